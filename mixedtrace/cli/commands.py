@@ -1,0 +1,25 @@
+"""The table of commands.
+
+Each names a module that is imported only when the command is used, and that has:
+
+- `EXAMPLE`: one or more command lines, shown at the end of its `--help`;
+- `configure(parser)`: adds its arguments. Keep slow imports out of its way, so that `--help` is instant;
+- `run(args) -> int`: does the work and returns the exit status, or raises `MixedtraceError`.
+"""
+
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    name: str
+    module: str
+    summary: str
+
+
+COMMANDS = (
+    # Recording
+    # Reading
+    # Sharing
+    # Setting up
+    Command("completion", "mixedtrace.cli.completion", "print a completion script for a shell"),
+)
