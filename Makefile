@@ -2,10 +2,13 @@
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 WERROR ?= OFF
+COMMA := ,
 BIN := $(CURDIR)/.venv/bin
+CONFIGURE = $(BIN)/cmake -S . -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMIXEDTRACE_WERROR=$(WERROR) --log-level=WARNING
+NATIVE_TESTS = build/native-tests$(if $(SANITIZE),-$(firstword $(subst $(COMMA), ,$(SANITIZE))))
 C_SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h'))
 
-.PHONY: build test lint format clean
+.PHONY: build test test-native lint format clean
 
 .venv/bin/uv:
 	$(PYTHON) -m venv .venv
@@ -17,14 +20,19 @@ C_SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard
 		--config-setting wheel.cmake=false --config-setting editable.mode=inplace
 	@touch $@
 
-build/CMakeCache.txt: | .venv/build.installed
-	$(BIN)/cmake -S . -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMIXEDTRACE_WERROR=$(WERROR) --log-level=WARNING
-
-build: .venv/build.installed build/CMakeCache.txt
+build: .venv/build.installed
+	@$(CONFIGURE) -B build
 	@$(BIN)/cmake --build build --parallel $(JOBS) -- --no-print-directory
 	@$(BIN)/cmake --install build --prefix .
 
-test: .venv/dev.installed build
+# SANITIZE=address,undefined or SANITIZE=thread
+test-native: .venv/build.installed
+	@$(CONFIGURE) -B $(NATIVE_TESTS) -DMIXEDTRACE_TESTS=ON -DMIXEDTRACE_SANITIZE=$(SANITIZE)
+	@$(BIN)/cmake --build $(NATIVE_TESTS) --parallel $(JOBS) -- --no-print-directory
+	$(BIN)/ctest --test-dir $(NATIVE_TESTS) --output-on-failure --no-tests=error
+
+test: .venv/dev.installed build test-native
+	$(BIN)/python -m devtools dotnet
 	$(BIN)/pytest --numprocesses $(JOBS) $(ARGS)
 
 lint: .venv/dev.installed

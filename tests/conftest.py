@@ -1,0 +1,67 @@
+"""Fixtures for all tests. A typical test:
+
+    def test_kept_blocks_are_live(program, trace, runtime):
+        app = program("Leak.cs", "leak.c")  # In tests/programs/; gives Leak.dll beside libleak.so.
+        traced = trace(app, "an-argument", runtime=runtime, options=["--native"], env={"DOTNET_gcServer": 1})
+        assert traced.folded(heap="native", metric="live").total("Leak.Main", "leak_block") == 4096
+
+`tests.harness` has the rest, such as `started` and `wait_until` for a process that is still running.
+"""
+
+import itertools
+
+import pytest
+
+from devtools.dotnet import RUNTIMES, every_runtime
+
+pytest.register_assert_rewrite("tests.harness")
+
+from tests import harness  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def dotnet():
+    """The installation with the SDK and every runtime: `.root`, `.host`, `.sdk`, `.compiler`."""
+    return every_runtime()
+
+
+@pytest.fixture(scope="session", params=RUNTIMES, ids=lambda major: f"net{major}")
+def runtime(request):
+    """Repeats a test for each supported major version of .NET."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def program():
+    """`program("App.cs", "native.c")` or `program("plain.c", cflags=["-static"])`."""
+    return harness.program
+
+
+@pytest.fixture(scope="session")
+def library():
+    """`library("plugin.c")` is the path of libplugin.so."""
+    return harness.library
+
+
+@pytest.fixture(scope="session")
+def run():
+    """`run(app, *arguments, runtime=, env=, status=0, input=, cwd=)` runs a program untraced."""
+    return harness.run
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """`cli("report", path, status=0)` runs the real command; the result has `.stdout` and `.stderr`."""
+    return harness.cli
+
+
+@pytest.fixture(scope="session")
+def trace(tmp_path_factory):
+    """Like `run`, under `mixedtrace run OPTIONS`. The result also has `.path`, `.folded()` and `.json()`."""
+    numbers = itertools.count()
+
+    def trace(target, *arguments, **options):
+        output = tmp_path_factory.mktemp(f"trace{next(numbers)}-") / "trace.mxt"
+        return harness.record(output, target, *arguments, **options)
+
+    return trace
