@@ -1,0 +1,2 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp unwind/*.cpp arch/${MIXEDTRACE_CPU}/*.cpp arch/${MIXEDTRACE_CPU}/*.S)
+add_library(shadowstack STATIC ${sources})

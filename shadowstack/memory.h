@@ -1,0 +1,28 @@
+// The tracer's own memory: private mappings under one cap, never the malloc that is being measured.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace mxt {
+
+// What memory is for decides how much of the cap it may take.
+enum class Use {
+  stacks,     // A quarter of the cap, so that following live blocks goes on when stacks overflow.
+  tables,     // The whole cap.
+  essential,  // Small and bounded; never refused, so that the trace can always be written.
+};
+
+inline constexpr uint64_t default_memory_cap = sizeof(void*) == 8 ? 4ull << 30 : 512ull << 20;
+
+void set_memory_cap(uint64_t bytes);
+size_t mapped_bytes();
+
+// Zeroed pages, or null. Both leave errno alone and are safe in signal handlers.
+void* map_pages(size_t bytes, Use use);
+void unmap_pages(void* pages, size_t bytes, Use use);
+
+// Moves the contents to a mapping of another size. On failure returns null and keeps the old one.
+void* resize_pages(void* pages, size_t old_bytes, size_t new_bytes, Use use);
+
+}  // namespace mxt
