@@ -14,6 +14,8 @@
 #define MXT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define MXT_INLINE inline __attribute__((always_inline))
 #define MXT_NOINLINE __attribute__((noinline))
+// For functions that read stack slots and tables which belong to other code.
+#define MXT_UNCHECKED __attribute__((no_sanitize("address", "thread")))
 #define MXT_EXPORT extern "C" __attribute__((visibility("default")))
 // The other models can call malloc. Keep these variables few: dlopen has little room for them.
 #define MXT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))

@@ -1,0 +1,21 @@
+// Reading memory that may not be there.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace mxt {
+
+// No system has smaller pages, so this much is readable or not as a whole.
+inline constexpr uintptr_t smallest_page = 4096;
+
+// These cost a system call, leave errno alone and are safe in signal handlers.
+bool is_readable(uintptr_t address);
+bool peek_bytes(uintptr_t address, void* into, size_t size);
+
+template <class T>
+bool peek(uintptr_t address, T& into) {
+    return peek_bytes(address, &into, sizeof(T));
+}
+
+}  // namespace mxt
