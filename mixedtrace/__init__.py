@@ -1,6 +1,24 @@
 """A memory tracer for .NET that shows managed and native allocations in one call tree."""
 
-# Every command imports this file, so it must import nothing that is slow to load.
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from mixedtrace.errors import MixedtraceError
 
-__all__ = ["MixedtraceError"]
+if TYPE_CHECKING:
+    from mixedtrace.launch.api import Recording, record
+
+__all__ = ["MixedtraceError", "Recording", "record"]
+
+# Every command imports this file, so the API is imported only on first use.
+_MODULES = {
+    "Recording": "mixedtrace.launch.api",
+    "record": "mixedtrace.launch.api",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name]), name)

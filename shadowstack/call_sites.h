@@ -8,20 +8,21 @@ namespace mxt {
 enum class CallSiteId : uint32_t {};
 
 struct CallSite {
-  FrameId site;
-  FrameId callee;      // 0 where the site allocated.
-  uint32_t allocated;  // The profiler's number for what it allocated.
+    FrameId site;
+    FrameId callee;      // 0 where the site allocated.
+    uint32_t allocated;  // The profiler's number for what it allocated.
 };
 
 extern InternTable<CallSiteId, CallSite, 14> call_sites;
 
 inline void note_call_site(CallSite seen) {
-  call_sites.intern(
-      mix(static_cast<uint32_t>(seen.site), static_cast<uint32_t>(seen.callee) ^ seen.allocated),
-      [=](const CallSite& known) {
-        return known.site == seen.site && known.callee == seen.callee && known.allocated == seen.allocated;
-      },
-      [=](CallSite& fresh) { fresh = seen; });
+    call_sites.intern(
+        mix(static_cast<uint32_t>(seen.site), static_cast<uint32_t>(seen.callee) ^ seen.allocated),
+        [=](const CallSite& known) {
+            return known.site == seen.site && known.callee == seen.callee &&
+                   known.allocated == seen.allocated;
+        },
+        [=](CallSite& fresh) { fresh = seen; });
 }
 
 }  // namespace mxt

@@ -9,9 +9,9 @@ namespace mxt {
 enum class NodeId : uint32_t {};
 
 struct Node {
-  NodeId parent;
-  FrameId frame;
-  TrieRoot children;
+    NodeId parent;
+    FrameId frame;
+    TrieRoot children;
 };
 
 // Stacks deeper than this keep their innermost frames, under the `cut` marker.

@@ -9,18 +9,18 @@ namespace mxt {
 enum class FrameId : uint32_t {};
 
 enum class FrameKind : uint8_t {
-  marker,  // `value` is a Marker.
-  method,  // `value` is the runtime's function ID.
-  code,    // `value` is a return address: native if there is a module, otherwise probably managed.
+    marker,  // `value` is a Marker.
+    method,  // `value` is the runtime's function ID.
+    code,    // `value` is a return address: native if there is a module, otherwise probably managed.
 };
 
 enum class Marker : uint8_t { cut, uncertain, overflow };
 
 struct Frame {
-  uintptr_t value;
-  NativeModuleId module;
-  FrameKind kind;
-  std::atomic<bool> retired;
+    uintptr_t value;
+    NativeModuleId module;
+    FrameKind kind;
+    std::atomic<bool> retired;
 };
 
 extern InternTable<FrameId, Frame, 14> frames;

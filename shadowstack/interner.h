@@ -11,60 +11,61 @@ using TrieRoot = std::atomic<uint32_t>;
 // local as the children of one node. A lost race leaves an unused duplicate behind.
 template <class Id, class T, Use use = Use::stacks>
 class Interner {
- public:
-  // `matches(const T&)` recognises the value and `fill(T&)` makes it. Returns 0 when memory is refused.
-  template <class Matches, class Fill>
-  MXT_INLINE Id intern(TrieRoot& root, uint64_t hash, Matches matches, Fill fill) {
-    uint32_t fresh = 0;
-    for (TrieRoot* link = &root;; hash <<= 1) {
-      uint32_t index = link->load(acquire);
-      if (index == 0 || index == no_child) {
-        if (!fresh && !(fresh = make(fill))) return Id{};
-        if (link->compare_exchange_strong(index, fresh, std::memory_order_acq_rel)) return Id{fresh};
-      }
-      Cell& cell = cells_[index];
-      if (matches(cell.value)) return Id{index};
-      link = &cell.children[hash >> 63];
+public:
+    // `matches(const T&)` recognises the value and `fill(T&)` makes it. Returns 0 when memory is refused.
+    template <class Matches, class Fill>
+    MXT_INLINE Id intern(TrieRoot& root, uint64_t hash, Matches matches, Fill fill) {
+        uint32_t fresh = 0;
+        for (TrieRoot* link = &root;; hash <<= 1) {
+            uint32_t index = link->load(acquire);
+            if (index == 0 || index == no_child) {
+                if (!fresh && !(fresh = make(fill))) return Id{};
+                if (link->compare_exchange_strong(index, fresh, std::memory_order_acq_rel)) return Id{fresh};
+            }
+            Cell& cell = cells_[index];
+            if (matches(cell.value)) return Id{index};
+            link = &cell.children[hash >> 63];
+        }
     }
-  }
 
-  T& operator[](Id id) const { return cells_[static_cast<uint32_t>(id)].value; }
+    T& operator[](Id id) const { return cells_[static_cast<uint32_t>(id)].value; }
 
-  // Numbers up to this one are taken, but the newest may not be filled in yet.
-  uint32_t last() const { return cells_.last(); }
-  bool is_filled(uint32_t index) const { return cells_[index].children[1].load(acquire) != 0; }
+    // Numbers up to this one are taken, but the newest may not be filled in yet.
+    uint32_t last() const { return cells_.last(); }
+    bool is_filled(uint32_t index) const { return cells_[index].children[1].load(acquire) != 0; }
 
- private:
-  static constexpr uint32_t no_child = ~0u;
+private:
+    static constexpr uint32_t no_child = ~0u;
 
-  struct Cell {
-    T value;
-    TrieRoot children[2];
-  };
+    struct Cell {
+        T value;
+        TrieRoot children[2];
+    };
 
-  template <class Fill>
-  uint32_t make(Fill fill) {
-    uint32_t index = cells_.add();
-    if (!index) return 0;
-    fill(cells_[index].value);
-    cells_[index].children[1].store(no_child, release);
-    return index;
-  }
+    template <class Fill>
+    uint32_t make(Fill fill) {
+        uint32_t index = cells_.add();
+        if (!index) return 0;
+        fill(cells_[index].value);
+        cells_[index].children[1].store(no_child, release);
+        return index;
+    }
 
-  Slab<Cell, use> cells_;
+    Slab<Cell, use> cells_;
 };
 
 // An interner with roots of its own, picked by the top of the hash.
 template <class Id, class T, unsigned root_bits, Use use = Use::stacks>
 class InternTable : public Interner<Id, T, use> {
- public:
-  template <class Matches, class Fill>
-  MXT_INLINE Id intern(uint64_t hash, Matches matches, Fill fill) {
-    return Interner<Id, T, use>::intern(roots_[hash >> (64 - root_bits)], hash << root_bits, matches, fill);
-  }
+public:
+    template <class Matches, class Fill>
+    MXT_INLINE Id intern(uint64_t hash, Matches matches, Fill fill) {
+        return Interner<Id, T, use>::intern(roots_[hash >> (64 - root_bits)], hash << root_bits, matches,
+                                            fill);
+    }
 
- private:
-  TrieRoot roots_[1u << root_bits] = {};
+private:
+    TrieRoot roots_[1u << root_bits] = {};
 };
 
 }  // namespace mxt

@@ -19,15 +19,15 @@ constexpr long mmap_call = SYS_mmap;
 #endif
 
 bool fits(size_t bytes, Use use) {
-  if (use == Use::essential) return true;
-  if (use == Use::stacks && stack_bytes.load(relaxed) + bytes > cap.load(relaxed) / 4) return false;
-  return total_bytes.load(relaxed) + bytes <= cap.load(relaxed);
+    if (use == Use::essential) return true;
+    if (use == Use::stacks && stack_bytes.load(relaxed) + bytes > cap.load(relaxed) / 4) return false;
+    return total_bytes.load(relaxed) + bytes <= cap.load(relaxed);
 }
 
 // A release is passed as its two's complement.
 void account(size_t bytes, Use use) {
-  total_bytes.fetch_add(bytes, relaxed);
-  if (use == Use::stacks) stack_bytes.fetch_add(bytes, relaxed);
+    total_bytes.fetch_add(bytes, relaxed);
+    if (use == Use::stacks) stack_bytes.fetch_add(bytes, relaxed);
 }
 
 }  // namespace
@@ -37,38 +37,38 @@ void set_memory_cap(uint64_t bytes) { cap.store(bytes, relaxed); }
 size_t mapped_bytes() { return total_bytes.load(relaxed); }
 
 void* map_pages(size_t bytes, Use use) {
-  if (!fits(bytes, use)) return nullptr;
-  KeepErrno keep;
+    if (!fits(bytes, use)) return nullptr;
+    KeepErrno keep;
 #ifdef MXT_SANITIZED
-  // Sanitizers must see mappings come and go.
-  (void)mmap_call;
-  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    // Sanitizers must see mappings come and go.
+    (void)mmap_call;
+    void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 #else
-  void* pages = reinterpret_cast<void*>(
-      syscall(mmap_call, nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L));
+    void* pages = reinterpret_cast<void*>(
+        syscall(mmap_call, nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L));
 #endif
-  if (pages == MAP_FAILED) return nullptr;
-  // The flag keeps the kernel from merging these pages with the program's, and marks them in smaps.
-  syscall(SYS_madvise, pages, bytes, MADV_RANDOM);
-  account(bytes, use);
-  return pages;
+    if (pages == MAP_FAILED) return nullptr;
+    // The flag keeps the kernel from merging these pages with the program's, and marks them in smaps.
+    syscall(SYS_madvise, pages, bytes, MADV_RANDOM);
+    account(bytes, use);
+    return pages;
 }
 
 void unmap_pages(void* pages, size_t bytes, Use use) {
-  if (!pages) return;
-  KeepErrno keep;
-  syscall(SYS_munmap, pages, bytes);
-  account(0 - bytes, use);
+    if (!pages) return;
+    KeepErrno keep;
+    syscall(SYS_munmap, pages, bytes);
+    account(0 - bytes, use);
 }
 
 void* resize_pages(void* pages, size_t old_bytes, size_t new_bytes, Use use) {
-  if (!pages) return map_pages(new_bytes, use);
-  if (new_bytes > old_bytes && !fits(new_bytes - old_bytes, use)) return nullptr;
-  KeepErrno keep;
-  void* moved = reinterpret_cast<void*>(syscall(SYS_mremap, pages, old_bytes, new_bytes, MREMAP_MAYMOVE));
-  if (moved == MAP_FAILED) return nullptr;
-  account(new_bytes - old_bytes, use);
-  return moved;
+    if (!pages) return map_pages(new_bytes, use);
+    if (new_bytes > old_bytes && !fits(new_bytes - old_bytes, use)) return nullptr;
+    KeepErrno keep;
+    void* moved = reinterpret_cast<void*>(syscall(SYS_mremap, pages, old_bytes, new_bytes, MREMAP_MAYMOVE));
+    if (moved == MAP_FAILED) return nullptr;
+    account(new_bytes - old_bytes, use);
+    return moved;
 }
 
 }  // namespace mxt

@@ -8,9 +8,9 @@ namespace mxt {
 
 // What memory is for decides how much of the cap it may take.
 enum class Use {
-  stacks,     // A quarter of the cap, so that following live blocks goes on when stacks overflow.
-  tables,     // The whole cap.
-  essential,  // Small and bounded; never refused, so that the trace can always be written.
+    stacks,     // A quarter of the cap, so that following live blocks goes on when stacks overflow.
+    tables,     // The whole cap.
+    essential,  // Small and bounded; never refused, so that the trace can always be written.
 };
 
 inline constexpr uint64_t default_memory_cap = sizeof(void*) == 8 ? 4ull << 30 : 512ull << 20;

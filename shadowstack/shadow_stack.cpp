@@ -9,18 +9,18 @@
 namespace mxt {
 
 struct ShadowStorage {
-  // Saves the lookups in the shared tree and call sites for a call made recently.
-  struct RecentCall {
-    uint32_t return_address;  // The low half is enough beside the parent and the callee.
-    NodeId parent;
-    FrameId frame;
-    NodeId node;
-  };
-  static constexpr unsigned recent_bits = 10;
+    // Saves the lookups in the shared tree and call sites for a call made recently.
+    struct RecentCall {
+        uint32_t return_address;  // The low half is enough beside the parent and the callee.
+        NodeId parent;
+        FrameId frame;
+        NodeId node;
+    };
+    static constexpr unsigned recent_bits = 10;
 
-  ShadowEntry* entries;
-  size_t capacity;
-  RecentCall recent[1 << recent_bits];
+    ShadowEntry* entries;
+    size_t capacity;
+    RecentCall recent[1 << recent_bits];
 };
 
 namespace {
@@ -36,19 +36,19 @@ constexpr size_t restart_context = 256;
 bool is_filter(const ShadowEntry& entry) { return entry.caller_sp & 1; }
 
 MXT_NOINLINE NodeId restart_below(const ShadowEntry* entry) {
-  NodeId node = child_node(NodeId{}, marker_frame(Marker::cut));
-  for (const ShadowEntry* kept = entry - restart_context; kept != entry; kept++) {
-    node = child_node(node, kept->frame);
-  }
-  return node;
+    NodeId node = child_node(NodeId{}, marker_frame(Marker::cut));
+    for (const ShadowEntry* kept = entry - restart_context; kept != entry; kept++) {
+        node = child_node(node, kept->frame);
+    }
+    return node;
 }
 
 MXT_NOINLINE NodeId look_up_call(NodeId parent, FrameId frame, uintptr_t return_address) {
-  if (return_address) {
-    FrameId site = code_frame(return_address);
-    if (frames[site].module == NativeModuleId{}) note_call_site({site, frame, 0});
-  }
-  return child_node(parent, frame);
+    if (return_address) {
+        FrameId site = code_frame(return_address);
+        if (frames[site].module == NativeModuleId{}) note_call_site({site, frame, 0});
+    }
+    return child_node(parent, frame);
 }
 
 }  // namespace
@@ -58,60 +58,62 @@ std::atomic<uint64_t> lost_shadow_entries{0};
 MXT_THREAD_LOCAL ShadowStack mxt_shadow_stack{&sentinel, &sentinel, &sentinel, nullptr};
 
 bool mxt_grow_shadow_stack() {
-  ShadowStack& stack = mxt_shadow_stack;
-  if (!stack.storage) stack.storage = storages.claim();
-  ShadowStorage* storage = stack.storage;
-  size_t depth = static_cast<size_t>(stack.top - stack.bottom);
-  if (storage && depth + 1 >= storage->capacity) {
-    size_t capacity = storage->capacity ? storage->capacity * 2 : 256;
-    // A signal handler can allocate meanwhile, so the old entries stay readable until the switch.
-    if (auto* entries = static_cast<ShadowEntry*>(map_pages(capacity * sizeof(ShadowEntry), Use::tables))) {
-      memcpy(entries, stack.bottom, (depth + 1) * sizeof(ShadowEntry));
-      stack.top = stack.bottom = &sentinel;
-      std::atomic_signal_fence(std::memory_order_seq_cst);
-      unmap_pages(storage->entries, storage->capacity * sizeof(ShadowEntry), Use::tables);
-      storage->entries = entries;
-      storage->capacity = capacity;
+    ShadowStack& stack = mxt_shadow_stack;
+    if (!stack.storage) stack.storage = storages.claim();
+    ShadowStorage* storage = stack.storage;
+    size_t depth = static_cast<size_t>(stack.top - stack.bottom);
+    if (storage && depth + 1 >= storage->capacity) {
+        size_t capacity = storage->capacity ? storage->capacity * 2 : 256;
+        // A signal handler can allocate meanwhile, so the old entries stay readable until the switch.
+        if (auto* entries =
+                static_cast<ShadowEntry*>(map_pages(capacity * sizeof(ShadowEntry), Use::tables))) {
+            memcpy(entries, stack.bottom, (depth + 1) * sizeof(ShadowEntry));
+            stack.top = stack.bottom = &sentinel;
+            std::atomic_signal_fence(std::memory_order_seq_cst);
+            unmap_pages(storage->entries, storage->capacity * sizeof(ShadowEntry), Use::tables);
+            storage->entries = entries;
+            storage->capacity = capacity;
+        }
     }
-  }
-  if (!storage || depth + 1 >= storage->capacity) {
-    lost_shadow_entries.fetch_add(1, relaxed);
-    return false;
-  }
-  stack = {storage->entries + depth, storage->entries + storage->capacity - 1, storage->entries, storage};
-  return true;
+    if (!storage || depth + 1 >= storage->capacity) {
+        lost_shadow_entries.fetch_add(1, relaxed);
+        return false;
+    }
+    stack = {storage->entries + depth, storage->entries + storage->capacity - 1, storage->entries, storage};
+    return true;
 }
 
 void ShadowStack::enter_filter(FrameId frame) {
-  if (empty() || (top == limit && !mxt_grow_shadow_stack())) return;
-  top[1] = {(top->caller_sp - 2) | 1, frame, {}};
-  top++;
+    if (empty() || (top == limit && !mxt_grow_shadow_stack())) return;
+    top[1] = {(top->caller_sp - 2) | 1, frame, {}};
+    top++;
 }
 
 void ShadowStack::leave_filter() {
-  ShadowEntry* entry = top;
-  while (!is_filter(*entry)) entry--;
-  if (entry != bottom) top = entry - 1;
+    ShadowEntry* entry = top;
+    while (!is_filter(*entry)) entry--;
+    if (entry != bottom) top = entry - 1;
 }
 
 NodeId ShadowStack::fill_nodes() {
-  ShadowEntry* entry = top - 1;
-  while (entry->node == NodeId{} && entry != bottom) entry--;
-  NodeId node = entry->node;
-  do {
-    entry++;
-    size_t callers = static_cast<size_t>(entry - bottom) - 1;
-    if (MXT_UNLIKELY(callers >= max_stack_depth) && callers % restart_period == 0) node = restart_below(entry);
-    uintptr_t return_address = is_filter(*entry) ? 0 : return_address_below(entry->caller_sp);
-    uint64_t hash = mix(static_cast<uint64_t>(node) << 32 ^ return_address);
-    auto& recent = storage->recent[hash >> (64 - ShadowStorage::recent_bits)];
-    auto low_address = static_cast<uint32_t>(return_address);
-    if (recent.parent != node || recent.frame != entry->frame || recent.return_address != low_address) {
-      recent = {low_address, node, entry->frame, look_up_call(node, entry->frame, return_address)};
-    }
-    entry->node = node = recent.node;
-  } while (entry != top);
-  return node;
+    ShadowEntry* entry = top - 1;
+    while (entry->node == NodeId{} && entry != bottom) entry--;
+    NodeId node = entry->node;
+    do {
+        entry++;
+        size_t callers = static_cast<size_t>(entry - bottom) - 1;
+        if (MXT_UNLIKELY(callers >= max_stack_depth) && callers % restart_period == 0)
+            node = restart_below(entry);
+        uintptr_t return_address = is_filter(*entry) ? 0 : return_address_below(entry->caller_sp);
+        uint64_t hash = mix(static_cast<uint64_t>(node) << 32 ^ return_address);
+        auto& recent = storage->recent[hash >> (64 - ShadowStorage::recent_bits)];
+        auto low_address = static_cast<uint32_t>(return_address);
+        if (recent.parent != node || recent.frame != entry->frame || recent.return_address != low_address) {
+            recent = {low_address, node, entry->frame, look_up_call(node, entry->frame, return_address)};
+        }
+        entry->node = node = recent.node;
+    } while (entry != top);
+    return node;
 }
 
 }  // namespace mxt

@@ -7,34 +7,34 @@ namespace mxt {
 
 // The hooks depend on this layout. They store `frame` and clear `node` with one write.
 struct alignas(16) ShadowEntry {
-  uintptr_t caller_sp;
-  FrameId frame;
-  NodeId node;  // The stack up to here; 0 until an allocation asks.
+    uintptr_t caller_sp;
+    FrameId frame;
+    NodeId node;  // The stack up to here; 0 until an allocation asks.
 };
 
 // Entries are popped by stack pointer, never by identity, so frames that an exception or a tail call
 // took away without a leave hook go at the next hook.
 struct ShadowStack {
-  ShadowEntry* top;    // The bottom entry is a sentinel with the highest caller_sp.
-  ShadowEntry* limit;  // When `top` gets here, the enter hook calls mxt_grow_shadow_stack.
-  ShadowEntry* bottom;
-  struct ShadowStorage* storage;
+    ShadowEntry* top;    // The bottom entry is a sentinel with the highest caller_sp.
+    ShadowEntry* limit;  // When `top` gets here, the enter hook calls mxt_grow_shadow_stack.
+    ShadowEntry* bottom;
+    struct ShadowStorage* storage;
 
-  bool empty() const { return top == bottom; }
+    bool empty() const { return top == bottom; }
 
-  // Pops the entries whose caller's stack pointer is at or below `sp`.
-  void pop_to(uintptr_t sp) {
-    while (top->caller_sp <= sp) top--;
-  }
+    // Pops the entries whose caller's stack pointer is at or below `sp`.
+    void pop_to(uintptr_t sp) {
+        while (top->caller_sp <= sp) top--;
+    }
 
-  // An exception filter runs on top of the frames that threw, and has no hooks.
-  void enter_filter(FrameId frame);
-  void leave_filter();
+    // An exception filter runs on top of the frames that threw, and has no hooks.
+    void enter_filter(FrameId frame);
+    void leave_filter();
 
-  MXT_INLINE NodeId node() { return top->node != NodeId{} || empty() ? top->node : fill_nodes(); }
+    MXT_INLINE NodeId node() { return top->node != NodeId{} || empty() ? top->node : fill_nodes(); }
 
- private:
-  NodeId fill_nodes();
+private:
+    NodeId fill_nodes();
 };
 
 extern "C" {

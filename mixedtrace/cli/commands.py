@@ -18,8 +18,11 @@ class Command(NamedTuple):
 
 COMMANDS = (
     # Recording
+    Command("run", "mixedtrace.cli.run", "run a program, record it and print a report"),
+    Command("env", "mixedtrace.cli.env", "print the variables that make a container or a service record"),
     # Reading
     # Sharing
     # Setting up
+    Command("doctor", "mixedtrace.cli.doctor", "check that recording will work here"),
     Command("completion", "mixedtrace.cli.completion", "print a completion script for a shell"),
 )

@@ -9,10 +9,13 @@ from mixedtrace.cli.parser import build_parser
 from mixedtrace.errors import MixedtraceError
 
 
+def printable(message: str) -> str:
+    """A message may quote a traced program, so control characters are spelt out."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
+
+
 def say(message: str) -> None:
-    """Writes a message to standard error. It may quote a traced program, so escapes are made visible."""
-    text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
-    print(f"mixedtrace: {text}", file=sys.stderr)
+    print(f"mixedtrace: {printable(message)}", file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,0 +1,62 @@
+"""`mixedtrace run`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from mixedtrace.cli.main import say
+from mixedtrace.errors import MixedtraceError
+from mixedtrace.launch.child import Child, die_by
+from mixedtrace.launch.environment import original_environment
+from mixedtrace.launch.options import add_recording_options, chosen_options
+from mixedtrace.launch.session import Session
+
+EXAMPLE = """
+mixedtrace run -- dotnet app.dll
+mixedtrace run -o leak.mxt --native -- ./start.sh --port 8080
+"""
+
+
+def add_command_argument(parser: argparse.ArgumentParser, help: str) -> None:
+    parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND...", help=help)
+
+
+def command_of(args: argparse.Namespace) -> list[str]:
+    words: list[str] = args.command
+    return words[1:] if words[:1] == ["--"] else words
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-o FILE] [options] -- COMMAND..."
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="the trace (default: APP-TIME.mxt)")
+    parser.add_argument("-f", "--force", action="store_true", help="replace FILE if it exists")
+    parser.add_argument("-q", "--quiet", action="store_true", help="print no report at the end")
+    add_recording_options(parser)
+    add_command_argument(parser, "the program and its arguments; `run` exits with its status")
+
+
+def _conclude(session: Session, quiet: bool) -> None:
+    main, *others = session.finish()
+    if not quiet:
+        say(f"the trace is in {main}")
+    for path in others:
+        say(f"another .NET process was traced in {path}")
+
+
+def run(args: argparse.Namespace) -> int:
+    command = command_of(args)
+    session = Session(command, args.output, chosen_options(args), original_environment(), force=args.force)
+    for warning in session.warnings:
+        say(warning)
+    child = Child(session.executable, command, session.environment)
+    status = child.wait()
+    child.release_signals()
+    try:
+        _conclude(session, args.quiet)
+    except MixedtraceError as error:
+        say(str(error))
+        status = status or error.exit_status  # The command's own failure matters more.
+    if status < 0:
+        sys.stderr.flush()
+        die_by(-status)
+    return status

@@ -1,0 +1,120 @@
+"""Finds a command's executable, and what would keep the recorder from working inside it."""
+
+import os
+import re
+import shutil
+import stat
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from mixedtrace.errors import MixedtraceError
+from mixedtrace.launch.elf import ElfFacts, elf_facts
+from mixedtrace.launch.environment import library_path
+
+OLDEST_RUNTIME = 6
+
+
+class CommandNotFound(MixedtraceError):
+    exit_status = 127  # As in a shell.
+
+
+class CommandNotExecutable(MixedtraceError):
+    exit_status = 126
+
+
+def find_executable(name: str, environment: Mapping[str, str], folder: Path) -> Path:
+    """Searches as a shell would whose working directory is `folder`."""
+    local = folder / name
+    found = shutil.which(local if "/" in name else name, path=environment.get("PATH", os.defpath))
+    if found:
+        return Path(found)
+    if name.endswith(".dll") and local.is_file():
+        raise CommandNotExecutable(f"{name} is an assembly; start it with `-- dotnet {name}`")
+    if "/" in name and local.exists():
+        raise CommandNotExecutable(f"{name} is not an executable file")
+    hint = f"; did you mean ./{name}?" if local.is_file() else ""
+    raise CommandNotFound(f"{name}: command not found{hint}")
+
+
+def _interpreter(path: Path) -> Path | None:
+    if not os.access(path, os.R_OK):
+        return None
+    with path.open("rb") as file:
+        match = re.match(rb"#![ \t]*([^ \t\n\0]+)", file.readline(256))
+    return Path(os.fsdecode(match[1])) if match else None
+
+
+def _gains_privileges(path: Path) -> str | None:
+    status = path.stat()
+    if os.statvfs(path).f_flag & os.ST_NOSUID:
+        return None
+    if status.st_mode & stat.S_ISUID and status.st_uid != os.getuid():
+        return "is setuid"
+    if status.st_mode & stat.S_ISGID and status.st_gid != os.getgid():
+        return "is setgid"
+    try:
+        return "has file capabilities" if os.getuid() and os.getxattr(path, "security.capability") else None
+    except OSError:
+        return None
+
+
+def _libc(program: ElfFacts) -> str:
+    return "musl" if "musl" in (program.loader or "") else "glibc"
+
+
+def _refuse_other_platforms(path: Path, program: ElfFacts) -> None:
+    cure = "`mixedtrace bundle` builds one that fits"
+    library = elf_facts(library_path())
+    if library and program.cpu != library.cpu:
+        raise MixedtraceError(f"{path} is for {program.cpu}, but this recorder is for {library.cpu}; {cure}")
+    # The library was built for the same C library as the Python that it is installed in.
+    python = elf_facts(Path("/proc/self/exe"))
+    if python and python.loader and program.loader and _libc(program) != _libc(python):
+        raise MixedtraceError(
+            f"{path} uses {_libc(program)}, but this recorder is for {_libc(python)}; {cure}"
+        )
+
+
+def _old_runtime(executable: Path, arguments: Sequence[str], folder: Path) -> list[str]:
+    assemblies = [folder / word for word in arguments if word.endswith(".dll")]
+    application = assemblies[0].with_suffix("") if executable.name == "dotnet" and assemblies else executable
+    try:
+        settings = Path(f"{application}.runtimeconfig.json").read_bytes()
+    except OSError:
+        return []
+    # A pattern, because the runtime accepts comments that a JSON parser would not.
+    version = re.search(rb'"version"\s*:\s*"((\d{1,3})\.\d+)', settings)
+    if not version or int(version[2]) >= OLDEST_RUNTIME or re.search(rb'"(?i:(Latest)?Major)"', settings):
+        return []
+    return [
+        f"{application.name} asks for .NET {version[1].decode()}. On a runtime older than {OLDEST_RUNTIME}, "
+        "only the native heap is traced. Set DOTNET_ROLL_FORWARD=LatestMajor to run it on a newer one."
+    ]
+
+
+def check_target(executable: Path, arguments: Sequence[str], folder: Path) -> list[str]:
+    """Raises if nothing can be traced. Otherwise returns what may be missing from the trace, with cures."""
+    path = _interpreter(executable) or executable
+    if not path.is_file():
+        raise CommandNotFound(f"{executable} needs the interpreter {path}, which does not exist")
+    if reason := _gains_privileges(path):
+        raise MixedtraceError(
+            f"{path} {reason}, so the loader will not preload the recorder. Trace a plain copy of it, or "
+            "gain the privileges first, as in `sudo mixedtrace run -- COMMAND`"
+        )
+    program = elf_facts(path)
+    if program is None:
+        return []
+    _refuse_other_platforms(path, program)
+    if program.loader is None and not path.name.startswith("ld-"):
+        # Not an error yet: a static shell or init program can start a .NET application.
+        return [
+            f"{path} is statically linked, so the recorder cannot be loaded into it; only the programs "
+            "that it starts can be traced. Link it dynamically to trace it."
+        ]
+    if b"__managedcode" in program.sections:
+        return [
+            f"{path} is compiled with NativeAOT, which has no profiler interface, so only the native heap "
+            "is traced (add --native for stacks). Publish it without PublishAot to trace managed memory."
+        ]
+    return _old_runtime(executable, arguments, folder)
