@@ -8,7 +8,7 @@ CONFIGURE = $(BIN)/cmake -S . -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMIXEDTRACE_WER
 NATIVE_TESTS = build/native-tests$(if $(SANITIZE),-$(firstword $(subst $(COMMA), ,$(SANITIZE))))
 C_SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h'))
 
-.PHONY: build test test-native lint format clean
+.PHONY: build demo test test-native bench lint format clean
 
 .venv/bin/uv:
 	$(PYTHON) -m venv .venv
@@ -25,6 +25,10 @@ build: .venv/build.installed
 	@$(BIN)/cmake --build build --parallel $(JOBS) -- --no-print-directory
 	@$(BIN)/cmake --install build --prefix .
 
+demo: build
+	@command=$$($(BIN)/python -m devtools program --any-sdk samples/shop/Shop.cs samples/shop/thumbnail.c) && \
+		eval .venv/bin/mixedtrace run --native --force -o demo.mxt -- "$$command"
+
 # SANITIZE=address,undefined or SANITIZE=thread
 test-native: .venv/build.installed
 	@$(CONFIGURE) -B $(NATIVE_TESTS) -DMIXEDTRACE_TESTS=ON -DMIXEDTRACE_SANITIZE=$(SANITIZE)
@@ -34,6 +38,9 @@ test-native: .venv/build.installed
 test: .venv/dev.installed build test-native
 	$(BIN)/python -m devtools dotnet
 	$(BIN)/pytest --numprocesses $(JOBS) $(ARGS)
+
+bench: build
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

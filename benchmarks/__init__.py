@@ -1,0 +1,1 @@
+"""Measures what recording and reading cost: `python -m benchmarks`."""
