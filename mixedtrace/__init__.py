@@ -7,13 +7,15 @@ from mixedtrace.errors import MixedtraceError
 
 if TYPE_CHECKING:
     from mixedtrace.launch.api import Recording, record
+    from mixedtrace.query import Groups, Profile, Selection, Tree, View, load
 
-__all__ = ["MixedtraceError", "Recording", "record"]
+__all__ = ["Groups", "MixedtraceError", "Profile", "Recording", "Selection", "Tree", "View", "load", "record"]
 
 # Every command imports this file, so the API is imported only on first use.
 _MODULES = {
     "Recording": "mixedtrace.launch.api",
     "record": "mixedtrace.launch.api",
+    **dict.fromkeys(("Groups", "Profile", "Selection", "Tree", "View", "load"), "mixedtrace.query"),
 }
 
 if not TYPE_CHECKING:

@@ -22,6 +22,7 @@ COMMANDS = (
     Command("env", "mixedtrace.cli.env", "print the variables that make a container or a service record"),
     # Reading
     # Sharing
+    Command("export", "mixedtrace.cli.export", "write a trace in another tool's format"),
     # Setting up
     Command("doctor", "mixedtrace.cli.doctor", "check that recording will work here"),
     Command("completion", "mixedtrace.cli.completion", "print a completion script for a shell"),

@@ -1,0 +1,129 @@
+"""What the commands that read a trace share: their selectors, the progress bar and the warnings."""
+
+import argparse
+import sys
+import time
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+from mixedtrace.cli.main import say
+from mixedtrace.selection import HEAPS, METRICS, Selection
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from mixedtrace.query import Profile, View
+
+_PATIENCE = 1.0  # Seconds of work before the progress bar appears.
+
+
+def add_trace(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("trace", metavar="TRACE", help="a .mxt file")
+
+
+def add_selectors(parser: argparse.ArgumentParser, without: Container[str] = ()) -> None:
+    """`without` names the selectors that make no sense for this command."""
+    group = parser.add_argument_group("selectors")
+    if "heap" not in without:
+        group.add_argument("--heap", choices=HEAPS, help="default: managed and native together")
+    if "metric" not in without:
+        names = "live (the default), live-count, allocated, allocations, peak, temporary"
+        text = f"{names}; or confirmed, unconfirmed, largest-confirmed, own-peak, finalized; NAME-count"
+        group.add_argument("--metric", choices=METRICS, metavar="METRIC", help=text)
+    for name, text in (
+        ("at", "a time (2.5s, 10m), a snapshot's name, snapshot:N, closing or end"),
+        ("since", "a snapshot: only what was allocated after it; a time: the net change"),
+    ):
+        if name not in without:
+            group.add_argument(f"--{name}", metavar="MOMENT", help=text)
+    for name, text in (
+        ("thread", "only threads with this name"),
+        ("label", "only allocations that the program gave this label"),
+        ("focus", "only stacks with a frame or type that matches (text or a regular expression)"),
+        ("ignore", "leave out stacks with a frame or type that matches"),
+    ):
+        if name not in without:
+            group.add_argument(f"--{name}", action="append", metavar="PATTERN", help=text)
+
+
+def add_output(parser: argparse.ArgumentParser, top: int | None, rows: str = "rows") -> None:
+    """Adds `--top` and `--json`."""
+    default = "" if top is None else f" (default: {top})"
+    parser.add_argument("--top", type=positive, default=top, metavar="N", help=f"show N {rows}{default}")
+    parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def selection(args: argparse.Namespace) -> Selection:
+    given = {field.name: getattr(args, field.name, None) for field in fields(Selection)}
+    chosen = {name: tuple(v) if isinstance(v, list) else v for name, v in given.items() if v is not None}
+    return Selection(**chosen)  # type: ignore[arg-type]
+
+
+def open_view(args: argparse.Namespace, path: str | None = None) -> "View":
+    """Opens `args.trace`, or `path`, under the command's selectors."""
+    return open_profile(path or args.trace).select(selection(args))
+
+
+def open_profile(path: str) -> "Profile":
+    from mixedtrace.query import Profile
+
+    return Profile(path, _bar.update)
+
+
+def print_json(document: object) -> None:
+    import json
+
+    _bar.close()
+    print(json.dumps(document, indent=2))
+
+
+def print_warnings(profile: "Profile") -> None:
+    """For commands whose output has no room for them."""
+    warnings = profile.warnings()
+    _bar.close()
+    for warning in warnings:
+        say(warning)
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Shows a progress bar on a terminal if reading takes long. Print only after leaving this block."""
+    _bar.deadline = time.monotonic() + _PATIENCE if sys.stderr.isatty() else None
+    try:
+        yield
+    finally:
+        _bar.close()
+
+
+class _Bar:
+    def __init__(self) -> None:
+        self.deadline: float | None = None
+        self._shown: Progress | None = None
+
+    def update(self, step: str, done: int, total: int) -> None:
+        if self.deadline is None or time.monotonic() < self.deadline:
+            return
+        if self._shown is None:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            self._shown = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._shown.add_task(step)
+            self._shown.start()
+        self._shown.update(self._shown.task_ids[0], description=step, completed=done, total=total)
+
+    def close(self) -> None:
+        if self._shown is not None:
+            self._shown.stop()
+        self.deadline = self._shown = None
+
+
+_bar = _Bar()

@@ -1,0 +1,90 @@
+"""Sorts counters into named groups: by site, stack, function, module, type, thread, label or process."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, Mask, distinct, sum_by, zeros
+from mixedtrace.errors import UsageError
+from mixedtrace.query.tree import Tree
+from mixedtrace.selection import GROUPINGS
+from mixedtrace.symbols import Category
+
+if TYPE_CHECKING:
+    from mixedtrace.query.profile import Profile
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Groups are numbered: by symbol for site, function and type; by row of `tree` for stack."""
+
+    size: int
+    name: Callable[[int], str]
+    counters: Ints
+    group: Ints  # The group of each of `counters`.
+    tree: Tree | None = None
+    row_group: Ints | None = None  # For functions and modules: the group of each row of `tree`.
+
+    def own(self, values: Ints) -> Ints:
+        """Adds up, for each group, an array with an element for each counter."""
+        return sum_by(self.group, values[self.counters], self.size)
+
+    def total(self, values: Ints) -> Ints:
+        """Like `own`, but a function or module also has what it called."""
+        if self.tree is None or self.row_group is None:
+            return self.own(values)
+        total = self.tree.accumulate(self.tree.own_of(values))
+        return sum_by(self.row_group[self._outermost], total[self._outermost], self.size)
+
+    def members(self, group: int) -> Ints:
+        found: Ints = self.counters[self.group == group]
+        return found
+
+    @cached_property
+    def _outermost(self) -> Mask:
+        assert self.tree is not None and self.row_group is not None
+        found = self.tree.outermost(self.row_group)
+        found[0] = False
+        return found
+
+
+def group_counters(profile: "Profile", counters: Ints, values: Ints, by: str) -> Groups:
+    symbols, stacks = profile.symbols, profile.stacks
+    if by in ("site", "type"):
+        group = stacks.sites(counters) if by == "site" else stacks.details(counters)
+        return Groups(len(symbols), lambda number: _bare_name(profile, number), counters, group)
+    if by in ("thread", "label", "process"):
+        return _by_context(profile, counters, by)
+    if by not in GROUPINGS:
+        raise UsageError(f"cannot group by {by!r}; choose from {', '.join(GROUPINGS)}")
+
+    tree = Tree.build(symbols, stacks.forest(counters, fold=True, leaves=by == "stack"), counters, values)
+    if by == "stack":
+        return Groups(len(tree), lambda row: ";".join(tree.stack(row)), counters, tree.counter_row, tree)
+    if by == "function":
+        group = tree.symbol[tree.counter_row]
+        return Groups(len(symbols), lambda number: symbols[number].name, counters, group, tree, tree.symbol)
+    numbers = {"<all>": 0}
+    of_symbol = zeros(len(symbols))
+    for number in distinct(tree.symbol, len(symbols)).tolist():
+        of_symbol[number] = numbers.setdefault(symbols[number].module or symbols[number].name, len(numbers))
+    row_group = of_symbol[tree.symbol]
+    return Groups(
+        len(numbers), list(numbers).__getitem__, counters, row_group[tree.counter_row], tree, row_group
+    )
+
+
+def _bare_name(profile: "Profile", number: int) -> str:
+    symbol = profile.symbols[number]
+    return symbol.name[1:-1] if symbol.category == Category.TYPE else symbol.name
+
+
+def _by_context(profile: "Profile", counters: Ints, column: str) -> Groups:
+    unnamed = profile.process_name if column == "process" else f"<no {column}>"
+    numbers: dict[str, int] = {}
+    of_context = [numbers.setdefault(name or unnamed, len(numbers)) for name in profile.context_names(column)]
+    group = np.array(of_context)[profile.trace.counters["context"][counters]]
+    return Groups(len(numbers), list(numbers).__getitem__, counters, group)

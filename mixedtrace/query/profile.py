@@ -1,0 +1,85 @@
+"""An open trace with its symbols: what `mixedtrace.load` returns."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mixedtrace.query.stacks import Stacks
+from mixedtrace.query.view import View
+from mixedtrace.selection import Selection
+from mixedtrace.symbols import Symbols
+from mixedtrace.trace import FrameKind, Moment, Progress, Trace
+
+_PATTERNS = ("thread", "label", "focus", "ignore")
+
+
+class Profile:
+    def __init__(self, path: str | os.PathLike[str], progress: Progress | None = None) -> None:
+        self.trace = Trace(path, progress)
+
+    @cached_property
+    def symbols(self) -> Symbols:
+        return Symbols(self.trace)
+
+    @cached_property
+    def stacks(self) -> Stacks:
+        return Stacks(self.trace, self.symbols)
+
+    @property
+    def moments(self) -> Sequence[Moment]:
+        return self.trace.moments
+
+    @property
+    def process_name(self) -> str:
+        """Such as `App.dll (1234)`."""
+        words = [word.rpartition("/")[2] for word in self.trace.command] or ["process"]
+        assemblies = [word for word in words if word.endswith(".dll")] if words[0] == "dotnet" else []
+        pid = self.trace.properties.get("pid")
+        return (assemblies or words)[0] + (f" ({pid})" if pid else "")
+
+    def select(self, selection: Selection | None = None, **selectors: Any) -> View:
+        """Takes the fields of Selection, as in `select(heap="native", metric="peak", focus="Shop.Cart")`."""
+        selection = replace(selection or Selection(), **selectors)
+        single: dict[str, Any] = {
+            name: (pattern,) for name in _PATTERNS if isinstance(pattern := getattr(selection, name), str)
+        }
+        return View(self, replace(selection, **single))
+
+    def context_names(self, column: str) -> list[str]:
+        """Each context's `thread`, `label` or `process`."""
+        return [self.trace.strings[number] for number in self.trace.table("contexts")[column].tolist()]
+
+    def warnings(self) -> list[str]:
+        """What the user must know to trust the figures. Ask after naming frames, to hear of lost files."""
+        trace = self.trace
+        found = [text or code for code, text in trace.notices]
+        if not trace.ended:
+            cause = "The file was cut short" if trace.cut else "The run ended early or is still going"
+            found.append(f"{cause}: the trace stops at {trace.moments[-1].time / 1e6:.2f} s.")
+            if "runtime_version" in trace.properties:
+                found[-1] += " Objects allocated since the last full collection are unconfirmed."
+        gauges = trace.gauges(len(trace.moments) - 1)
+        if lost := [
+            f"{n[5:].replace('_', ' ')}: {v:,}" for n, v in gauges.items() if n.startswith("lost.") and v
+        ]:
+            found.append(f"Not everything was recorded. Lost {'; '.join(lost)}.")
+        frames = trace.table("frames")
+        if np.isin(
+            frames["name"][frames["kind"] == FrameKind.MARKER], trace.strings.numbers("overflow")
+        ).any():
+            found.append("The recorder reached its memory cap; stacks first seen later are under <overflow>.")
+        if trace.gauge_series("paused").any():
+            found.append("Recording was paused for part of the run; what was allocated then is not counted.")
+        if unusable := [f"{path} {reason}" for path, reason in self.symbols.unusable.items()]:
+            more = f", and {len(unusable) - 3} more" if len(unusable) > 3 else ""
+            found.append(f"Some native frames have no names: {'; '.join(unusable[:3])}{more}.")
+        return found
+
+
+def load(path: str | os.PathLike[str]) -> Profile:
+    """Opens a trace, also one that is still being written. Raises MixedtraceError if it cannot be read."""
+    return Profile(path)

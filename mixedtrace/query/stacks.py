@@ -1,0 +1,232 @@
+"""The recorded call tree as the user thinks of it: async methods as one frame, the runtime folded away."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, Mask, distinct, zeros
+from mixedtrace.query.forest import Ancestry, depths, nearest, path_sums
+from mixedtrace.symbols import Category, Symbol, Symbols
+from mixedtrace.symbols.managed import is_state_machine
+from mixedtrace.symbols.modules import Role
+from mixedtrace.trace import FrameKind, Heap, Trace
+
+MAX_DEPTH = 1 << 17
+RUNTIME = Symbol("<runtime>", Category.RUNTIME, "libcoreclr.so")
+JIT = Symbol("<runtime: JIT>", Category.RUNTIME, "libclrjit.so")
+
+
+class Forest(NamedTuple):
+    """Stacks before they are merged by name. Parents precede their children, and node 0 is the root."""
+
+    parent: Ints
+    symbol: Ints
+    frame: Ints  # A row of the trace's `frames`; 0 for the root, threads and leaves.
+    end: Ints  # For each of the counters asked for, the node where its stack ends.
+
+
+class Stacks:
+    """Answers questions about the stacks of counters. Every method takes an array of counter numbers."""
+
+    def __init__(self, trace: Trace, symbols: Symbols) -> None:
+        self._trace = trace
+        self._symbols = symbols
+        self._frame = trace.table("nodes")["frame"]
+        self._node = trace.counters["node"]
+
+    def forest(self, counters: Ints, fold: bool, leaves: bool) -> Forest:
+        """The stacks of these counters. One with no managed frame goes under its thread's name."""
+        parent, stand_in, in_jit = self._folded if fold else (self._parent, None, None)
+        ends = self._node[counters] if stand_in is None else stand_in[self._node[counters]]
+        roots = np.where(self._nearest_managed[ends] > 0, 0, self._threads(counters))
+
+        ancestry, place = Ancestry(parent), zeros(len(parent))
+        nodes, parents, end, size = [zeros(1)], [zeros(1)], zeros(len(counters)), 1
+        order = np.argsort(roots, kind="stable")
+        thread_at = {}
+        for members in np.split(order, np.flatnonzero(np.diff(roots[order])) + 1) if len(order) else ():
+            found = ancestry.of(ends[members])
+            if root := int(roots[members[0]]):
+                thread_at[size] = root
+            else:
+                found, place[0] = found[1:], 0
+            place[found] = np.arange(size, size + len(found))
+            nodes.append(found)
+            parents.append(np.where(found > 0, place[parent[found]], 0))
+            end[members] = place[ends[members]]
+            size += len(found)
+
+        node = np.concatenate(nodes)
+        frame = self._frame[node]
+        if in_jit is None:
+            symbol = self._symbols.of_frames(frame)
+        else:
+            symbol = self._folded_symbols(frame, in_jit[node])
+        symbol[0] = 0
+        symbol[list(thread_at)] = list(thread_at.values())
+        forest = Forest(np.concatenate(parents), symbol, frame, end)
+        return self._with_leaves(forest, counters, fold) if leaves else forest
+
+    def sites(self, counters: Ints) -> Ints:
+        """The symbol to blame for each counter: the innermost method that the user wrote, if there is one."""
+        nodes = self.site_nodes(counters)
+        return np.where(nodes > 0, self._symbols.of_frames(self._frame[nodes]), self._threads(counters))
+
+    def site_nodes(self, counters: Ints) -> Ints:
+        """The nodes behind `sites`; 0 where the thread is blamed."""
+        symbols, nodes = self._symbols, self._node[counters]
+        is_user = symbols.role == Role.USER
+        found = self._nearest(symbols.is_managed & is_user)[nodes]
+        if not found.all():
+            managed = self._nearest_managed[nodes]
+            # A native caller of managed code is only the host.
+            native = self._nearest(symbols.is_native & is_user & ~self._is_host)[nodes]
+            found = np.where(found > 0, found, np.maximum(managed, native))
+        return found
+
+    def details(self, counters: Ints) -> Ints:
+        """The symbol of each counter's type, or of the module that called the allocator."""
+        table, symbols = self._trace.counters, self._symbols
+        heap, detail = table["heap"][counters], table["detail"][counters]
+        found = symbols.of_types(np.where(heap == Heap.MANAGED, detail, 0))
+        for number, call in ((Heap.NATIVE, "malloc"), (Heap.MAPPED, "mmap")):
+            of_module = zeros(len(symbols.module_names))
+            for module in distinct(detail[heap == number], len(of_module)):
+                name = symbols.module_names[module]
+                if symbols.module_roles[module] >= Role.RUNTIME:
+                    symbol = JIT if symbols.module_roles[module] == Role.JIT else RUNTIME
+                else:
+                    symbol = Symbol(f"<{call} in {name}>" if name else f"<{call}>", Category.NATIVE, name)
+                of_module[module] = symbols.intern(symbol)
+            found[heap == number] = of_module[detail[heap == number]]
+        return found
+
+    def by_runtime(self, counters: Ints) -> Mask:
+        """Whether the runtime called the allocator for its own needs, such as compiling or loading types."""
+        table = self._trace.counters
+        module = np.where(table["heap"][counters] == Heap.MANAGED, 0, table["detail"][counters])
+        return self._symbols.module_roles[module] >= Role.RUNTIME
+
+    def matching(self, counters: Ints, matches: Callable[[str], bool], modules: bool = False) -> Mask:
+        """Whether any frame of each stack matches, as exports or reports name it."""
+        forest = self.forest(counters, fold=False, leaves=False)
+        details = self.details(counters)
+        hit = np.zeros(len(self._symbols), np.bool_)
+        for number in distinct(np.concatenate((forest.symbol[1:], details)), len(hit)).tolist():
+            symbol = self._symbols[number]
+            hit[number] = (
+                matches(symbol.name)
+                or (symbol.category == Category.RUNTIME and matches(RUNTIME.name))
+                or (modules and matches(symbol.module))
+            )
+        found: Mask = (nearest(forest.parent, hit[forest.symbol])[forest.end] > 0) | hit[details]
+        return found
+
+    def _threads(self, counters: Ints) -> Ints:
+        names = self._trace.table("contexts")["thread"][self._trace.counters["context"][counters]]
+        of_name = zeros(len(self._trace.strings))
+        for number in distinct(names, len(of_name)):
+            of_name[number] = self._symbols.of_thread(self._trace.strings[number])
+        return of_name[names]
+
+    def _nearest(self, frames: Mask) -> Ints:
+        return nearest(self._trace.parents, frames[self._frame])
+
+    @cached_property
+    def _nearest_managed(self) -> Ints:
+        return self._nearest(self._symbols.is_managed)
+
+    @cached_property
+    def _is_host(self) -> Mask:
+        """For each frame, whether it lies in the executable of a .NET process."""
+        properties = self._trace.properties
+        host = (
+            properties.get("executable", "").rpartition("/")[2] if "runtime_version" in properties else None
+        )
+        is_host = np.array([name == host for name in self._symbols.module_names])
+        found: Mask = is_host[self._trace.table("frames")["module"]]
+        return found
+
+    def _folded_symbols(self, frame: Ints, in_jit: Mask) -> Ints:
+        is_runtime = self._symbols.is_runtime[frame]
+        labels = np.where(in_jit, self._symbols.intern(JIT), self._symbols.intern(RUNTIME))
+        return np.where(is_runtime, labels, self._symbols.of_frames(np.where(is_runtime, 0, frame)))
+
+    def _with_leaves(self, forest: Forest, counters: Ints, fold: bool) -> Forest:
+        """Adds the type; in reports also the allocator's caller, unless a native frame already shows it."""
+        wanted = self._trace.counters["heap"][counters] == Heap.MANAGED
+        if fold:
+            wanted |= ~self._symbols.is_native[forest.frame[forest.end]]
+        end = forest.end.copy()
+        end[wanted] = len(forest.parent) + np.arange(wanted.sum())
+        return Forest(
+            np.concatenate((forest.parent, forest.end[wanted])),
+            np.concatenate((forest.symbol, self.details(counters[wanted]))),
+            np.concatenate((forest.frame, zeros(int(wanted.sum())))),
+            end,
+        )
+
+    def _frames_with(self, column: str, test: Callable[[str], bool], among: Mask) -> Mask:
+        strings = self._trace.strings
+        numbers = self._trace.table("frames")[column]
+        passes = np.zeros(len(strings), np.bool_)
+        for number in distinct(numbers[among], len(strings)).tolist():
+            passes[number] = test(strings[number])
+        found: Mask = passes[numbers] & among
+        return found
+
+    @cached_property
+    def _parent(self) -> Ints:
+        """Makes a state machine the sibling of the method that started it, so that the two merge by name."""
+        parent, frame, frames = self._trace.parents.copy(), self._frame, self._trace.table("frames")
+        if len(parent) > MAX_DEPTH and depths(parent).max() > MAX_DEPTH:
+            raise self._trace.corrupt(f"a stack is more than {MAX_DEPTH} frames deep")
+        managed = frames["kind"] == FrameKind.MANAGED
+        names = self._trace.strings.numbers
+        is_machine = self._frames_with("generated", is_state_machine, managed)
+        is_builder = self._frames_with(
+            "owner",
+            lambda owner: owner.startswith("System.Runtime.CompilerServices."),
+            managed & np.isin(frames["name"], names("Start") + names("MoveNext")),
+        )
+        # The compiler's entry point for an async Main only calls it and waits.
+        is_entry = managed & np.isin(frames["name"], names("<Main>"))
+        if is_entry.any():
+            nodes = np.flatnonzero(is_entry[frame][parent])
+            self._join_callers(parent, nodes, parent[nodes])
+        if is_machine.any():
+            nodes = np.flatnonzero(is_machine[frame])
+            callers = nearest(parent, ~is_builder[frame])[parent[nodes]]
+            started = ~is_machine[frame[callers]]  # Otherwise it is recursion.
+            self._join_callers(parent, nodes[started], callers[started])
+        return parent
+
+    def _join_callers(self, parent: Ints, nodes: Ints, callers: Ints) -> None:
+        managed = self._symbols.is_managed[self._frame[callers]]
+        nodes, callers = nodes[managed], callers[managed]
+        same = self._symbols.of_frames(self._frame[nodes]) == self._symbols.of_frames(self._frame[callers])
+        parent[nodes[same]] = parent[callers[same]]
+
+    @cached_property
+    def _folded(self) -> tuple[Ints, Ints | None, Mask | None]:
+        """Parents for reports, the node that stands in for each, and whether each is under the JIT."""
+        symbols, frame, parent = self._symbols, self._frame, self._parent
+        if not symbols.is_runtime.any():
+            return parent, None, None
+        stand_in = nearest(parent, ~symbols.is_stub[frame])
+        parent = stand_in[parent]
+        is_runtime = symbols.is_runtime[frame]
+        outside = nearest(parent, ~is_runtime)
+        in_jit = nearest(parent, (symbols.is_runtime & (symbols.role == Role.JIT))[frame]) > outside
+
+        # A thread that C code started keeps its native frames; one that the runtime started does not.
+        starts_threads = (
+            symbols.is_runtime | (symbols.role == Role.SYSTEM) & symbols.is_native | self._is_host
+        )
+        foreign = path_sums(parent, ((symbols.is_native | symbols.is_managed) & ~starts_threads)[frame]) > 0
+        first_managed = symbols.is_managed[frame] & is_runtime[parent] & ~foreign[parent]
+        parent = np.where(is_runtime, outside, parent)
+        parent[first_managed] = 0
+        return parent, stand_in, in_jit

@@ -1,0 +1,142 @@
+"""One call tree, merged by name, held in arrays."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, Mask, largest, sum_by, zeros
+from mixedtrace.query.forest import merge
+from mixedtrace.query.stacks import Forest
+from mixedtrace.symbols import Symbol, Symbols
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Arrays have an element for each row. Row 0 is the root; rows are in order of depth, then of parent."""
+
+    symbols: Symbols
+    parent: Ints
+    symbol: Ints  # Numbers in `symbols`.
+    levels: list[int]  # The rows at depth d are levels[d] up to levels[d + 1].
+    own: Ints  # The metric, for stacks that end at this row.
+    counters: Ints  # The counters in the tree,
+    counter_row: Ints  # and the row where each one's stack ends.
+    forest: Forest  # The trace's frames, before the merge,
+    forest_row: Ints  # and the row that each went into.
+
+    @classmethod
+    def build(cls, symbols: Symbols, forest: Forest, counters: Ints, values: Ints) -> "Tree":
+        row, parent, symbol, levels = merge(forest.parent, forest.symbol)
+        own = sum_by(row[forest.end], values[counters], len(parent))
+        return cls(symbols, parent, symbol, levels, own, counters, row[forest.end], forest, row)
+
+    def __len__(self) -> int:
+        return len(self.parent)
+
+    def __getitem__(self, row: int | np.int64) -> Symbol:
+        return self.symbols[self.symbol[row]]
+
+    @cached_property
+    def total(self) -> Ints:
+        """The metric, for each row with everything that it called."""
+        return self.accumulate(self.own)
+
+    @cached_property
+    def depth(self) -> Ints:
+        return np.repeat(np.arange(len(self.levels) - 1), np.diff(self.levels))
+
+    def own_of(self, values: Ints) -> Ints:
+        """Like `own`, for any array with an element for each counter, such as `view.column("peak")`."""
+        return sum_by(self.counter_row, values[self.counters], len(self))
+
+    def accumulate(self, own: Ints) -> Ints:
+        """Adds each row's value to all its callers."""
+        total = own.copy()
+        for start, end in reversed(list(pairwise(self.levels[1:]))):
+            np.add.at(total, self.parent[start:end], total[start:end].copy())
+        return total
+
+    def path_sums(self, values: Ints) -> Ints:
+        """Adds each row's value to all that it called."""
+        sums = values.copy()
+        for start, end in pairwise(self.levels[1:]):
+            sums[start:end] += sums[self.parent[start:end]]
+        return sums
+
+    def children(self, row: int) -> list[int]:
+        """Largest first."""
+        start, end = np.searchsorted(self.parent[1:], (row, row + 1)) + 1
+        return [int(start + i) for i in np.argsort(-np.abs(self.total[start:end]), kind="stable")]
+
+    def path(self, row: int) -> list[int]:
+        """The rows from the outermost frame down to this one, without the root."""
+        rows = []
+        while row:
+            rows.append(row)
+            row = self.parent.item(row)
+        return rows[::-1]
+
+    def stack(self, row: int) -> list[str]:
+        return [self[step].name for step in self.path(row)]
+
+    def stacks(self, top: int | None = None) -> Iterator[tuple[list[str], int]]:
+        """Each stack, root first, with its value; largest first."""
+        for row in largest(self.own, top).tolist():
+            yield self.stack(row), int(self.own[row])
+
+    def frames(self, row: int) -> Ints:
+        """The rows of the trace's `frames` table that were merged into this row."""
+        frames = np.unique(self.forest.frame[self.forest_row == row])
+        return frames[frames > 0]
+
+    @cached_property
+    def preorder(self) -> tuple[Ints, Ints]:
+        """Each row's position in a depth-first walk, and the size of its subtree."""
+        size = self.accumulate(np.ones(len(self), np.int64))
+        before = np.cumsum(size) - size
+        first_sibling = np.searchsorted(self.parent[1:], self.parent) + 1
+        position = before - before[np.minimum(first_sibling, len(self) - 1)] + 1
+        position[0] = 0
+        return self.path_sums(position), size
+
+    def outermost(self, key: Ints) -> Mask:
+        """The rows with no caller of the same key. Adding only these counts a recursive function once."""
+        position, size = self.preorder
+        start = key * len(self) + position
+        order = np.argsort(start)
+        covered = np.maximum.accumulate((start + size)[order])
+        found = np.ones(len(self), np.bool_)
+        found[order[1:]] = start[order[1:]] >= covered[:-1]
+        return found
+
+    def inverted(self, least: int = 0, max_depth: int | None = None, own: Ints | None = None) -> "Tree":
+        """Allocation sites first, then their callers.
+
+        In full, that has a row for nearly every frame of every stack. So a branch stops, keeping its total,
+        at `max_depth` or where it holds less than `least`. `own` gives other values to start from.
+        The result has no counters; its forest has one of the merged frames for each row.
+        """
+        own = self.own if own is None else own
+        current = np.flatnonzero(own[1:]) + 1
+        weight, above = own[current], zeros(len(current))
+        parents, sources, totals, levels = [zeros(1)], [zeros(1)], [own.sum(keepdims=True)], [0, 1]
+        while current.size and (max_depth is None or len(levels) - 2 < max_depth):
+            keys = above * len(self.symbols) + self.symbol[current]
+            _, first, position = np.unique(keys, return_index=True, return_inverse=True)
+            parents.append(above[first])
+            sources.append(current[first])
+            totals.append(sum_by(position, weight, len(first)))
+            current = self.parent[current]
+            going = (current > 0) & (sum_by(position, np.abs(weight), len(first))[position] >= least)
+            current, weight, above = current[going], weight[going], levels[-1] + position[going]
+            levels.append(levels[-1] + len(first))
+        parent, source, total = np.concatenate(parents), np.concatenate(sources), np.concatenate(totals)
+        left = total - sum_by(parent[1:], total[1:], len(parent))
+        frame = zeros(len(self))
+        frame[self.forest_row] = self.forest.frame
+        forest = Forest(parent, self.symbol[source], frame[source], zeros(0))
+        rows = np.arange(len(parent))
+        return Tree(self.symbols, parent, forest.symbol, levels, left, zeros(0), zeros(0), forest, rows)

@@ -1,0 +1,182 @@
+"""The figures of a trace under one selection."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mixedtrace.arrays import Floats, Ints, Mask
+from mixedtrace.errors import UsageError
+from mixedtrace.query.groups import Groups, group_counters
+from mixedtrace.query.moments import default_moment, epoch_after, find_moment
+from mixedtrace.query.patterns import choose, matcher
+from mixedtrace.query.tree import Tree
+from mixedtrace.selection import METRICS, Selection, bytes_metric, check_metric
+from mixedtrace.trace import Heap, Measure, Moment
+
+if TYPE_CHECKING:
+    from mixedtrace.query.profile import Profile
+
+_HEAPS = {None: [Heap.MANAGED, Heap.NATIVE], "all": list(Heap)} | {h.name.lower(): [h] for h in Heap}
+# Each is taken at an instant of its own, so a change in it between two times means nothing.
+_EXTREMES = ("peak", "own-peak", "largest-confirmed")
+_SAMPLED_COUNT_SCALE = 256
+_95_PERCENT = 1.96
+
+
+class View:
+    """Arrays have an element for each counter of the trace, which is 0 outside the selection."""
+
+    def __init__(self, profile: "Profile", selection: Selection) -> None:
+        self.profile = profile
+        self.selection = selection
+        self.unit = METRICS[selection.metric]
+        self._trace = profile.trace
+        self._columns: dict[str, Ints] = {}
+
+        moments = self._trace.moments
+        self.at = default_moment(moments) if selection.at is None else find_moment(moments, selection.at)[0]
+        resets = [moment for moment in moments[: self.at.number + 1] if moment.kind == "reset"]
+        self.reset: Moment | None = resets[-1] if resets else None
+        self.since: Moment | None = None
+        self.is_change = False  # Since a time, figures are net changes and can be negative.
+        first = self.reset or moments[0]
+        if selection.since is not None:
+            self.since, is_snapshot = find_moment(moments, selection.since)
+            self.is_change = not is_snapshot
+            if self.since.number > self.at.number:
+                raise UsageError(f"--since {selection.since} is later than the moment shown; set --at")
+            if self.is_change and bytes_metric(selection.metric) in _EXTREMES:
+                raise UsageError(f"{selection.metric} does not change from a time; give --since a snapshot")
+            first = max(first, self.since) if is_snapshot else first
+        self._first_epoch = epoch_after(moments, first)
+
+    def select(self, **selectors: Any) -> "View":
+        """This view with some selectors changed."""
+        return self.profile.select(replace(self.selection, **selectors))
+
+    @cached_property
+    def mask(self) -> Mask:
+        """The counters that the selectors let through."""
+        counters, selection = self._trace.counters, self.selection
+        allowed = self._trace.table("contexts")["epoch"] >= self._first_epoch
+        for column, patterns in (("thread", selection.thread), ("label", selection.label)):
+            if patterns:
+                names = self.profile.context_names(column)
+                chosen = choose(column, patterns, names)
+                allowed &= np.array([name in chosen for name in names])
+        mask: Mask = allowed[counters["context"]] & np.isin(counters["heap"], _HEAPS[selection.heap])
+        mask[0] = False
+        for pattern in selection.focus:
+            mask[mask] = self.profile.stacks.matching(np.flatnonzero(mask), matcher([pattern]))
+        if selection.ignore:
+            mask[mask] = ~self.profile.stacks.matching(np.flatnonzero(mask), matcher(selection.ignore))
+        return mask
+
+    def in_heap(self, heap: str) -> Mask:
+        return np.isin(self._trace.counters["heap"], _HEAPS[heap])
+
+    @property
+    def values(self) -> Ints:
+        return self.column(self.selection.metric)
+
+    @property
+    def total(self) -> int:
+        return int(self.values.sum())
+
+    def column(self, metric: str) -> Ints:
+        """Any metric, under this view's other selectors."""
+        check_metric(metric)
+        if metric not in self._columns:
+            measure = self._selected(bytes_metric(metric))
+            values = measure.bytes if METRICS[metric] == "bytes" else self.whole_blocks(measure.blocks)
+            self._columns[metric] = values * self.mask
+        return self._columns[metric]
+
+    def whole_blocks(self, stored: Ints) -> Ints:
+        """Turns counts as the trace stores them into numbers of blocks."""
+        if not self.sampled:
+            return stored
+        scaled = (stored + _SAMPLED_COUNT_SCALE // 2) // _SAMPLED_COUNT_SCALE
+        return np.where(self._interval > 0, scaled, stored)
+
+    def ages(self) -> tuple[Ints, Ints]:
+        """How many live blocks have a known age, and the sum of those ages in milliseconds."""
+        births = self._trace.measure("births", self.at.number)
+        ages = births.blocks * (self.at.time // 1000) - births.bytes
+        return self.whole_blocks(births.blocks) * self.mask, self.whole_blocks(ages) * self.mask
+
+    @cached_property
+    def sampled(self) -> bool:
+        """Whether some figures are estimates."""
+        return bool((self._trace.table("contexts")["sample_interval"] > 0).any())
+
+    def variance(self, metric: str | None = None) -> Floats:
+        """Of each counter's estimate; 0 where it is exact. Variances add up; `margin` reads a sum."""
+        metric = metric or self.selection.metric
+        if not self.sampled:
+            return np.zeros(len(self.mask))
+        allocated = self._trace.measure("allocated", self.at.number)
+        size = np.maximum(allocated.bytes * float(_SAMPLED_COUNT_SCALE) / np.maximum(allocated.blocks, 1), 1)
+        chance = np.where(self._interval > 0, -np.expm1(-size / np.maximum(self._interval, 1)), 1)
+        weight = (size if METRICS[metric] == "bytes" else 1) / chance
+        variance: Floats = np.abs(self.column(metric)) * weight * (1 - chance)
+        return variance
+
+    @staticmethod
+    def margin(variance: float) -> int:
+        """Half the width of the 95% confidence interval."""
+        return int(_95_PERCENT * abs(variance) ** 0.5)
+
+    def tree(self, fold: bool = True, leaves: bool = True, values: Ints | None = None) -> Tree:
+        """The stacks that have a value, merged by name.
+
+        `fold` is for reports: each run of runtime frames becomes one, and the host's frames go. `leaves` ends
+        a managed stack with its type. `values` replaces the view's own, and so decides which stacks are in.
+        """
+        values = self.values if values is None else values
+        counters = np.flatnonzero(values)
+        forest = self.profile.stacks.forest(counters, fold, leaves)
+        return Tree.build(self.profile.symbols, forest, counters, values)
+
+    def group(self, by: str, values: Ints | None = None) -> Groups:
+        """Groups every selected counter, or those where `values` is not 0."""
+        counters = np.flatnonzero(self.mask if values is None else values)
+        return group_counters(self.profile, counters, self.values, by)
+
+    @cached_property
+    def _interval(self) -> Ints:
+        return self._trace.table("contexts")["sample_interval"][self._trace.counters["context"]]
+
+    def _selected(self, metric: str) -> Measure:
+        measure = self._measure(metric, self.at.number)
+        if self.since and self.is_change and metric not in _EXTREMES:
+            return _less(measure, self._measure(metric, self.since.number))
+        return measure
+
+    def _measure(self, metric: str, moment: int) -> Measure:
+        stored = self._trace.measure
+        if metric == "live":
+            return _less(
+                _less(stored("allocated", moment), stored("temporary", moment)), stored("freed", moment)
+            )
+        if metric == "unconfirmed":
+            return _less(self._measure("live", moment), self._measure("confirmed", moment))
+        if metric == "confirmed":
+            # Native blocks need no collection to confirm them. Confirmed objects may since have died.
+            live, managed = self._measure("live", moment), self.in_heap("managed")
+            pairs = zip(live, stored("confirmed", moment), strict=True)
+            return Measure(*(np.where(managed, np.minimum(now, then), now) for now, then in pairs))
+        if metric == "largest-confirmed":
+            pairs = zip(stored("largest_confirmed", moment), stored("peak", moment), strict=True)
+            return Measure(*(np.where(self.in_heap("managed"), most, peak) for most, peak in pairs))
+        if metric == "own-peak":
+            bounds = [stored(name, moment) for name in ("own_peak", "peak", "largest_confirmed")]
+            bounds.append(self._measure("confirmed", moment))
+            return Measure(*(np.maximum.reduce(parts) for parts in zip(*bounds, strict=True)))
+        return stored(metric, moment)
+
+
+def _less(first: Measure, second: Measure) -> Measure:
+    return Measure(first.blocks - second.blocks, first.bytes - second.bytes)

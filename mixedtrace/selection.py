@@ -1,0 +1,63 @@
+"""The selectors that every view shares. The command line imports this, so it stays free of NumPy."""
+
+from dataclasses import dataclass
+
+from mixedtrace.errors import UsageError
+
+HEAPS = ("managed", "native", "mapped", "all")
+METRICS = {
+    "live": "bytes",
+    "live-count": "count",
+    "allocated": "bytes",
+    "allocations": "count",
+    "peak": "bytes",
+    "peak-count": "count",
+    "temporary": "bytes",
+    "temporary-count": "count",
+    "confirmed": "bytes",
+    "confirmed-count": "count",
+    "unconfirmed": "bytes",
+    "unconfirmed-count": "count",
+    "largest-confirmed": "bytes",
+    "largest-confirmed-count": "count",
+    "own-peak": "bytes",
+    "own-peak-count": "count",
+    "finalized": "bytes",
+    "finalized-count": "count",
+}
+GROUPINGS = ("site", "stack", "function", "module", "type", "thread", "label", "process")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """docs/reports.md explains each selector."""
+
+    heap: str | None = None  # None is the managed and the native heap together.
+    metric: str = "live"
+    at: str | float | None = None
+    since: str | float | None = None
+    thread: tuple[str, ...] = ()
+    label: tuple[str, ...] = ()
+    focus: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.heap is not None and self.heap not in HEAPS:
+            raise UsageError(f"there is no heap {self.heap!r}; choose from {', '.join(HEAPS)}")
+        check_metric(self.metric)
+
+
+def check_metric(metric: str) -> None:
+    if metric not in METRICS:
+        raise UsageError(f"there is no metric {metric!r}; choose from {', '.join(METRICS)}")
+
+
+def count_metric(metric: str) -> str:
+    """The metric that counts the blocks whose bytes `metric` adds up."""
+    if METRICS[metric] == "count":
+        return metric
+    return "allocations" if metric == "allocated" else f"{metric}-count"
+
+
+def bytes_metric(metric: str) -> str:
+    return "allocated" if metric == "allocations" else metric.removesuffix("-count")

@@ -1,0 +1,94 @@
+"""Function names from ELF files. Imported only when a native frame is shown."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pycxxfilt
+from elftools.elf.elffile import ELFFile
+
+from mixedtrace.arrays import Ints
+from mixedtrace.trace.strings import printable
+
+_LAYOUTS = {
+    32: [("name", "u4"), ("value", "u4"), ("size", "u4"), ("info", "u1"), ("other", "u1"), ("section", "u2")],
+    64: [("name", "u4"), ("info", "u1"), ("other", "u1"), ("section", "u2"), ("value", "u8"), ("size", "u8")],
+}
+_FUNCTION = 2
+
+
+class UnusableFile(Exception):
+    """The message says why, as in "is missing"."""
+
+
+class ElfSymbols:
+    """Names only addresses inside a function's stated extent: in a stripped file, the nearest is wrong."""
+
+    def __init__(self, path: Path, build_id: str) -> None:
+        try:
+            if not path.is_file():
+                raise UnusableFile("is missing")
+            with path.open("rb") as file:
+                elf = ELFFile(file)
+                if read_build_id(elf) != build_id.lower():
+                    raise UnusableFile("is not the build that was traced")
+                self._read_table(elf)
+        except UnusableFile:
+            raise
+        except OSError as error:
+            raise UnusableFile(f"cannot be read ({error.strerror})") from None
+        except Exception:  # pyelftools lets many kinds of exception escape on a damaged file.
+            raise UnusableFile("is not a valid ELF file") from None
+
+    def names(self, addresses: Ints) -> list[str | None]:
+        if not len(self._start):
+            return [None] * len(addresses)
+        found = np.searchsorted(self._start, addresses, "right") - 1
+        inside = (found >= 0) & (addresses < self._end[found])
+        names = {position: self._name(position) for position in set(found[inside].tolist())}
+        return [names.get(position) for position in np.where(inside, found, -1).tolist()]
+
+    def _read_table(self, elf: Any) -> None:
+        tables = [*elf.iter_sections("SHT_SYMTAB"), *elf.iter_sections("SHT_DYNSYM")]
+        data = tables[0].data() if tables else b""
+        self._names: bytes = tables[0].stringtable.data() if tables else b""
+        layout = np.dtype(_LAYOUTS[elf.elfclass]).newbyteorder("<" if elf.little_endian else ">")
+        symbols = np.frombuffer(data, layout, len(data) // layout.itemsize)
+        symbols = symbols[
+            (symbols["info"] & 15 == _FUNCTION) & (symbols["size"] > 0) & (symbols["section"] > 0)
+        ]
+        start = symbols["value"].astype(np.int64)
+        if elf["e_machine"] == "EM_ARM":
+            start &= ~1  # The lowest bit marks Thumb code.
+        order = np.argsort(start, kind="stable")
+        self._start = start[order]
+        self._end = self._start + symbols["size"][order].astype(np.int64)
+        self._name_offsets = symbols["name"][order]
+
+    def _name(self, position: int) -> str | None:
+        first = np.searchsorted(self._start, self._start[position])
+        offsets = self._name_offsets[first : position + 1].tolist()
+        aliases = [self._names[offset : self._names.find(b"\0", offset)] for offset in offsets]
+        # Of `strdup` and `__strdup`, the user knows the first.
+        alias = min(aliases, key=lambda name: (len(name) - len(name.lstrip(b"_")), len(name), name))
+        return demangle(printable(alias.partition(b"@")[0])) or None
+
+
+def read_build_id(elf: Any) -> str:
+    """In hexadecimal; empty if the file has none."""
+    for notes in (*elf.iter_sections("SHT_NOTE"), *elf.iter_segments("PT_NOTE")):
+        for note in notes.iter_notes():
+            if note["n_type"] == "NT_GNU_BUILD_ID":
+                return str(note["n_desc"])
+    return ""
+
+
+def demangle(name: str) -> str:
+    """Also drops the suffix of a part that the compiler split off, such as `.cold` or `.isra.0`."""
+    stem = name.partition(".")[0]
+    if any(f"{name}.".startswith(f"{stem}.{part}.") for part in ("cold", "part", "isra", "constprop")):
+        name = stem
+    try:
+        return pycxxfilt.demangle(name) or name
+    except ValueError:
+        return name

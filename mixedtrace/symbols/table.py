@@ -1,0 +1,137 @@
+"""Gives each frame a symbol. Frames with one name share a symbol, and are named only when asked for."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, Mask, distinct
+from mixedtrace.symbols.managed import method_name, type_name
+from mixedtrace.symbols.modules import Role, module_role
+from mixedtrace.trace import FrameKind, Trace
+
+if TYPE_CHECKING:
+    from mixedtrace.symbols.elf import ElfSymbols
+
+
+class Category(StrEnum):
+    MANAGED = "managed"
+    NATIVE = "native"
+    RUNTIME = "runtime"
+    MARKER = "marker"
+    TYPE = "type"
+    THREAD = "thread"
+
+
+class Symbol(NamedTuple):
+    name: str  # Printable: no control characters.
+    category: Category
+    module: str = ""  # The file's name, without its folder.
+
+
+class Symbols:
+    """`symbols[number]` is a Symbol. Symbol 0 stands for the root of a tree. Numbers never change."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.unusable: dict[str, str] = {}  # Path and reason, for each file that could not name its frames.
+        self._symbols = [Symbol("<all>", Category.MARKER)]
+        self._numbers = {self._symbols[0]: 0}
+        self._elf_files: dict[tuple[str, str], ElfSymbols | None] = {}
+
+        paths = [trace.strings[number] for number in trace.table("modules")["path"]]
+        self.module_names = [path.rpartition("/")[2] for path in paths]
+        self.module_roles: Ints = np.array([module_role(path) for path in paths], np.int64)
+
+        frames = trace.table("frames")
+        kind = frames["kind"]
+        # These have an element for each frame, and cost no naming.
+        self.role: Ints = self.module_roles[frames["module"]]
+        self.is_managed: Mask = (kind == FrameKind.MANAGED) | (kind == FrameKind.DYNAMIC)
+        self.is_native: Mask = kind == FrameKind.NATIVE
+        self.is_stub: Mask = kind == FrameKind.STUB
+        self.is_runtime: Mask = self.is_stub | self.is_native & (self.role >= Role.RUNTIME)
+
+        self._of_frame = np.full(len(frames), -1)
+        self._of_frame[0] = self.intern(Symbol("<unknown>", Category.MARKER))
+        self._of_type = np.full(len(trace.table("types")), -1)
+
+    def __len__(self) -> int:
+        return len(self._symbols)
+
+    def __getitem__(self, number: int | np.int64) -> Symbol:
+        return self._symbols[number]
+
+    def intern(self, symbol: Symbol) -> int:
+        number = self._numbers.setdefault(symbol, len(self._symbols))
+        if number == len(self._symbols):
+            self._symbols.append(symbol)
+        return number
+
+    def of_frames(self, frames: Ints) -> Ints:
+        """The symbol of each of these rows of the `frames` table."""
+        wanted = distinct(frames, len(self._of_frame))
+        wanted = wanted[self._of_frame[wanted] < 0]
+        self._name_others(wanted[~self.is_native[wanted]])
+        native = wanted[self.is_native[wanted]]
+        module = self.trace.table("frames")["module"][native]
+        for number in set(module.tolist()):
+            self._name_native(number, native[module == number])
+        return self._of_frame[frames]
+
+    def of_types(self, types: Ints) -> Ints:
+        """The symbol, such as `[System.String]`, of each of these rows of the `types` table."""
+        names = self.trace.table("types")["name"]
+        wanted = distinct(types, len(self._of_type))
+        for number in wanted[self._of_type[wanted] < 0].tolist():
+            name = type_name(self.trace.strings[names[number]]) or "<unknown>"
+            self._of_type[number] = self.intern(Symbol(f"[{name}]", Category.TYPE))
+        return self._of_type[types]
+
+    def of_thread(self, name: str) -> int:
+        return self.intern(Symbol(f"<thread {name}>" if name else "<unnamed thread>", Category.THREAD))
+
+    def _name_others(self, frames: Ints) -> None:
+        table, strings = self.trace.table("frames"), self.trace.strings
+        columns = ("kind", "module", "owner", "generated", "name", "arguments")
+        rows = list(zip(*(table[column][frames].tolist() for column in columns), strict=True))
+        numbers = {}
+        for row in dict.fromkeys(rows):  # Unwound stacks have a frame for each call in a method.
+            kind, module, *parts = row
+            owner, generated, name, arguments = (strings[part] if part else "" for part in parts)
+            if kind == FrameKind.MANAGED:
+                text, category = method_name(owner, generated, name, arguments), Category.MANAGED
+            elif kind == FrameKind.DYNAMIC:
+                text, category = f"<dynamic {name or 'method'}>", Category.MANAGED
+            elif kind == FrameKind.STUB:
+                text, category = f"<stub {name}>" if name else "<stub>", Category.RUNTIME
+            else:
+                text, category = f"<{name or 'unknown'}>", Category.MARKER
+            numbers[row] = self.intern(Symbol(text or "<unknown>", category, self.module_names[module]))
+        self._of_frame[frames] = [numbers[row] for row in rows]
+
+    def _name_native(self, module: int, frames: Ints) -> None:
+        table = self.trace.table("frames")
+        addresses, stored = table["address"][frames], table["name"][frames]
+        file = self._elf_file(module) if module and not stored.all() else None
+        found = file.names(addresses - 1) if file else [None] * len(frames)
+        module_name = self.module_names[module]
+        category = Category.RUNTIME if self.module_roles[module] >= Role.RUNTIME else Category.NATIVE
+        for frame, address, number, name in zip(frames, addresses.tolist(), stored, found, strict=True):
+            fallback = f"{module_name or '<unknown>'}+{address % (1 << 64):#x}"
+            symbol = Symbol(self.trace.strings[number] or name or fallback, category, module_name)
+            self._of_frame[frame] = self.intern(symbol)
+
+    def _elf_file(self, module: int) -> "ElfSymbols | None":
+        from mixedtrace.symbols.elf import ElfSymbols, UnusableFile
+
+        modules, strings = self.trace.table("modules"), self.trace.strings
+        path, build_id = key = strings.path(modules["path"][module]), strings[modules["build_id"][module]]
+        if key not in self._elf_files:
+            try:
+                self._elf_files[key] = ElfSymbols(Path(path), build_id)
+            except UnusableFile as error:
+                self._elf_files[key] = None
+                self.unusable[strings[modules["path"][module]]] = str(error)
+        return self._elf_files[key]

@@ -1,0 +1,253 @@
+"""A trace's tables, moments, gauges and measures. Each table is decoded when it is first asked for."""
+
+import os
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, zeros
+from mixedtrace.trace.blocks import BlockFile, Progress, TableIndex, TraceError
+from mixedtrace.trace.schema import NUMBERED, REFERENCES, Heap
+from mixedtrace.trace.strings import Strings, printable
+from mixedtrace.trace.varints import decode_blocks
+
+BATCH_BYTES = 1 << 18  # Large enough to hide Python's overhead, small enough for the processor's cache.
+# Limits on what is held whole, far above real use: a small file can inflate a thousandfold.
+MAX_TABLE_VALUES = 1 << 27
+MAX_STRING_BYTES = 1 << 28
+MAX_STRINGS = 1 << 25
+MAX_MOMENTS = 1 << 21
+CACHED_MEASURES = 16
+
+
+class Table:
+    """`table["column"]` is an array. A column that the file lacks reads as zeros."""
+
+    def __init__(self, columns: dict[str, Ints], rows: int) -> None:
+        self.columns = columns
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def __getitem__(self, column: str) -> Ints:
+        return self.columns[column] if column in self.columns else zeros(self._rows)
+
+
+class Batch(NamedTuple):
+    rows: Table
+    moment: Ints  # For each row, the number of the moment that closes it.
+
+
+class Measure(NamedTuple):
+    """A value for each counter."""
+
+    blocks: Ints
+    bytes: Ints
+
+
+class Moment(NamedTuple):
+    number: int  # Moment 0, of kind "start", is not in the file: nothing has happened yet.
+    time: int  # Microseconds since the start.
+    kind: str
+    name: str
+
+
+class Trace:
+    """A trace as it was when opened. Open it again to see more of one that is still being written."""
+
+    def __init__(self, path: str | os.PathLike[str], progress: Progress | None = None) -> None:
+        self.path = Path(path)
+        self._progress: Progress = progress or (lambda *_: None)
+        self._file = BlockFile(self.path, self._progress)
+        self._tables: dict[str, Table] = {}
+        self._measures: dict[tuple[str, int], Measure] = {}
+        self.strings = self._read_strings()
+        self.moments = [Moment(0, 0, "start", "")]
+        self._moment_offsets = [0]
+        self._read_moments()
+
+    @property
+    def ended(self) -> bool:
+        """False if the process was killed or is still running, or the file was cut."""
+        return any(moment.kind == "exit" for moment in reversed(self.moments))
+
+    @property
+    def cut(self) -> bool:
+        return self._file.cut
+
+    @property
+    def table_names(self) -> list[str]:
+        return [name for name in self._file.tables if name != "strings"]
+
+    def corrupt(self, reason: str) -> TraceError:
+        return self._file.corrupt(reason)
+
+    def table(self, name: str) -> Table:
+        """A whole table, empty if the file has none. A numbered table starts with a row of zeros."""
+        if name not in self._tables:
+            self._tables[name] = self._join(name, self.batches(name), padding=int(name in NUMBERED))
+        return self._tables[name]
+
+    def batches(self, name: str, first: int = 1, last: int | None = None) -> Iterator[Batch]:
+        """Streams the rows that the moments `first` to `last` close, holding few at a time."""
+        closers = np.array(self._moment_offsets)
+        offsets = self._index(name).offsets
+        start = bisect_left(offsets, self._moment_offsets[max(first, 1) - 1])
+        stop = bisect_left(offsets, self._moment_offsets[-1 if last is None else last] + 1)
+        for table, block_offsets, rows in self._decode(name, start, stop):
+            self._check_references(name, table)
+            yield Batch(table, np.repeat(np.searchsorted(closers, block_offsets), rows))
+
+    def latest(self, name: str, moment: int) -> tuple[Table, int]:
+        """For a table that each moment replaces: its rows as of `moment`, and the moment that wrote them."""
+        offsets = self._index(name).offsets
+        blocks = bisect_left(offsets, self._moment_offsets[moment])
+        written = bisect_left(self._moment_offsets, offsets[blocks - 1]) if blocks else 0
+        return self._join(name, self.batches(name, written, written)), written
+
+    def measure(self, name: str, moment: int) -> Measure:
+        """A measure's value at a moment, as stored. Do not change the arrays."""
+        if (name, moment) not in self._measures:
+            counters = len(self.counters)
+            sums = Measure(zeros(counters), zeros(counters))
+            for rows, _ in self.batches(name, last=moment):
+                np.add.at(sums.blocks, rows["counter"], rows["count"])
+                np.add.at(sums.bytes, rows["counter"], rows["bytes"])
+            if len(self._measures) >= CACHED_MEASURES:
+                del self._measures[next(iter(self._measures))]
+            self._measures[name, moment] = sums
+        return self._measures[name, moment]
+
+    def gauges(self, moment: int) -> dict[str, int]:
+        """Every gauge that has been set by that moment."""
+        values: dict[str, int] = {}
+        for rows, _ in self.batches("gauges", last=moment):
+            names, from_end = np.unique(rows["name"][::-1], return_index=True)
+            for position in np.argsort(-from_end):
+                values[self.strings[names[position]]] = int(rows["value"][-1 - from_end[position]])
+        return values
+
+    def gauge_series(self, name: str) -> Ints:
+        """A gauge's value at each moment."""
+        values, set_at = zeros(len(self.moments)), zeros(len(self.moments))
+        numbers = self.strings.numbers(name)
+        for rows, moment in self.batches("gauges"):
+            wanted = np.isin(rows["name"], numbers)
+            values[moment[wanted]] = rows["value"][wanted]
+            set_at[moment[wanted]] = moment[wanted]
+        return values[np.maximum.accumulate(set_at)]
+
+    @cached_property
+    def properties(self) -> dict[str, str]:
+        return {key: printable(value) for key, value in self._raw_properties.items()}
+
+    @cached_property
+    def command(self) -> list[str]:
+        words = self._raw_properties.get("command")
+        return [printable(word) for word in words.split(b"\x1f")] if words else []
+
+    @cached_property
+    def notices(self) -> list[tuple[str, str]]:
+        """Each notice's code and text, once."""
+        pairs = self._string_pairs("notices", "code", "text")
+        return list(dict.fromkeys((code, printable(text)) for code, text in pairs))
+
+    @cached_property
+    def parents(self) -> Ints:
+        """Each node's caller, which has a lower number. Node 0 is its own."""
+        distance = self.table("nodes")["parent_distance"]
+        parents = np.arange(len(distance)) - distance
+        if (distance[1:] < 1).any() or (parents < 0).any():
+            raise self.corrupt("a node's caller does not precede it")
+        return parents
+
+    @cached_property
+    def counters(self) -> Table:
+        counters = self.table("counters")
+        heap, detail = counters["heap"], counters["detail"]
+        limit = np.where(heap == Heap.MANAGED, len(self.table("types")), len(self.table("modules")))
+        if ((heap < 0) | (heap > max(Heap)) | (detail < 0) | (detail >= limit)).any():
+            raise self.corrupt("a counter refers to a heap, type or module that does not exist")
+        return counters
+
+    @cached_property
+    def _raw_properties(self) -> dict[str, bytes]:
+        return dict(self._string_pairs("properties", "key", "value"))
+
+    def _string_pairs(self, name: str, first: str, second: str) -> Iterator[tuple[str, bytes]]:
+        """These rows need no moment to close them, but the strings of the last ones may be cut off."""
+        offsets = self._index(name).offsets
+        closed = self.table(name)
+        unclosed = self._decode(name, bisect_left(offsets, self._moment_offsets[-1]), len(offsets))
+        for table in (closed, *(table for table, _, _ in unclosed)):
+            for key, value in zip(table[first].tolist(), table[second].tolist(), strict=True):
+                if 0 <= key < len(self.strings) and 0 <= value < len(self.strings):
+                    yield self.strings[key], self.strings.raw(value)
+
+    def _index(self, name: str) -> TableIndex:
+        return self._file.tables.get(name) or TableIndex()
+
+    def _too_large(self, name: str) -> TraceError:
+        return TraceError(f"{self.path} is corrupt or too large: its table of {name} is past the limit")
+
+    def _read_strings(self) -> Strings:
+        payloads, size, count = [], 0, 0
+        for offset in self._index("strings").offsets:
+            payloads.append(self._file.payload(offset))
+            size += len(payloads[-1])
+            count += payloads[-1].count(0)
+            if size > MAX_STRING_BYTES or count > MAX_STRINGS:
+                raise self._too_large("strings")
+        return Strings(b"".join(payloads))
+
+    def _read_moments(self) -> None:
+        for table, offsets, rows in self._decode("moments", 0, len(self._index("moments").offsets)):
+            if len(self.moments) + len(table) > MAX_MOMENTS:
+                raise self._too_large("moments")
+            self._check_references("moments", table)
+            self._moment_offsets += np.repeat(offsets, rows).tolist()
+            for time, kind, name in zip(*(table[c].tolist() for c in ("time", "kind", "name")), strict=True):
+                time = max(time, self.moments[-1].time)
+                self.moments.append(Moment(len(self.moments), time, self.strings[kind], self.strings[name]))
+
+    def _decode(self, name: str, start: int, stop: int) -> Iterator[tuple[Table, Ints, Ints]]:
+        """Decodes a range of a table's blocks. Gives each batch with its blocks' offsets and row counts."""
+        index = self._index(name)
+        payloads: list[bytes] = []
+        size = 0
+        for position in range(start, stop):
+            payloads.append(self._file.payload(index.offsets[position]))
+            size += len(payloads[-1]) + 64
+            if size < BATCH_BYTES and position + 1 < stop:
+                continue
+            try:
+                columns, rows = decode_blocks(payloads, index.columns)
+            except ValueError as error:
+                raise self.corrupt(f"in its table of {name}, {error}") from None
+            offsets = np.array(index.offsets[position + 1 - len(payloads) : position + 1])
+            yield Table(columns, int(rows.sum())), offsets, rows
+            self._progress(f"Reading {name}", position + 1 - start, stop - start)
+            payloads, size = [], 0
+
+    def _join(self, name: str, batches: Iterator[Batch], padding: int = 0) -> Table:
+        parts = {column.removesuffix("~"): [zeros(padding)] for column in self._index(name).columns}
+        rows = padding
+        for table, _ in batches:
+            rows += len(table)
+            if rows * len(parts) > MAX_TABLE_VALUES:
+                raise self._too_large(name)
+            for column, pieces in parts.items():
+                pieces.append(table[column])
+        return Table({column: np.concatenate(pieces) for column, pieces in parts.items()}, rows)
+
+    def _check_references(self, name: str, table: Table) -> None:
+        for column, target in REFERENCES.get(name, {}).items():
+            if len(table) and column in table.columns:
+                limit = len(self.strings if target == "strings" else self.table(target))
+                if table[column].min() < 0 or table[column].max() >= limit:
+                    raise self.corrupt(f"{name}.{column} refers to a missing row of {target}")

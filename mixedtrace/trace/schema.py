@@ -1,0 +1,51 @@
+"""What the reader knows about the tables. A table needs an entry here only if it refers to other tables."""
+
+from enum import IntEnum
+
+
+class Heap(IntEnum):
+    MANAGED = 0
+    NATIVE = 1
+    MAPPED = 2
+
+
+class FrameKind(IntEnum):
+    MANAGED = 1
+    NATIVE = 2
+    MARKER = 3
+    DYNAMIC = 4
+    STUB = 5
+
+
+MEASURES = (
+    "allocated",
+    "temporary",
+    "freed",
+    "finalized",
+    "peak",
+    "confirmed",
+    "largest_confirmed",
+    "own_peak",
+    "births",
+)
+
+# Their rows are numbered from 1, so the reader puts a row of zeros, "none", before the first.
+NUMBERED = ("modules", "frames", "types", "nodes", "contexts", "counters")
+
+# Table, then column, then the table whose row numbers it holds. Each is checked as it is decoded.
+REFERENCES: dict[str, dict[str, str]] = {
+    "properties": {"key": "strings", "value": "strings"},
+    "notices": {"code": "strings", "text": "strings"},
+    "modules": dict.fromkeys(("path", "build_id", "pdb_id", "pdb_path"), "strings"),
+    "unloads": {"module": "modules"},
+    "frames": {"module": "modules", **dict.fromkeys(("owner", "generated", "name", "arguments"), "strings")},
+    "types": {"name": "strings", "module": "modules"},
+    "nodes": {"frame": "frames"},
+    "call_sites": {"site": "frames", "callee": "frames"},
+    "contexts": dict.fromkeys(("thread", "label", "process"), "strings"),
+    "counters": {"node": "nodes", "context": "contexts"},
+    "moments": {"name": "strings", "kind": "strings"},
+    "gauges": {"name": "strings"},
+    "census": {"type": "types"},
+    **{measure: {"counter": "counters"} for measure in MEASURES},
+}
