@@ -12,9 +12,10 @@ struct Node {
     NodeId parent;
     FrameId frame;
     TrieRoot children;
+    uint32_t depth;
 };
 
-// Stacks deeper than this keep their innermost frames, under the `cut` marker.
+// A stack that outgrows this starts again under the `cut` marker, with its innermost frames for context.
 inline constexpr uint32_t max_stack_depth = 4096;
 
 extern Interner<NodeId, Node> nodes;

@@ -28,21 +28,6 @@ namespace {
 ShadowEntry sentinel{UINTPTR_MAX, {}, {}};
 ThreadSlots<ShadowStorage> storages;
 
-// Past the depth limit the stack starts again under a `cut` marker, every so often and with some context.
-constexpr size_t restart_period = max_stack_depth / 2;
-constexpr size_t restart_context = 256;
-
-// Real stack pointers are aligned, so the lowest bit is free to mark a filter's entry.
-bool is_filter(const ShadowEntry& entry) { return entry.caller_sp & 1; }
-
-MXT_NOINLINE NodeId restart_below(const ShadowEntry* entry) {
-    NodeId node = child_node(NodeId{}, marker_frame(Marker::cut));
-    for (const ShadowEntry* kept = entry - restart_context; kept != entry; kept++) {
-        node = child_node(node, kept->frame);
-    }
-    return node;
-}
-
 MXT_NOINLINE NodeId look_up_call(NodeId parent, FrameId frame, uintptr_t return_address) {
     if (return_address) {
         FrameId site = code_frame(return_address);
@@ -91,28 +76,25 @@ void ShadowStack::enter_filter(FrameId frame) {
 
 void ShadowStack::leave_filter() {
     ShadowEntry* entry = top;
-    while (!is_filter(*entry)) entry--;
+    while (!entry->is_filter()) entry--;
     if (entry != bottom) top = entry - 1;
 }
 
-NodeId ShadowStack::fill_nodes() {
-    ShadowEntry* entry = top - 1;
-    while (entry->node == NodeId{} && entry != bottom) entry--;
+NodeId ShadowStack::fill_node(ShadowEntry& entry, NodeId parent) {
+    uintptr_t return_address = entry.is_filter() ? 0 : return_address_below(entry.caller_sp);
+    uint64_t hash = mix(static_cast<uint64_t>(parent) << 32 ^ return_address);
+    auto& recent = storage->recent[hash >> (64 - ShadowStorage::recent_bits)];
+    auto low_address = static_cast<uint32_t>(return_address);
+    if (recent.parent != parent || recent.frame != entry.frame || recent.return_address != low_address) {
+        recent = {low_address, parent, entry.frame, look_up_call(parent, entry.frame, return_address)};
+    }
+    return entry.node = recent.node;
+}
+
+__attribute__((flatten)) NodeId ShadowStack::fill_nodes() {
+    ShadowEntry* entry = innermost_with_node();
     NodeId node = entry->node;
-    do {
-        entry++;
-        size_t callers = static_cast<size_t>(entry - bottom) - 1;
-        if (MXT_UNLIKELY(callers >= max_stack_depth) && callers % restart_period == 0)
-            node = restart_below(entry);
-        uintptr_t return_address = is_filter(*entry) ? 0 : return_address_below(entry->caller_sp);
-        uint64_t hash = mix(static_cast<uint64_t>(node) << 32 ^ return_address);
-        auto& recent = storage->recent[hash >> (64 - ShadowStorage::recent_bits)];
-        auto low_address = static_cast<uint32_t>(return_address);
-        if (recent.parent != node || recent.frame != entry->frame || recent.return_address != low_address) {
-            recent = {low_address, node, entry->frame, look_up_call(node, entry->frame, return_address)};
-        }
-        entry->node = node = recent.node;
-    } while (entry != top);
+    while (entry != top) node = fill_node(*++entry, node);
     return node;
 }
 

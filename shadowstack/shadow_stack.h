@@ -10,6 +10,9 @@ struct alignas(16) ShadowEntry {
     uintptr_t caller_sp;
     FrameId frame;
     NodeId node;  // The stack up to here; 0 until an allocation asks.
+
+    // Real stack pointers are aligned, so the lowest bit is free to mark a filter's entry.
+    bool is_filter() const { return caller_sp & 1; }
 };
 
 // Entries are popped by stack pointer, never by identity, so frames that an exception or a tail call
@@ -31,7 +34,16 @@ struct ShadowStack {
     void enter_filter(FrameId frame);
     void leave_filter();
 
-    MXT_INLINE NodeId node() { return top->node != NodeId{} || empty() ? top->node : fill_nodes(); }
+    bool has_node() const { return top->node != NodeId{} || empty(); }
+    MXT_INLINE NodeId node() { return has_node() ? top->node : fill_nodes(); }
+
+    // For a caller that puts frames of its own between the entries.
+    ShadowEntry* innermost_with_node() const {
+        ShadowEntry* entry = top;
+        while (entry->node == NodeId{} && entry != bottom) entry--;
+        return entry;
+    }
+    NodeId fill_node(ShadowEntry& entry, NodeId parent);
 
 private:
     NodeId fill_nodes();

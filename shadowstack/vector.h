@@ -19,11 +19,15 @@ public:
     size_t size() const { return size_; }
     bool empty() const { return size_ == 0; }
     void clear() { size_ = 0; }
+    void pop() { size_--; }
+    void shorten(size_t count) { size_ = count; }
+    void push_reserved(const T& item) { items_[size_++] = item; }
 
     // These return false, and change nothing, when memory is refused.
+    bool reserve(size_t count) { return count <= capacity_ || grow(count); }
     bool push(const T& item) {
         if (MXT_UNLIKELY(size_ == capacity_) && !reserve(size_ + 1)) return false;
-        items_[size_++] = item;
+        push_reserved(item);
         return true;
     }
     bool append(const T* items, size_t count) {
@@ -45,8 +49,6 @@ public:
     }
 
 private:
-    bool reserve(size_t count) { return count <= capacity_ || grow(count); }
-
     MXT_NOINLINE bool grow(size_t count) {
         size_t capacity = count + count / 2 + 4096 / sizeof(T);
         void* items = resize_pages(items_, capacity_ * sizeof(T), capacity * sizeof(T), use);

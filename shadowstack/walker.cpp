@@ -1,19 +1,125 @@
 #include "shadowstack/walker.h"
 
+#include "shadowstack/unwind/managed_code.h"
+
 namespace mxt {
+namespace {
 
-void Walker::adopt() {}
+// Marks the place of frames that could not be unwound.
+const Site gap{0, {}, {}, hidden_code, false, {0}};
 
-NodeId Walker::unwound(const Registers& from, bool) {
-    return child_node(child_node(NodeId{}, marker_frame(Marker::cut)), code_frame(from.pc));
+// The node under which a walk's frames go when `last` is as far as it got.
+NodeId root_beyond(const Site& last, NodeId root) {
+    if (last.rule.kind == RuleKind::outermost) return root;
+    return &last == &overflow_site ? overflow_node() : child_node(root, marker_frame(Marker::cut));
+}
+
+uint8_t shown_kinds(bool native_frames) { return native_frames ? managed_code | native_code : managed_code; }
+
+}  // namespace
+
+void Walker::adopt() {
+    stepper_.adopt();
+    last_walk_.clear();
+}
+
+// A stack for signal handlers can lie above the thread's own.
+MXT_INLINE bool Walker::has_reached(const Position& at, uintptr_t end_sp) const {
+    return at.registers.sp >= end_sp && stepper_.is_on_own_stack(at.registers.sp);
+}
+
+MXT_INLINE NodeId Walker::walk(const Registers& from, Scope scope, bool to_method) {
+    if (MXT_UNLIKELY(!stepper_.refresh() || scope.end_sp != last_scope_.end_sp ||
+                     scope.root != last_scope_.root || scope.shown != last_scope_.shown)) {
+        last_walk_.clear();
+        last_scope_ = scope;
+    }
+    Position at = stepper_.start(from);
+    size_t depth = 0;
+    while (to_method && at.site->kind != managed_code) {
+        if (!stepper_.step(at, ++depth)) return root_beyond(*at.site, scope.root);
+    }
+
+    last_walk_.drop_changed();
+    fresh_.clear();
+    NodeId node;
+    for (;;) {
+        if (last_walk_.meets(at.registers)) {
+            node = last_walk_.innermost_node();
+            break;
+        }
+        if (MXT_UNLIKELY(!fresh_.push(at))) return overflow_node();
+        const Site& site = *at.site;
+        bool stepped = stepper_.step(at, ++depth);
+        if (MXT_LIKELY(stepped && !has_reached(at, scope.end_sp))) continue;
+        node = stepped ? scope.root : root_beyond(site, scope.root);
+        last_walk_.clear();
+        break;
+    }
+
+    bool keep = stepper_.is_repeatable() && last_walk_.prepare(fresh_.size());
+    for (const Position* frame = fresh_.end(); frame != fresh_.begin();) {
+        frame--;
+        if (frame->site->kind & scope.shown) node = child_node(node, frame->site->frame);
+        if (MXT_LIKELY(keep)) last_walk_.push(*frame, node);
+    }
+    if (MXT_UNLIKELY(!keep)) last_walk_.clear();
+    return node;
+}
+
+NodeId Walker::unwound(const Registers& from, bool native_frames) {
+    return walk(from, {UINTPTR_MAX, {}, shown_kinds(native_frames)}, false);
+}
+
+NodeId Walker::unwound_to_method(const Registers& from, bool native_frames) {
+    return walk(from, {UINTPTR_MAX, {}, shown_kinds(native_frames)}, true);
 }
 
 NodeId Walker::interleaved(const Registers& from, ShadowStack& shadow) {
-    return child_node(shadow.node(), code_frame(from.pc));
+    NodeId method = interleaved_to_method(from, shadow);
+    return walk(from, {shadow.top->caller_sp, method, native_code}, false);
 }
 
-FrameId Walker::site_in_top_method(const Registers&, const ShadowStack&) { return {}; }
+void Walker::fill_entries(const Registers& from, ShadowStack& shadow) {
+    ShadowEntry* filled = shadow.innermost_with_node();
+    if (!stepper_.refresh()) last_walk_.clear();
+    fresh_.clear();
+    Position at = stepper_.start(from);
+    ShadowEntry* resumed = shadow.top;
+    for (size_t depth = 1; !has_reached(at, filled->caller_sp); depth++) {
+        if (at.site->kind == native_code && !fresh_.push(at)) break;
+        if (stepper_.step(at, depth)) continue;
+        if (at.site->rule.kind == RuleKind::outermost || !fresh_.push({at.registers, &gap})) break;
+        // The walk goes on from the caller of the next hooked method.
+        while (resumed != filled && (resumed->is_filter() || has_reached(at, resumed->caller_sp))) resumed--;
+        if (resumed == filled) break;
+        at = stepper_.start({return_address_below(resumed->caller_sp), resumed->caller_sp, 0});
+        resumed--;
+    }
 
-void add_managed_image(uintptr_t) {}
+    NodeId node = filled->node;
+    const Position* frame = fresh_.end();
+    for (ShadowEntry* entry = filled + 1; entry <= shadow.top; entry++) {
+        for (; frame != fresh_.begin() && has_reached(frame[-1], entry->caller_sp); frame--) {
+            const Site* site = frame[-1].site;
+            node = site == &gap ? root_beyond(gap, node) : child_node(node, site->frame);
+        }
+        node = shadow.fill_node(*entry, node);
+    }
+}
+
+FrameId Walker::site_in_top_method(const Registers& from, const ShadowStack& shadow) {
+    if (shadow.empty()) return {};
+    if (!stepper_.refresh()) last_walk_.clear();
+    Position at = stepper_.start(from);
+    for (size_t depth = 1;; depth++) {
+        const Site& site = *at.site;
+        if (!stepper_.step(at, depth)) return {};
+        if (!has_reached(at, shadow.top->caller_sp)) continue;
+        return at.registers.sp == shadow.top->caller_sp && site.kind == managed_code ? site.frame : FrameId{};
+    }
+}
+
+void add_managed_image(uintptr_t base) { add_ready_to_run_image(base); }
 
 }  // namespace mxt

@@ -24,4 +24,20 @@ MXT_INLINE uintptr_t return_address_below(uintptr_t caller_sp) {
     return reinterpret_cast<const uintptr_t*>(caller_sp)[-1];
 }
 
+// Removes what a CPU keeps in a return address besides the address.
+MXT_INLINE uintptr_t code_address(uintptr_t stored) { return stored; }
+
+inline constexpr unsigned dwarf_fp = 6;
+inline constexpr unsigned dwarf_sp = 7;
+inline constexpr unsigned dwarf_pc = 16;
+
+// One row of a managed method's or image's unwind table.
+struct RuntimeFunction {
+    uint32_t begin;
+    uint32_t end;
+    uint32_t unwind_info;
+
+    uint32_t start() const { return begin; }
+};
+
 }  // namespace mxt

@@ -1,0 +1,37 @@
+// All that a walk needs to know of one return address, worked out once and shared by all threads.
+#pragma once
+
+#include "shadowstack/frames.h"
+#include "shadowstack/unwind/rule.h"
+
+namespace mxt {
+
+// One bit each, so that a walk can ask for several.
+enum CodeKind : uint8_t {
+    hidden_code = 0,  // Our own, or nothing that we know.
+    native_code = 1,
+    managed_code = 2,
+};
+
+struct Site {
+    uintptr_t address;
+    Rule rule;
+    FrameId frame;
+    CodeKind kind;
+    bool is_function_start;            // No call returns there, so the runtime may have put it in.
+    std::atomic<uint32_t> generation;  // When the address was last seen to hold this code.
+};
+
+// Stands for any address met after memory ran out.
+extern const Site overflow_site;
+
+// The code generation, or 0 while nothing that is cached by address can be trusted.
+inline uint32_t settled_generation() {
+    uint32_t generation = code_generation.load(acquire);
+    return native_unload_in_progress() ? 0 : generation;
+}
+
+// The result stays in place for ever. `generation` is from settled_generation().
+const Site& site_at(uintptr_t return_address, uint32_t generation);
+
+}  // namespace mxt

@@ -1,0 +1,80 @@
+#include "shadowstack/unwind/stepper.h"
+
+#include <initializer_list>
+
+namespace mxt {
+
+std::atomic<uintptr_t (*)()> runtime_thread_getter{nullptr};
+
+namespace {
+
+// Each signal frame can lead anywhere, so junk could make them a loop.
+constexpr uint8_t most_signals = 64;
+
+// The runtime's thread object holds the slot's address beside the value that it took from there.
+const Site* find_swapped_return(uintptr_t slot, uint32_t generation) {
+    constexpr uintptr_t word = sizeof(uintptr_t), searched_words = 512;
+    auto getter = runtime_thread_getter.load(acquire);
+    uintptr_t thread = getter ? getter() : 0;
+    Cursor cursor;
+    for (uintptr_t field = thread + word; thread && field < thread + searched_words * word; field += word) {
+        if (cursor.at<uintptr_t>(field) != slot) continue;
+        for (uintptr_t neighbour : {field - word, field + word}) {
+            const Site& site = site_at(code_address(cursor.at<uintptr_t>(neighbour)), generation);
+            if (site.kind != hidden_code) return &site;
+        }
+    }
+    return nullptr;
+}
+
+}  // namespace
+
+bool Stepper::forget() {
+    generation_ = settled_generation();
+    for (const Site*& guess : guesses_) guess = &site_at(0, generation_);
+    return false;
+}
+
+// Other stacks, for signals or coroutines, can be unmapped at any time between walks.
+bool Stepper::read(uintptr_t address, uintptr_t& value) {
+    if (address % sizeof value) return false;
+    if (!stack_.is_known(address) && !stack_.learn(address)) {
+        repeatable_ = false;
+        if (!is_readable(address)) return false;
+    }
+    value = load<uintptr_t>(address);
+    return true;
+}
+
+bool Stepper::step_with_care(Position& at) {
+    const Rule& rule = at.site->rule;
+    const Registers& now = at.registers;
+    if (rule.kind >= RuleKind::outermost) return false;
+    if (repeatable_) signals_crossed_ = 0;
+    Registers caller = now;
+    caller.sp = offset(rule.uses_fp() ? now.fp : now.sp, rule.caller_sp);
+    bool is_signal = rule.kind == RuleKind::signal;
+    bool is_realigned = rule.kind == RuleKind::behind_fp;
+    if ((is_signal || is_realigned) && !read(caller.sp, caller.sp)) return false;
+    if (is_signal) repeatable_ = false;
+    if (is_signal ? ++signals_crossed_ > most_signals : caller.sp <= now.sp) return false;
+
+    uintptr_t base = is_signal ? now.sp : caller.sp;
+    uintptr_t pc_slot = offset(base, rule.return_address);
+    if (!read(pc_slot, caller.pc)) return false;
+    if (rule.restores_fp && !read(offset(is_realigned ? now.fp : base, rule.saved_fp), caller.fp))
+        return false;
+    // An interrupted instruction has not run yet. The address after its first byte reads as a return to it.
+    const Site* site = &site_at(code_address(caller.pc) + is_signal, generation_);
+    if (site->is_function_start && at.site->kind == managed_code) {
+        repeatable_ = false;
+        const Site* swapped = find_swapped_return(pc_slot, generation_);
+        // The collector may have put it back meanwhile.
+        site = swapped ? swapped : &site_at(code_address(load<uintptr_t>(pc_slot)), generation_);
+    }
+    caller.pc = site->address;
+    at = {caller, site};
+    return true;
+}
+
+}  // namespace mxt
