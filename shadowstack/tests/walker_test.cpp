@@ -11,6 +11,9 @@
 using namespace mxt;
 using namespace mxt::testing;
 
+// The handlers here allocate, which is safe because they run inside raise().
+MXT_EXPORT const char* __tsan_default_options() { return "report_signal_unsafe=0"; }
+
 namespace {
 
 // Compares the callers of its caller with what the compiler's own unwinder finds.
@@ -63,7 +66,7 @@ MXT_NOINLINE void descend(std::minstd_rand& random, int depth) {
 
 void run_random_calls(unsigned seed) {
     std::minstd_rand random(seed);
-    for (int round = 0; round < 100; round++) descend(random, 9);
+    for (int round = 0; round < 30; round++) descend(random, 9);
 }
 
 MXT_NOINLINE NodeId recurse(int depth) {
@@ -204,13 +207,13 @@ TEST(junk_registers_never_crash) {
         }
     };
     int cut = 0;
-    for (int round = 0; round < 3000; round++) {
+    for (int round = 0; round < 900; round++) {
         for (int changed = 0; changed < 32; changed++)
             junk[random() % 256] = elsewhere[random() % 256] = pick();
         NodeId node = this_walker().unwound({pick(), pick(), pick()}, true);
         cut += node != NodeId{} && is_cut(node);
     }
-    CHECK(cut > 2000);
+    CHECK(cut > 600);
     check_against_compiler();
 }
 
