@@ -1,5 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp unwind/*.cpp arch/${MIXEDTRACE_CPU}/*.cpp arch/${MIXEDTRACE_CPU}/*.S)
 add_library(shadowstack STATIC ${sources})
+# Packing the walk's registers into vectors lengthens each step.
+target_compile_options(shadowstack PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-tree-slp-vectorize>)
 
 if(MIXEDTRACE_TESTS)
   add_subdirectory(tests)

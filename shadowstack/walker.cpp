@@ -23,23 +23,26 @@ void Walker::adopt() {
     last_walk_.clear();
 }
 
+MXT_INLINE void Walker::refresh() {
+if (MXT_LIKELY(stepper_.refresh())) return;
+last_walk_.clear(); shortcuts_.clear();
+}
+
 // A stack for signal handlers can lie above the thread's own.
 MXT_INLINE bool Walker::has_reached(const Position& at, uintptr_t end_sp) const {
     return at.registers.sp >= end_sp && stepper_.is_on_own_stack(at.registers.sp);
 }
 
 MXT_INLINE NodeId Walker::walk(const Registers& from, Scope scope, bool to_method) {
-    if (MXT_UNLIKELY(!stepper_.refresh() || scope.end_sp != last_scope_.end_sp ||
+    refresh(); if (MXT_UNLIKELY(scope.end_sp != last_scope_.end_sp ||
                      scope.root != last_scope_.root || scope.shown != last_scope_.shown)) {
         last_walk_.clear();
         last_scope_ = scope;
     }
-    Position at = stepper_.start(from);
-    size_t depth = 0;
-    while (to_method && at.site->kind != managed_code) {
-        if (!stepper_.step(at, ++depth)) return root_beyond(*at.site, scope.root);
-    }
+    Position at = to_method ? shortcuts_.to_method(from, stepper_) : stepper_.start(from);
+    if (MXT_UNLIKELY(to_method && at.site->kind != managed_code)) return root_beyond(*at.site, scope.root);
 
+    size_t depth = 0;
     last_walk_.drop_changed();
     fresh_.clear();
     NodeId node;
@@ -82,7 +85,7 @@ NodeId Walker::interleaved(const Registers& from, ShadowStack& shadow) {
 
 void Walker::fill_entries(const Registers& from, ShadowStack& shadow) {
     ShadowEntry* filled = shadow.innermost_with_node();
-    if (!stepper_.refresh()) last_walk_.clear();
+    refresh();
     fresh_.clear();
     Position at = stepper_.start(from);
     ShadowEntry* resumed = shadow.top;
@@ -110,7 +113,7 @@ void Walker::fill_entries(const Registers& from, ShadowStack& shadow) {
 
 FrameId Walker::site_in_top_method(const Registers& from, const ShadowStack& shadow) {
     if (shadow.empty()) return {};
-    if (!stepper_.refresh()) last_walk_.clear();
+    refresh();
     Position at = stepper_.start(from);
     for (size_t depth = 1;; depth++) {
         const Site& site = *at.site;

@@ -4,6 +4,7 @@
 #include "shadowstack/arch.h"
 #include "shadowstack/shadow_stack.h"
 #include "shadowstack/unwind/last_walk.h"
+#include "shadowstack/unwind/shortcuts.h"
 
 namespace mxt {
 
@@ -40,13 +41,15 @@ private:
         uint8_t shown;     // CodeKind bits.
     };
 
-    NodeId walk(const Registers& from, Scope scope, bool to_method);
+    void refresh();
+NodeId walk(const Registers& from, Scope scope, bool to_method);
     void fill_entries(const Registers& from, ShadowStack& shadow);
     bool has_reached(const Position& at, uintptr_t end_sp) const;
 
     Stepper stepper_;
     Scope last_scope_;
     LastWalk last_walk_;
+Shortcuts shortcuts_;
     Vector<Position, Use::tables> fresh_;  // The frames just unwound, innermost first.
 };
 

@@ -54,6 +54,13 @@ public:
         return true;
     }
 
+    // Guessing from the last walk lets the CPU work on several frames at once; a lookup would not.
+    MXT_INLINE const Site* site_for(uintptr_t address, size_t depth) {
+        const Site*& guess = guesses_[depth % guess_count];
+        if (MXT_UNLIKELY(guess->address != address)) guess = &site_at(address, generation_);
+        return guess;
+    }
+
     // Whether the frames so far follow from slots in the thread's own stack and nothing else.
     bool is_repeatable() const { return repeatable_; }
 
@@ -65,13 +72,6 @@ public:
 
 private:
     static constexpr size_t guess_count = 32;
-
-    // Guessing from the last walk lets the CPU work on several frames at once; a lookup would not.
-    MXT_INLINE const Site* site_for(uintptr_t address, size_t depth) {
-        const Site*& guess = guesses_[depth % guess_count];
-        if (MXT_UNLIKELY(guess->address != address)) guess = &site_at(address, generation_);
-        return guess;
-    }
 
     bool forget();
     bool step_with_care(Position& at);
