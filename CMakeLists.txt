@@ -32,3 +32,6 @@ if(MIXEDTRACE_TESTS)
 endif()
 
 add_subdirectory(shadowstack)
+if(MIXEDTRACE_TESTS)
+  add_subdirectory(benchmarks/parts)
+endif()

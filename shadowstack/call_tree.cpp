@@ -30,7 +30,7 @@ void start_call_tree() {
 
 NodeId overflow_node() { return overflow; }
 
-NodeId child_node(NodeId parent, FrameId frame) {
+NodeId intern_child_node(NodeId parent, FrameId frame) {
     if (parent == overflow) return overflow;
     Node* caller = parent == NodeId{} ? nullptr : &nodes[parent];
     if (MXT_UNLIKELY(caller && caller->depth == max_stack_depth)) return child_node(restart(parent), frame);

@@ -26,6 +26,17 @@ void start_call_tree();
 // Stands for every stack that found no memory. It has no children.
 NodeId overflow_node();
 
-NodeId child_node(NodeId parent, FrameId frame);
+// The slow part of child_node.
+NodeId intern_child_node(NodeId parent, FrameId frame);
+
+MXT_INLINE NodeId child_node(NodeId parent, FrameId frame) {
+    // The overflow node is negative until the tree is started.
+    if (MXT_LIKELY(static_cast<int32_t>(parent) > 0)) {
+        NodeId known = nodes.find(nodes[parent].children, mix(static_cast<uint32_t>(frame)),
+                                  [=](const Node& node) { return node.frame == frame; });
+        if (MXT_LIKELY(known != NodeId{})) return known;
+    }
+    return intern_child_node(parent, frame);
+}
 
 }  // namespace mxt

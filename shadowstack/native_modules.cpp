@@ -118,7 +118,8 @@ MXT_NOINLINE NativeModuleId add_from_loader(uintptr_t address, const FoundObject
     Mapping mapping{};
     char* path = new_path();
     if (!path) return {};
-    if (found.map->l_name[0] == '/' || !find_mapping(address, mapping, path)) {
+    bool has_no_file = found.start == getauxval(AT_SYSINFO_EHDR);
+    if (found.map->l_name[0] == '/' || has_no_file || !find_mapping(address, mapping, path)) {
         strncpy(path, found.map->l_name, path_capacity - 1);
     }
     // An executable with gaps between its segments is reported one segment at a time.

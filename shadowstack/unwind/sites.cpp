@@ -10,10 +10,7 @@ namespace {
 
 enum class SiteId : uint32_t {};
 
-constexpr unsigned recent_bits = 15;
-
 InternTable<SiteId, Site, 14> sites;
-std::atomic<Site*> recent[1 << recent_bits];
 
 // Some threads end their chain of callers with a zero.
 const Site end_of_stack{0, {RuleKind::outermost}, {}, hidden_code, false, {0}};
@@ -21,7 +18,7 @@ const Site end_of_stack{0, {RuleKind::outermost}, {}, hidden_code, false, {0}};
 // The unit tests link this code into their executable, and want its frames.
 bool is_own_library(const NativeModule& module) {
     auto holds = [&](uintptr_t address) { return address >= module.start && address < module.end; };
-    return holds(reinterpret_cast<uintptr_t>(&site_at)) && !holds(getauxval(AT_PHDR));
+    return holds(reinterpret_cast<uintptr_t>(&look_up_site)) && !holds(getauxval(AT_PHDR));
 }
 
 // The runtime does not report an image that several assemblies share.
@@ -46,7 +43,12 @@ void describe(Site& site) {
     }
 }
 
-MXT_NOINLINE const Site& look_up(uintptr_t address, uint32_t generation, std::atomic<Site*>& cached) {
+}  // namespace
+
+const Site overflow_site{0, {}, {}, hidden_code, false, {0}};
+std::atomic<Site*> recent_sites[1 << recent_site_bits];
+
+const Site& look_up_site(uintptr_t address, uint32_t generation) {
     if (!address) return end_of_stack;
     FrameId frame = code_frame(address);
     if (frames[frame].kind != FrameKind::code) return overflow_site;
@@ -61,22 +63,9 @@ MXT_NOINLINE const Site& look_up(uintptr_t address, uint32_t generation, std::at
     Site& site = sites[id];
     if (generation) {
         site.generation.store(generation, relaxed);
-        cached.store(&site, release);
+        recent_site(address).store(&site, release);
     }
     return site;
-}
-
-}  // namespace
-
-const Site overflow_site{0, {}, {}, hidden_code, false, {0}};
-
-const Site& site_at(uintptr_t return_address, uint32_t generation) {
-    auto& cached = recent[mix(return_address) >> (64 - recent_bits)];
-    const Site* site = cached.load(acquire);
-    if (MXT_LIKELY(site && site->address == return_address && site->generation.load(relaxed) == generation)) {
-        return *site;
-    }
-    return look_up(return_address, generation, cached);
 }
 
 }  // namespace mxt

@@ -31,7 +31,22 @@ inline uint32_t settled_generation() {
     return native_unload_in_progress() ? 0 : generation;
 }
 
+inline constexpr unsigned recent_site_bits = 15;
+extern std::atomic<Site*> recent_sites[1 << recent_site_bits];
+
+MXT_INLINE std::atomic<Site*>& recent_site(uintptr_t address) {
+    return recent_sites[mix(address) >> (64 - recent_site_bits)];
+}
+
+const Site& look_up_site(uintptr_t address, uint32_t generation);
+
 // The result stays in place for ever. `generation` is from settled_generation().
-const Site& site_at(uintptr_t return_address, uint32_t generation);
+MXT_INLINE const Site& site_at(uintptr_t return_address, uint32_t generation) {
+    const Site* site = recent_site(return_address).load(acquire);
+    if (MXT_LIKELY(site && site->address == return_address && site->generation.load(relaxed) == generation)) {
+        return *site;
+    }
+    return look_up_site(return_address, generation);
+}
 
 }  // namespace mxt
