@@ -8,7 +8,7 @@ CONFIGURE = $(BIN)/cmake -S . -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMIXEDTRACE_WER
 NATIVE_TESTS = build/native-tests$(if $(SANITIZE),-$(firstword $(subst $(COMMA), ,$(SANITIZE))))
 C_SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h'))
 
-.PHONY: build demo test test-native bench lint format clean
+.PHONY: build demo test test-native bench bench-parts lint format clean
 
 .venv/bin/uv:
 	$(PYTHON) -m venv .venv
@@ -41,6 +41,11 @@ test: .venv/dev.installed build test-native
 
 bench: build
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-parts: .venv/build.installed
+	@$(CONFIGURE) -B build/native-tests -DMIXEDTRACE_TESTS=ON -DMIXEDTRACE_SANITIZE=
+	@$(BIN)/cmake --build build/native-tests --parallel $(JOBS) --target parts -- --no-print-directory
+	build/native-tests/benchmarks/parts/parts
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check
