@@ -46,6 +46,12 @@ class Selection:
             raise UsageError(f"there is no heap {self.heap!r}; choose from {', '.join(HEAPS)}")
         check_metric(self.metric)
 
+    @property
+    def heaps(self) -> list[str]:
+        if self.heap is None:
+            return ["managed", "native"]
+        return ["managed", "native", "mapped"] if self.heap == "all" else [self.heap]
+
 
 def check_metric(metric: str) -> None:
     if metric not in METRICS:

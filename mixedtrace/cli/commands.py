@@ -21,6 +21,13 @@ COMMANDS = (
     Command("run", "mixedtrace.cli.run", "run a program, record it and print a report"),
     Command("env", "mixedtrace.cli.env", "print the variables that make a container or a service record"),
     # Reading
+    Command("report", "mixedtrace.cli.report", "show on one screen who holds the memory"),
+    Command("tree", "mixedtrace.cli.tree", "show the call tree, from the top or inverted"),
+    Command("top", "mixedtrace.cli.top", "rank stacks, functions, modules or threads"),
+    Command("types", "mixedtrace.cli.types", "rank managed types, with generations and sizes"),
+    Command("leaks", "mixedtrace.cli.leaks", "rank the stacks that keep growing"),
+    Command("timeline", "mixedtrace.cli.timeline", "plot RSS, both heaps and collections over time"),
+    Command("diff", "mixedtrace.cli.diff", "compare two traces, or two moments of one"),
     # Sharing
     Command("export", "mixedtrace.cli.export", "write a trace in another tool's format"),
     # Setting up

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from mixedtrace.cli.main import say
+from mixedtrace.cli.report import print_after_run
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.launch.child import Child, die_by
 from mixedtrace.launch.environment import original_environment
@@ -38,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _conclude(session: Session, quiet: bool) -> None:
     main, *others = session.finish()
     if not quiet:
+        print_after_run(main)
         say(f"the trace is in {main}")
     for path in others:
         say(f"another .NET process was traced in {path}")

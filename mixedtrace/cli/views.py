@@ -3,7 +3,7 @@
 import argparse
 import sys
 import time
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from typing import TYPE_CHECKING
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
     from mixedtrace.query import Profile, View
+    from mixedtrace.reports.common import Document
+    from mixedtrace.reports.screen import Screen
 
 _PATIENCE = 1.0  # Seconds of work before the progress bar appears.
 
@@ -23,11 +25,14 @@ def add_trace(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("trace", metavar="TRACE", help="a .mxt file")
 
 
-def add_selectors(parser: argparse.ArgumentParser, without: Container[str] = ()) -> None:
+def add_selectors(
+    parser: argparse.ArgumentParser, without: Container[str] = (), default_heap: str | None = None
+) -> None:
     """`without` names the selectors that make no sense for this command."""
     group = parser.add_argument_group("selectors")
     if "heap" not in without:
-        group.add_argument("--heap", choices=HEAPS, help="default: managed and native together")
+        text = f"default: {default_heap or 'managed and native together'}"
+        group.add_argument("--heap", choices=HEAPS, default=default_heap, help=text)
     if "metric" not in without:
         names = "live (the default), live-count, allocated, allocations, peak, temporary"
         text = f"{names}; or confirmed, unconfirmed, largest-confirmed, own-peak, finalized; NAME-count"
@@ -53,6 +58,11 @@ def add_output(parser: argparse.ArgumentParser, top: int | None, rows: str = "ro
     default = "" if top is None else f" (default: {top})"
     parser.add_argument("--top", type=positive, default=top, metavar="N", help=f"show N {rows}{default}")
     parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
+
+
+def add_depth(parser: argparse.ArgumentParser) -> None:
+    text = "show N frames of each stack (default: 5)"
+    parser.add_argument("--depth", type=positive, default=5, metavar="N", help=text)
 
 
 def positive(text: str) -> int:
@@ -83,6 +93,19 @@ def print_json(document: object) -> None:
 
     _bar.close()
     print(json.dumps(document, indent=2))
+
+
+def present(
+    args: argparse.Namespace, document: "Document", show: "Callable[[Document, Screen], None]"
+) -> int:
+    """Prints a report's document, as JSON if that was asked for. Returns the exit status."""
+    from mixedtrace.reports.screen import Screen
+
+    if args.json:
+        print_json(document)
+    else:
+        show(document, Screen(sys.stdout))
+    return 0
 
 
 def print_warnings(profile: "Profile") -> None:

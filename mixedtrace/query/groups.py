@@ -9,6 +9,8 @@ import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, distinct, sum_by, zeros
 from mixedtrace.errors import UsageError
+from mixedtrace.query.forest import nearest
+from mixedtrace.query.patterns import choose
 from mixedtrace.query.tree import Tree
 from mixedtrace.selection import GROUPINGS
 from mixedtrace.symbols import Category
@@ -74,6 +76,25 @@ def group_counters(profile: "Profile", counters: Ints, values: Ints, by: str) ->
     row_group = of_symbol[tree.symbol]
     return Groups(
         len(numbers), list(numbers).__getitem__, counters, row_group[tree.counter_row], tree, row_group
+    )
+
+
+def neighbours(tree: Tree, pattern: str, callers: bool) -> Groups:
+    """Groups the stacks through a function by its caller or its callee. Recursion counts once."""
+    symbols = tree.symbols
+    present = distinct(tree.symbol[1:], len(symbols)).tolist()
+    names = choose("function", [pattern], (symbols[number].name for number in present))
+    matched = np.isin(tree.symbol, [number for number in present if symbols[number].name in names])
+    if callers:
+        entry = nearest(tree.parent, matched & tree.outermost(matched.astype(np.int64)))[tree.counter_row]
+        group = np.where(tree.parent[entry] > 0, tree.symbol[tree.parent[entry]], 0)
+    else:
+        entry = nearest(tree.parent, matched | matched[tree.parent])[tree.counter_row]
+        group = np.where(matched[entry], 0, tree.symbol[entry])
+    nobody = "<no caller>" if callers else "<itself>"
+    through = entry > 0
+    return Groups(
+        len(symbols), lambda n: symbols[n].name if n else nobody, tree.counters[through], group[through]
     )
 
 

@@ -3,8 +3,10 @@
 import numpy as np
 
 from mixedtrace.arrays import Ints, zeros
+from mixedtrace.query.groups import Groups
 from mixedtrace.query.view import View
 
+_MOST_CELLS = 1 << 22
 _TERMS = {
     "live": {"allocated": 1, "temporary": -1, "freed": -1},
     "allocated": {"allocated": 1},
@@ -14,12 +16,15 @@ _TERMS = {
 }
 
 
-def series(view: View, metric: str, group: Ints, groups: int, moments: Ints | None = None) -> Ints:
+def series(
+    view: View, metric: str, group: Ints, groups: int, moments: Ints | None = None, column: str = "bytes"
+) -> Ints:
     """Bytes at each of `moments` (ascending; all by default), with a row for each group.
 
     `group` has an element for each counter; -1, like a counter outside the view, is left out. The metric is
     live, allocated, temporary, finalized, or confirmed, which here is the managed heap as the latest full
     collection left it. The file is streamed, so the memory needed is that of the result.
+    With `column="count"`, it gives counts as the trace stores them.
     """
     trace = view.profile.trace
     moments = np.arange(len(trace.moments)) if moments is None else moments
@@ -28,7 +33,7 @@ def series(view: View, metric: str, group: Ints, groups: int, moments: Ints | No
     for measure, sign in _TERMS[metric].items():
         for rows, moment in trace.batches(measure, last=int(moments[-1])):
             cell = group[rows["counter"]] * len(moments) + np.searchsorted(moments, moment)
-            np.add.at(changes, cell, sign * rows["bytes"])
+            np.add.at(changes, cell, sign * rows[column])
     return np.cumsum(changes.reshape(groups + 1, -1)[:groups], axis=1)
 
 
@@ -36,3 +41,37 @@ def heap_series(view: View, metric: str = "live") -> dict[str, Ints]:
     """Each heap's bytes at every moment."""
     rows = series(view, metric, view.profile.trace.counters["heap"], 3)
     return dict(zip(("managed", "native", "mapped"), rows, strict=True))
+
+
+def spread(moments: Ints, most: int) -> Ints:
+    """At most `most` of these moments, evenly chosen, with the first and the last."""
+    if len(moments) <= most:
+        return moments
+    return moments[np.linspace(0, len(moments) - 1, most).round().astype(np.int64)]
+
+
+def own_peaks(view: View, groups: Groups, chosen: Ints) -> tuple[Ints, Ints]:
+    """Lower bounds for the most bytes and the most blocks that each chosen group has had live.
+
+    Adding up its counters' own peaks would overstate it, as they need not have come at the same time.
+    """
+    place = np.full(groups.size, -1)
+    place[chosen] = np.arange(len(chosen))
+    group = np.full(len(view.mask), -1)
+    group[groups.counters] = place[groups.group]
+    members = np.flatnonzero(group >= 0)
+    moments = spread(np.arange(view.at.number + 1), max(_MOST_CELLS // (len(chosen) + 1), 2))
+    # Between full collections, the managed heap's live figure includes garbage.
+    unmanaged = np.where(view.in_heap("managed"), -1, group)
+    results = []
+    for suffix, column in (("", "bytes"), ("-count", "count")):
+        best = zeros(len(chosen))
+        if column == "bytes" or not view.sampled:
+            over_time = series(view, "live", unmanaged, len(chosen), moments, column)
+            best = (over_time + series(view, "confirmed", group, len(chosen), moments, column)).max(axis=1)
+        np.maximum.at(best, group[members], view.column(f"own-peak{suffix}")[members])
+        for heap in ("managed", "native", "mapped"):  # Each heap peaks at a time of its own.
+            for metric in ("peak", "largest-confirmed"):
+                best = np.maximum(best, groups.own(view.column(metric + suffix) * view.in_heap(heap))[chosen])
+        results.append(np.maximum(best, groups.own(view.column(f"live{suffix}"))[chosen]))
+    return results[0], results[1]

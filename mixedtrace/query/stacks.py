@@ -76,15 +76,7 @@ class Stacks:
 
     def site_nodes(self, counters: Ints) -> Ints:
         """The nodes behind `sites`; 0 where the thread is blamed."""
-        symbols, nodes = self._symbols, self._node[counters]
-        is_user = symbols.role == Role.USER
-        found = self._nearest(symbols.is_managed & is_user)[nodes]
-        if not found.all():
-            managed = self._nearest_managed[nodes]
-            # A native caller of managed code is only the host.
-            native = self._nearest(symbols.is_native & is_user & ~self._is_host)[nodes]
-            found = np.where(found > 0, found, np.maximum(managed, native))
-        return found
+        return self._site_of_node[self._node[counters]]
 
     def details(self, counters: Ints) -> Ints:
         """The symbol of each counter's type, or of the module that called the allocator."""
@@ -133,6 +125,14 @@ class Stacks:
 
     def _nearest(self, frames: Mask) -> Ints:
         return nearest(self._trace.parents, frames[self._frame])
+
+    @cached_property
+    def _site_of_node(self) -> Ints:
+        symbols = self._symbols
+        is_user = symbols.role == Role.USER
+        found = self._nearest(symbols.is_managed & is_user)
+        fallback = symbols.is_managed | symbols.is_native & is_user & ~self._is_host
+        return np.where(found > 0, found, self._nearest(fallback))
 
     @cached_property
     def _nearest_managed(self) -> Ints:

@@ -117,26 +117,28 @@ class Tree:
 
         In full, that has a row for nearly every frame of every stack. So a branch stops, keeping its total,
         at `max_depth` or where it holds less than `least`. `own` gives other values to start from.
-        The result has no counters; its forest has one of the merged frames for each row.
+        The result has the same counters, each on the row where its branch stops; its forest has one of the
+        merged frames for each row.
         """
         own = self.own if own is None else own
-        current = np.flatnonzero(own[1:]) + 1
-        weight, above = own[current], zeros(len(current))
-        parents, sources, totals, levels = [zeros(1)], [zeros(1)], [own.sum(keepdims=True)], [0, 1]
+        starts = current = np.flatnonzero(own[1:]) + 1
+        weight, above, last_row = np.abs(own[current]), zeros(len(current)), zeros(len(self))
+        parents, sources, levels = [zeros(1)], [zeros(1)], [0, 1]
         while current.size and (max_depth is None or len(levels) - 2 < max_depth):
             keys = above * len(self.symbols) + self.symbol[current]
             _, first, position = np.unique(keys, return_index=True, return_inverse=True)
             parents.append(above[first])
             sources.append(current[first])
-            totals.append(sum_by(position, weight, len(first)))
+            last_row[starts] = above = levels[-1] + position
             current = self.parent[current]
-            going = (current > 0) & (sum_by(position, np.abs(weight), len(first))[position] >= least)
-            current, weight, above = current[going], weight[going], levels[-1] + position[going]
+            going = (current > 0) & (sum_by(position, weight, len(first))[position] >= least)
+            starts, current, weight, above = starts[going], current[going], weight[going], above[going]
             levels.append(levels[-1] + len(first))
-        parent, source, total = np.concatenate(parents), np.concatenate(sources), np.concatenate(totals)
-        left = total - sum_by(parent[1:], total[1:], len(parent))
+        parent, source = np.concatenate(parents), np.concatenate(sources)
         frame = zeros(len(self))
         frame[self.forest_row] = self.forest.frame
-        forest = Forest(parent, self.symbol[source], frame[source], zeros(0))
-        rows = np.arange(len(parent))
-        return Tree(self.symbols, parent, forest.symbol, levels, left, zeros(0), zeros(0), forest, rows)
+        forest = Forest(parent, self.symbol[source], frame[source], last_row[self.counter_row])
+        values, rows = sum_by(last_row, own, len(parent)), np.arange(len(parent))
+        return Tree(
+            self.symbols, parent, forest.symbol, levels, values, self.counters, forest.end, forest, rows
+        )

@@ -18,7 +18,6 @@ from mixedtrace.trace import Heap, Measure, Moment
 if TYPE_CHECKING:
     from mixedtrace.query.profile import Profile
 
-_HEAPS = {None: [Heap.MANAGED, Heap.NATIVE], "all": list(Heap)} | {h.name.lower(): [h] for h in Heap}
 # Each is taken at an instant of its own, so a change in it between two times means nothing.
 _EXTREMES = ("peak", "own-peak", "largest-confirmed")
 _SAMPLED_COUNT_SCALE = 256
@@ -34,6 +33,7 @@ class View:
         self.unit = METRICS[selection.metric]
         self._trace = profile.trace
         self._columns: dict[str, Ints] = {}
+        self._variances: dict[str, Floats] = {}
 
         moments = self._trace.moments
         self.at = default_moment(moments) if selection.at is None else find_moment(moments, selection.at)[0]
@@ -66,7 +66,8 @@ class View:
                 names = self.profile.context_names(column)
                 chosen = choose(column, patterns, names)
                 allowed &= np.array([name in chosen for name in names])
-        mask: Mask = allowed[counters["context"]] & np.isin(counters["heap"], _HEAPS[selection.heap])
+        heaps = np.array([heap.name.lower() in selection.heaps for heap in Heap])
+        mask: Mask = allowed[counters["context"]] & heaps[counters["heap"]]
         mask[0] = False
         for pattern in selection.focus:
             mask[mask] = self.profile.stacks.matching(np.flatnonzero(mask), matcher([pattern]))
@@ -75,7 +76,8 @@ class View:
         return mask
 
     def in_heap(self, heap: str) -> Mask:
-        return np.isin(self._trace.counters["heap"], _HEAPS[heap])
+        found: Mask = self._trace.counters["heap"] == Heap[heap.upper()]
+        return found
 
     @property
     def values(self) -> Ints:
@@ -115,8 +117,11 @@ class View:
     def variance(self, metric: str | None = None) -> Floats:
         """Of each counter's estimate; 0 where it is exact. Variances add up; `margin` reads a sum."""
         metric = metric or self.selection.metric
-        if not self.sampled:
-            return np.zeros(len(self.mask))
+        if metric not in self._variances:
+            self._variances[metric] = self._variance(metric) if self.sampled else np.zeros(len(self.mask))
+        return self._variances[metric]
+
+    def _variance(self, metric: str) -> Floats:
         allocated = self._trace.measure("allocated", self.at.number)
         size = np.maximum(allocated.bytes * float(_SAMPLED_COUNT_SCALE) / np.maximum(allocated.blocks, 1), 1)
         chance = np.where(self._interval > 0, -np.expm1(-size / np.maximum(self._interval, 1)), 1)

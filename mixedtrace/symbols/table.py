@@ -43,6 +43,7 @@ class Symbols:
         paths = [trace.strings[number] for number in trace.table("modules")["path"]]
         self.module_names = [path.rpartition("/")[2] for path in paths]
         self.module_roles: Ints = np.array([module_role(path) for path in paths], np.int64)
+        self._user_modules = {self.module_names[n] for n in np.flatnonzero(self.module_roles == Role.USER)}
 
         frames = trace.table("frames")
         kind = frames["kind"]
@@ -91,6 +92,10 @@ class Symbols:
 
     def of_thread(self, name: str) -> int:
         return self.intern(Symbol(f"<thread {name}>" if name else "<unnamed thread>", Category.THREAD))
+
+    def is_users(self, symbol: Symbol) -> bool:
+        """Whether it is a function in the user's own code."""
+        return symbol.module in self._user_modules and not symbol.name.startswith("<")
 
     def _name_others(self, frames: Ints) -> None:
         table, strings = self.trace.table("frames"), self.trace.strings

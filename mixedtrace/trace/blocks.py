@@ -79,7 +79,7 @@ class BlockFile:
         _, version, _, committed = HEADER.unpack(header)
         if version > VERSION:
             raise TraceError(
-                f"{self.path} has format version {version}, newer than {VERSION}; upgrade mixedtrace to read it"
+                f"{self.path} has format version {version}, newer than {VERSION}; upgrade mixedtrace"
             )
         if version == 0:
             raise self.corrupt("its format version is 0")

@@ -1,0 +1,42 @@
+"""`mixedtrace diff`."""
+
+import argparse
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from mixedtrace.cli import views
+from mixedtrace.errors import UsageError
+from mixedtrace.selection import GROUPINGS
+
+EXAMPLE = """
+mixedtrace diff before.mxt after.mxt --metric allocated
+mixedtrace diff app.mxt --since snapshot:1 --at snapshot:2
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD", help="a .mxt file")
+    text = "another; without it, --since and --at name two moments of OLD"
+    parser.add_argument("new", metavar="NEW", nargs="?", help=text)
+    parser.add_argument("--by", choices=GROUPINGS, default="site", help="what a row is (default: site)")
+    views.add_depth(parser)
+    views.add_output(parser, 15)
+    views.add_selectors(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from mixedtrace.reports import diff
+
+    if args.new is None and args.since is None:
+        raise UsageError("give a second trace, or --since with the moment to compare with")
+    selection = views.selection(args)
+    with views.working():
+        profile = views.open_profile(args.old)
+        if args.since is not None and Path(args.old).samefile(args.new or args.old):
+            old = profile.select(replace(selection, at=args.since, since=None))
+            new = profile.select(replace(selection, since=None))
+        else:
+            old, new = profile.select(selection), views.open_view(args, args.new)
+        document = diff.build(old, new, args.by, args.top)
+    return views.present(args, document, partial(diff.show, depth=args.depth))

@@ -1,0 +1,31 @@
+"""`mixedtrace leaks`."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from mixedtrace.cli import views
+
+EXAMPLE = """
+mixedtrace leaks app.mxt
+mixedtrace leaks app.mxt --since 5m --suppressions known.supp
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    views.add_trace(parser)
+    text = "leave out stacks that match a line of FILE: `leak:PATTERN` as for LeakSanitizer, or a substring"
+    parser.add_argument("--suppressions", type=Path, action="append", metavar="FILE", help=text)
+    views.add_depth(parser)
+    views.add_output(parser, 10, "stacks")
+    views.add_selectors(parser, without=["metric"])
+
+
+def run(args: argparse.Namespace) -> int:
+    from mixedtrace.query.suppressions import read_suppressions
+    from mixedtrace.reports import leaks
+
+    suppress = read_suppressions(args.suppressions) if args.suppressions else None
+    with views.working():
+        document = leaks.build(views.open_view(args), args.top, suppress)
+    return views.present(args, document, partial(leaks.show, depth=args.depth))

@@ -1,0 +1,38 @@
+"""`mixedtrace report`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from mixedtrace.cli import views
+
+EXAMPLE = """
+mixedtrace report app.mxt
+mixedtrace report app.mxt --since warm --heap native
+"""
+_TOP = 5
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    views.add_trace(parser)
+    views.add_output(parser, _TOP, "methods of each heap")
+    views.add_selectors(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from mixedtrace.reports import summary, summary_screen
+
+    with views.working():
+        document = summary.build(views.open_view(args), args.top)
+    return views.present(args, document, summary_screen.show)
+
+
+def print_after_run(path: Path) -> None:
+    """The report with no selectors, on standard error: standard output is the traced program's."""
+    from mixedtrace.reports import summary, summary_screen
+    from mixedtrace.reports.screen import Screen
+
+    with views.working():
+        document = summary.build(views.open_profile(str(path)).select(), _TOP)
+    print(file=sys.stderr)
+    summary_screen.show(document, Screen(sys.stderr))

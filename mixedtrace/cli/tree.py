@@ -1,0 +1,38 @@
+"""`mixedtrace tree`."""
+
+import argparse
+
+from mixedtrace.cli import views
+
+EXAMPLE = """
+mixedtrace tree app.mxt --focus Shop.Checkout
+mixedtrace tree app.mxt --inverted --metric allocated --depth 4
+"""
+
+
+def _percent(text: str) -> float:
+    value = float(text.removesuffix("%"))
+    if not 0 <= value <= 100:
+        raise argparse.ArgumentTypeError(f"{text!r} is not between 0 and 100")
+    return value
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    views.add_trace(parser)
+    parser.add_argument(
+        "--inverted", action="store_true", help="start from what was allocated, then its callers"
+    )
+    parser.add_argument("--depth", type=views.positive, metavar="N", help="stop after N levels")
+    parser.add_argument(
+        "--min-percent", type=_percent, default=1, metavar="P", help="leave out smaller branches (default: 1)"
+    )
+    views.add_output(parser, None, "children of each frame")
+    views.add_selectors(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from mixedtrace.reports import tree
+
+    with views.working():
+        document = tree.build(views.open_view(args), args.inverted, args.min_percent, args.depth, args.top)
+    return views.present(args, document, tree.show)

@@ -1,0 +1,169 @@
+"""Finds the stacks that keep growing.
+
+The judge is a group's *floor*: at each moment, the least that it has live from then on. Churn, spikes and
+garbage only lie above the floor, so a floor that rises through every part of the run is a leak. On the
+managed heap the floor ends at a full collection, so that garbage which awaits one cannot hold it up.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, Mask, sum_by, zeros
+from mixedtrace.query.series import series, spread
+from mixedtrace.query.view import View
+
+# As shares of the run: warm-up comes before the first mark and the last moments after the last.
+_MARKS = (0.25, 0.47, 0.68, 0.9)
+_LEAST_STEP = 0.08  # Of the whole growth, between each two marks.
+_LEAST_GROWTH = 4096
+_LEAST_RUNTIME_GROWTH = 256_000  # The runtime goes on compiling hot methods long after the start.
+_LEAST_CONFIRMED_SHARE = 0.3  # Of the run, for the last full collection to say anything about it.
+_SAMPLES = 48
+
+
+class Leak(NamedTuple):
+    heap: str
+    counters: Ints
+    growth: int  # Bytes, between the first and the last mark.
+    rate: float  # Bytes a second.
+    live: int  # At the end of the part that was judged.
+    blocks: int
+    values: Ints  # `live`, for every counter of the trace.
+    floor: Ints
+    released_at_exit: bool
+
+
+class Findings(NamedTuple):
+    leaks: list[Leak]
+    notes: list[str]  # What could not be judged, and why.
+
+
+def find_growth(view: View, heaps: list[str]) -> Findings:
+    trace = view.profile.trace
+    first = (view.since or view.reset or trace.moments[0]).number
+    clock = _busy_clock(view)
+    confirmed_at = trace.gauge_series("time.confirmed")[: view.at.number + 1]
+    collections = np.flatnonzero(np.diff(confirmed_at)) + 1
+    collections = collections[collections > first]
+    if _marks(clock, first, view.at.number) is None:
+        return Findings([], ["The program was busy for too short a time to tell growth from warm-up."])
+
+    def late_enough(moment: int) -> bool:
+        share = (clock[moment] - clock[first]) / (clock[view.at.number] - clock[first])
+        return bool(share >= _LEAST_CONFIRMED_SHARE) and _marks(clock, first, moment) is not None
+
+    findings = Findings([], [])
+    for heap in heaps:
+        wanted = view.mask & view.in_heap(heap)
+        if heap != "managed":
+            findings.leaks.extend(
+                _Judge(view, heap, clock, first, view.at.number, collections[:0]).leaks(wanted)
+            )
+        elif len(collections) and late_enough(collections[-1]):
+            findings.leaks.extend(
+                _Judge(view, heap, clock, first, collections[-1], collections).leaks(wanted)
+            )
+            # Shutdown releases singletons and Main's locals; the collection before it still saw them.
+            if view.at.kind == "exit" and len(collections) > 1 and late_enough(collections[-2]):
+                judge = _Judge(view, heap, clock, first, collections[-2], collections[:-1])
+                released = wanted & (view.column("confirmed") * 2 < judge.values)
+                findings.leaks.extend(leak._replace(released_at_exit=True) for leak in judge.leaks(released))
+        elif wanted.any():
+            findings.notes.append(
+                "The managed heap was not judged: no full collection came late enough to tell a leak from "
+                "garbage. `mixedtrace ctl PID snapshot` makes one."
+            )
+    findings.leaks.sort(key=lambda leak: -leak.rate)
+    return findings
+
+
+def _busy_clock(view: View) -> Ints:
+    """Each moment's time, less the time when the program allocated nothing: an idle leak is still a leak."""
+    trace = view.profile.trace
+    by_runtime = view.profile.stacks.by_runtime(np.arange(len(view.mask)))
+    busy = np.zeros(len(trace.moments), np.bool_)
+    for rows, moment in trace.batches("allocated", last=view.at.number):
+        busy[moment[~by_runtime[rows["counter"]]]] = True
+    times = np.array([moment.time for moment in trace.moments])
+    return np.cumsum(np.diff(times, prepend=0) * busy)
+
+
+def _marks(clock: Ints, first: int, last: int) -> Ints | None:
+    """The moment nearest to each mark, or None if there are too few to tell them apart."""
+    busy = first + 1 + np.flatnonzero(np.diff(clock[first : last + 1]))
+    if len(busy) <= len(_MARKS):
+        return None
+    wanted = clock[first] + np.array(_MARKS) * (clock[last] - clock[first])
+    marks = busy[np.abs(clock[busy[:-1], None] - wanted).argmin(axis=0)]
+    return marks if np.diff(marks).all() else None
+
+
+class _Judge:
+    """Judges one heap from the moment `first` to the moment `last`."""
+
+    def __init__(self, view: View, heap: str, clock: Ints, first: int, last: int, collections: Ints) -> None:
+        since = view.selection.since if not view.is_change else None
+        self._view = view.select(at=f"moment:{last}", since=since, metric="confirmed")
+        self._heap = heap
+        self._collections = spread(collections, _SAMPLES)
+        marks = _marks(clock, first, last)
+        assert marks is not None
+        self._seconds = (clock[marks[-1]] - clock[marks[0]]) / 1e6
+        self._even = spread(np.arange(first, last + 1), _SAMPLES)
+        self._moments = np.unique(np.concatenate((self._even, marks, self._collections)))
+        self._marks = np.searchsorted(self._moments, marks)
+        self.values = self._view.values
+
+    def leaks(self, wanted: Mask) -> list[Leak]:
+        """By stack; then what is left by site, since a leak can be spread thinly over many stacks."""
+        profile, found = self._view.profile, []
+        counters = np.flatnonzero(wanted)
+        by_runtime = profile.stacks.by_runtime(counters)
+        stack = self._view.tree(leaves=False, values=wanted.astype(np.int64)).counter_row
+        left = np.ones(len(counters), np.bool_)
+        for key in (stack, profile.stacks.sites(counters)):
+            leaks = self._judge(counters[left], key[left] * 2 + by_runtime[left])
+            left &= ~np.isin(counters, np.concatenate([zeros(0), *(leak.counters for leak in leaks)]))
+            found += leaks
+        return found
+
+    def _judge(self, counters: Ints, key: Ints) -> list[Leak]:
+        """An odd key marks the runtime's own allocations."""
+        view = self._view
+        keys, group = np.unique(key, return_inverse=True)
+        least = np.where(keys % 2, _LEAST_RUNTIME_GROWTH, _LEAST_GROWTH)
+        live = sum_by(group, self.values[counters], len(keys))
+        large = np.flatnonzero(live >= least)
+        if not len(large):
+            return []
+        place = np.full(len(keys), -1)
+        place[large] = np.arange(len(large))
+        row = np.full(len(view.mask), -1)
+        row[counters] = place[group]
+
+        held = series(view, "live", row, len(large), self._moments)
+        if len(self._collections):
+            exact = np.searchsorted(self._moments, self._collections)
+            held[:, exact] = np.minimum(
+                held[:, exact], series(view, "confirmed", row, len(large), self._collections)
+            )
+        floor = np.minimum.accumulate(held[:, ::-1], axis=1)[:, ::-1]
+        steps = np.diff(floor[:, self._marks], axis=1)
+        growth = steps.sum(axis=1)
+        noise = np.sqrt(np.bincount(group, view.variance()[counters], len(keys)))[large]
+        steady = (steps.min(axis=1) >= growth * _LEAST_STEP) & (growth >= np.maximum(least[large], 2 * noise))
+
+        order = np.argsort(row[counters], kind="stable")
+        bounds = np.searchsorted(row[counters][order], np.arange(len(large) + 1))
+        counts, shown = view.column("confirmed-count"), np.searchsorted(self._moments, self._even)
+        leaks = []
+        for position in np.flatnonzero(steady).tolist():
+            members = counters[order[bounds[position] : bounds[position + 1]]]
+            grown = int(growth[position])
+            totals = int(live[large[position]]), int(counts[members].sum())
+            curve = floor[position, shown]
+            leaks.append(
+                Leak(self._heap, members, grown, grown / self._seconds, *totals, self.values, curve, False)
+            )
+        return leaks

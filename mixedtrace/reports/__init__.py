@@ -1,0 +1,1 @@
+"""Terminal reports. In each module, `build` makes the document that `--json` prints and `show` prints it."""

@@ -1,0 +1,106 @@
+"""The parts that the reports' documents share."""
+
+from typing import Any
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from mixedtrace.arrays import Ints
+from mixedtrace.query import View
+from mixedtrace.query.moments import moment_labels
+from mixedtrace.reports import figures
+from mixedtrace.reports.names import brief, shorten
+from mixedtrace.reports.screen import STYLES
+from mixedtrace.trace import Moment
+
+Document = dict[str, Any]
+
+
+def describe(view: View) -> Document:
+    """What was selected. Call it last: naming frames can add warnings."""
+    selection = view.selection
+    start = view.since or view.reset
+    return {
+        "trace": str(view.profile.trace.path),
+        "process": view.profile.process_name,
+        "heap": selection.heap or "managed and native",
+        "metric": selection.metric,
+        "unit": view.unit,
+        "at": describe_moment(view, view.at),
+        "since": start and describe_moment(view, start),
+        "net_change": view.is_change,
+        "filters": {
+            n: list(v) for n in ("thread", "label", "focus", "ignore") if (v := getattr(selection, n))
+        },
+        "total": view.total,
+        "margin": view.margin(view.variance().sum()),
+        "unconfirmed": unconfirmed_part(view),
+        "sampled": view.sampled,
+        "ended": view.profile.trace.ended,
+        "warnings": view.profile.warnings(),
+    }
+
+
+def unconfirmed_part(view: View) -> int:
+    """Of a live total, what no full collection has seen."""
+    metric = view.selection.metric
+    return int(view.column(metric.replace("live", "unconfirmed")).sum()) if "live" in metric else 0
+
+
+def describe_moment(view: View, moment: Moment) -> Document:
+    label = moment_labels(view.profile.moments).get(moment.number)
+    return {"time": moment.time / 1e6, "kind": moment.kind, "name": label}
+
+
+def margin_of(view: View, counters: Ints, metric: str | None = None) -> int:
+    return view.margin(view.variance(metric)[counters].sum()) if view.sampled else 0
+
+
+def moment_text(moment: Document) -> str:
+    time = figures.duration(moment["time"])
+    return f"{moment['name']} ({time})" if moment["name"] else time
+
+
+def scope_text(document: Document) -> str:
+    """Such as `at exit (2.10 s), since warm (1.00 s), thread main`."""
+    parts = [f"at {moment_text(document['at'])}"]
+    if document["since"]:
+        parts.append(
+            f"{'change since' if document['net_change'] else 'since'} {moment_text(document['since'])}"
+        )
+    parts += [f"{name} {', '.join(patterns)}" for name, patterns in document["filters"].items()]
+    return ", ".join(parts)
+
+
+def title(document: Document) -> str:
+    total = figures.amount(document["total"], document["unit"])
+    if document["margin"]:
+        total += f" {figures.margin(document['margin'], document['total'])}"
+    if document["unconfirmed"]:
+        total += f" ({figures.amount(document['unconfirmed'], document['unit'])} unconfirmed)"
+    return f"{document['process']}: {total} {document['metric']}, {document['heap']}, {scope_text(document)}"
+
+
+def blame_text(row: Document, room: int) -> Text:
+    """A site, what it allocated and its callers. The site may be a helper: its caller outranks namespaces."""
+    name, what, callers = row["name"], row["what"], [f" ← {brief(caller)}" for caller in row["callers"]]
+    style = STYLES["type" if what.startswith("[") else "native"]
+    short = brief(what).replace("<malloc in ", "<")
+    first = "".join(callers[:1])
+    for site, kind, caller in (
+        (name, what, first),
+        (name, short, first),
+        (brief(name), short, first),
+        (name, short, ""),
+    ):
+        if cell_len(f"{site} {kind}{caller}") <= room:
+            break
+    else:
+        site = shorten(name, max(room - cell_len(short) - 1, room * 3 // 5))
+        kind = shorten(short, room - cell_len(site) - 1)
+    text = Text.assemble((site, "bold"), " ", (kind, style))
+    for caller in callers:
+        if text.cell_len + cell_len(caller) > room:
+            break
+        text.append(caller, "dim")
+    return text

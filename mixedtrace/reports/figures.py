@@ -1,0 +1,40 @@
+"""Numbers as reports print them."""
+
+_UNITS = ("B", "kB", "MB", "GB", "TB", "PB", "EB")
+
+
+def size(value: float) -> str:
+    """Three significant digits, in powers of 1000."""
+    scaled, unit = float(value), 0
+    while abs(scaled) >= 999.5 and unit < len(_UNITS) - 1:
+        scaled, unit = scaled / 1000, unit + 1
+    decimals = 0 if unit == 0 or abs(scaled) >= 99.95 else 1 if abs(scaled) >= 9.995 else 2
+    return f"{scaled:.{decimals}f} {_UNITS[unit]}"
+
+
+def count(value: int) -> str:
+    return f"{value:,}"
+
+
+def amount(value: int, unit: str) -> str:
+    return size(value) if unit == "bytes" else count(value)
+
+
+def change(value: int, unit: str) -> str:
+    return ("+" if value > 0 else "") + amount(value, unit)
+
+
+def share(part: float, whole: float) -> str:
+    percent = abs(100 * part / whole) if whole else 0
+    return "<1%" if 0 < percent < 0.5 else f"{percent:.0f}%"
+
+
+def margin(half_width: int, value: int) -> str:
+    """A 95% confidence interval, relative to its estimate."""
+    return f"±{share(half_width, value)}" if half_width and value else ""
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.{2 if seconds < 10 else 1}f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

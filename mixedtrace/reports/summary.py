@@ -1,0 +1,148 @@
+"""`report`: one screen that points at the methods that hold the memory."""
+
+import shlex
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, Mask, largest
+from mixedtrace.query import View
+from mixedtrace.query.blame import blame
+from mixedtrace.reports.common import Document, describe, margin_of
+from mixedtrace.selection import bytes_metric, count_metric
+from mixedtrace.trace.strings import printable
+
+_TOTALS = (
+    *("live", "live-count", "unconfirmed", "peak", "largest-confirmed"),
+    *("allocated", "allocations", "temporary", "temporary-count", "finalized"),
+)
+_LEAST_SHARE = 0.01  # Of its heap, for a row to be worth a line.
+_LEAST_RELEASED = 256_000
+
+
+def build(view: View, top: int) -> Document:
+    heaps = {name: _heap(view, name, top) for name in view.selection.heaps}
+    types = _types(view, top) if "managed" in heaps else []
+    properties = view.profile.trace.properties
+    document = describe(view) | {
+        "command": view.profile.trace.command,
+        "runtime_version": properties.get("runtime_version"),
+        "duration": view.profile.moments[-1].time / 1e6,
+        "heaps": heaps,
+        "types": types,
+    }
+    return document | {"next": _next_steps(document)}
+
+
+def _heap(view: View, heap: str, top: int) -> Document:
+    in_heap = view.in_heap(heap)
+    by_runtime = view.profile.stacks.by_runtime(np.arange(len(in_heap)))
+    document: Document = {name.replace("-", "_"): int(view.column(name)[in_heap].sum()) for name in _TOTALS}
+    values = view.values * in_heap
+    counts = view.column(count_metric(view.selection.metric))
+    whole = int(np.abs(values).sum())
+    document["total"] = int(values.sum())
+    document["live_margin"] = margin_of(view, np.flatnonzero(in_heap), "live")
+    document["sites"] = _sites(view, values * ~by_runtime, counts, whole, top)
+    document["runtime"] = {
+        "value": int(values[by_runtime].sum()),
+        "count": int(counts[in_heap & by_runtime].sum()),
+        "sites": _sites(view, values * by_runtime, counts, whole, 1),
+    }
+    shows_live = view.selection.metric == "live" and not view.is_change
+    document["released"] = _released(view, heap, in_heap & ~by_runtime, min(top, 3)) if shows_live else None
+    return document
+
+
+def _sites(
+    view: View, values: Ints, counts: Ints, whole: int, top: int, metric: str | None = None
+) -> list[Document]:
+    if not values.any():
+        return []
+    groups = view.group("site", values)
+    sums = groups.own(values)
+    unconfirmed = view.column("unconfirmed") * (metric is None and view.selection.metric == "live")
+    rows: list[Document] = []
+    for group in largest(sums, top).tolist():
+        if rows and abs(sums[group]) < whole * _LEAST_SHARE:
+            break
+        members = groups.members(group)
+        found = blame(view.profile, members, values)
+        rows.append(
+            {
+                "name": found.name,
+                "what": found.what,
+                "callers": found.callers,
+                "value": int(sums[group]),
+                "share": abs(int(sums[group])) / max(whole, 1),
+                "margin": margin_of(view, members, metric),
+                "count": int(counts[members].sum()),
+                "unconfirmed": int(unconfirmed[members].sum()),
+            }
+        )
+    return rows
+
+
+def _released(view: View, heap: str, own: Mask, top: int) -> Document | None:
+    """What the heap once held beyond what is live, since shutdown releases singletons and Main's locals."""
+    live, gauges = view.column("live"), view.profile.trace.gauges(view.at.number)
+    candidates = [("peak", view, "peak", gauges.get(f"time.{heap}_peak", 0))]
+    if heap == "managed":
+        candidates.insert(
+            0, ("largest-confirmed", view, "largest-confirmed", gauges.get("time.largest_confirmed", 0))
+        )
+        if view.at.kind == "exit" and any(moment.kind == "closing" for moment in view.profile.moments):
+            closing = view.select(at="closing")
+            candidates.append(("closing", closing, "live", closing.at.time))
+
+    best, least = None, max(_LEAST_RELEASED, int(live[own].sum()) // 10)
+    for basis, source, metric, time in candidates:
+        held = source.column(metric) * own
+        if np.maximum(held - live, 0).sum() < least:
+            continue
+        groups = view.group("site", held | live * own)
+        site_held = groups.own(held)
+        gone = site_held - groups.own(live)
+        if basis == "closing":  # A site whose objects earlier collections found dead is making garbage.
+            gone[groups.own(source.column("allocated")) - site_held > site_held // 4] = 0
+        gone[gone < site_held // 4] = 0
+        if gone.sum() >= least:
+            values = np.zeros_like(held)
+            kept = groups.counters[gone[groups.group] > 0]
+            values[kept] = held[kept]
+            whole = int(source.column(metric)[view.in_heap(heap)].sum())
+            sites = _sites(source, values, source.column(count_metric(metric)), whole, top, metric)
+            best = {"basis": basis, "time": time / 1e6, "total": whole, "sites": sites}
+            least = int(gone.sum()) * 2  # A less certain figure must say much more to replace this one.
+    return best
+
+
+def _types(view: View, top: int) -> list[Document]:
+    metric = view.selection.metric
+    values = view.values * view.in_heap("managed")
+    groups = view.group("type", values)
+    sums, sizes, counts = (
+        groups.own(view.column(m)) for m in (metric, bytes_metric(metric), count_metric(metric))
+    )
+    whole = max(int(np.abs(values).sum()), 1)
+    rows: list[Document] = [
+        {"name": groups.name(g), "value": int(sums[g]), "bytes": int(sizes[g]), "count": int(counts[g])}
+        | {"share": abs(int(sums[g])) / whole, "margin": margin_of(view, groups.members(g))}
+        for g in largest(sums, top).tolist()
+    ]
+    return rows[:1] + [row for row in rows[1:] if row["share"] >= _LEAST_SHARE]
+
+
+def _next_steps(document: Document) -> list[list[str]]:
+    """Each is a command and what it tells."""
+    trace = shlex.quote(printable(document["trace"].encode(errors="surrogateescape")))
+    sites = [site for heap in document["heaps"].values() for site in heap["sites"][:1]]
+    steps = []
+    if sites:
+        name = max(sites, key=lambda site: abs(site["value"]))["name"]
+        focus = ".".join(name.split(".")[-2:]) if name.replace(".", "").isidentifier() else name
+        steps.append([f"mixedtrace tree {trace} --focus {shlex.quote(focus)}", "its call paths"])
+    steps.append([f"mixedtrace leaks {trace}", "what keeps growing"])
+    if document["heaps"].get("native", {}).get("finalized", 0) >= _LEAST_RELEASED:
+        steps[-1][1] += ", and what only finalizers freed"
+    steps.append([f"mixedtrace top {trace} --by site --metric allocated", "who allocates most"])
+    return steps

@@ -1,0 +1,103 @@
+"""Prints the document of `report`."""
+
+from mixedtrace.reports import figures
+from mixedtrace.reports.common import Document, blame_text, scope_text
+from mixedtrace.reports.names import shorten, shorten_type
+from mixedtrace.reports.screen import STYLES, Screen
+
+_RELEASED = {
+    "largest-confirmed": ("{heap} heap at its largest confirmed, {when}", "released since"),
+    "peak": ("{heap} heap at its peak, {when}", "released since"),
+    "closing": ("{heap} heap just before exit", "unconfirmed: garbage, or released by shutdown"),
+}
+
+
+def show(document: Document, screen: Screen) -> None:
+    version = f" on .NET {document['runtime_version']}" if document["runtime_version"] else ""
+    estimates = "; sampled, with 95% margins" if document["sampled"] else ""
+    screen.header(document, f"{document['process']}{version}, {scope_text(document)}{estimates}")
+    heaps = {name: heap for name, heap in document["heaps"].items() if heap["allocations"] or heap["live"]}
+    if not heaps:
+        screen.paragraph("Nothing was allocated in this selection.")
+        return
+    screen.line()
+    _show_totals(heaps, screen)
+    for name, heap in heaps.items():
+        _show_heap(document, name, heap, screen)
+    if document["types"]:
+        screen.heading(f"Types, {document['metric']}")
+        lines, room = screen.columns([""] * 4, [_figures(row, document["unit"]) for row in document["types"]])
+        for line, row in zip(lines[1:], document["types"], strict=True):
+            screen.line(line, (shorten_type(row["name"], room), STYLES["type"]))
+    screen.heading("Next")
+    for command, purpose in document["next"]:
+        remark = f"  # {purpose}"
+        screen.line("  ", command, (remark if len(command + remark) + 2 <= screen.width else "", "dim"))
+
+
+def _show_totals(heaps: Document, screen: Screen) -> None:
+    headers = ("", "live", "", "unconfirmed", "blocks", "peak", "allocated", "allocations", "temporary")
+    rows = [
+        [
+            name.ljust(7),
+            figures.size(heap["live"]),
+            figures.margin(heap["live_margin"], heap["live"]),
+            figures.size(heap["unconfirmed"]) if heap["unconfirmed"] else "",
+            figures.count(heap["live_count"]),
+            figures.size(heap["peak"]),
+            figures.size(heap["allocated"]),
+            figures.count(heap["allocations"]),
+            figures.size(heap["temporary"]),
+        ]
+        for name, heap in heaps.items()
+    ]
+    lines, _ = screen.columns(headers, rows)
+    if len(lines[0].rstrip()) > screen.width:
+        lines, _ = screen.columns(headers[:-1], [row[:-1] for row in rows])
+    for position, line in enumerate(lines):
+        screen.line((line, "" if position else "dim"))
+
+
+def _show_heap(document: Document, name: str, heap: Document, screen: Screen) -> None:
+    unit, runtime = document["unit"], heap["runtime"]
+    if heap["sites"] or runtime["value"]:
+        remark = "~ marks mostly unconfirmed bytes" if any(map(_is_unconfirmed, heap["sites"])) else ""
+        screen.heading(f"{name.capitalize()} heap, {document['metric']}", remark)
+        rows = [_figures(site, unit) for site in heap["sites"]]
+        if runtime["value"]:
+            rows.append(
+                _figures(runtime | {"share": runtime["value"] / (heap["total"] or 1), "margin": 0}, unit)
+            )
+        lines, room = screen.columns([""] * 4, rows)
+        for line, site in zip(lines[1:], heap["sites"], strict=False):
+            screen.line(line, blame_text(site, room))
+        if runtime["value"]:
+            screen.line(lines[-1], (_runtime_text(runtime, unit, room), "dim"))
+    if released := heap["released"]:
+        heading, remark = _RELEASED[released["basis"]]
+        when = f"{figures.size(released['total'])} at {figures.duration(released['time'])}"
+        screen.heading(heading.format(heap=name.capitalize(), when=when), remark)
+        lines, room = screen.columns([""] * 4, [_figures(site, "bytes") for site in released["sites"]])
+        for line, site in zip(lines[1:], released["sites"], strict=True):
+            screen.line(line, blame_text(site, room))
+
+
+def _runtime_text(runtime: Document, unit: str, room: int) -> str:
+    for site in runtime["sites"]:
+        if not site["name"].startswith("<") and site["value"] * 3 > runtime["value"]:
+            text = f"the runtime, {figures.amount(site['value'], unit)} of it for "
+            return text + shorten(site["name"], max(room - len(text), 12))
+    return "the runtime's own (JIT, type loading)"
+
+
+def _is_unconfirmed(site: Document) -> bool:
+    return bool(site.get("unconfirmed", 0) * 2 > abs(site["value"]))
+
+
+def _figures(row: Document, unit: str) -> list[str]:
+    return [
+        ("~" * _is_unconfirmed(row) + figures.amount(row["value"], unit)).rjust(9),
+        figures.margin(row["margin"], row["value"]),
+        figures.share(row["share"], 1).rjust(4),
+        f"{figures.count(row['count'])} ×".rjust(9) if unit == "bytes" else "",
+    ]

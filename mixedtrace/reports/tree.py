@@ -1,0 +1,103 @@
+"""`tree`: the call tree, from the top or inverted."""
+
+import math
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, sum_by
+from mixedtrace.query import Tree, View
+from mixedtrace.reports import figures
+from mixedtrace.reports.common import Document, describe, title
+from mixedtrace.reports.names import shorten
+from mixedtrace.reports.screen import STYLES, Screen
+from mixedtrace.selection import count_metric
+
+
+def build(view: View, inverted: bool, min_percent: float, depth: int | None, top: int | None) -> Document:
+    """Rows come flat, in depth-first order: stacks are too deep for most JSON parsers to nest."""
+    tree = view.tree()
+    whole = int(np.abs(tree.own).sum())
+    least = max(math.ceil(whole * min_percent / 100), 1)
+    if inverted:
+        tree = tree.inverted(least, depth)
+    weight = tree.accumulate(np.abs(tree.own))  # Gains and losses below a row must not hide each other.
+    counts = tree.accumulate(tree.own_of(view.column(count_metric(view.selection.metric))))
+    scale = max(view.variance().sum() / 2**60, 1)  # The tree adds whole numbers.
+    variances = tree.accumulate(tree.own_of((view.variance() / scale).astype(np.int64)))
+
+    rows: list[Document] = []
+    waiting: list[tuple[int, int, list[int]]] = [
+        (0, -1, [])
+    ]  # A row, its parent's position, hidden siblings.
+    while waiting:
+        row, parent, hidden = waiting.pop()
+        level = rows[parent]["depth"] + 1 if rows else 0
+        merged = hidden or [row]
+        name, category, module = (f"<{len(hidden)} more>", "marker", "") if hidden else tree[row]
+        rows.append(
+            {
+                "depth": level,
+                "parent": parent if rows else None,
+                "name": name,
+                "category": category,
+                "module": module,
+                "total": int(tree.total[merged].sum()),
+                "self": 0 if hidden else int(tree.own[row]),
+                "count": int(counts[merged].sum()),
+                "margin": view.margin(variances[merged].sum() * scale),
+            }
+        )
+        if not hidden and level != depth:
+            shown, rest = _children(tree, row, weight, least, top)
+            if rest and weight[rest].sum() >= least:
+                waiting.append((0, len(rows) - 1, rest))
+            waiting += [(child, len(rows) - 1, []) for child in reversed(shown)]
+    return describe(view) | {"inverted": inverted, "whole": whole, "rows": rows}
+
+
+def _children(tree: Tree, row: int, weight: Ints, least: int, top: int | None) -> tuple[list[int], list[int]]:
+    children = tree.children(row)
+    shown = [child for child in children if weight[child] >= least][:top]
+    return shown, list(set(children) - set(shown))
+
+
+def show(document: Document, screen: Screen) -> None:
+    screen.header(document, title(document))
+    rows, unit = document["rows"], document["unit"]
+    if len(rows) == 1:
+        return
+    cells = [
+        [
+            figures.amount(row["total"], unit),
+            figures.margin(row["margin"], row["total"]),
+            figures.share(row["total"], document["whole"]),
+            figures.count(row["count"]) if unit == "bytes" else "",
+        ]
+        for row in rows[1:]
+    ]
+    lines, room = screen.columns([document["metric"], "", "", "count"], cells)
+    screen.line()
+    screen.line((lines[0] + ("each row is called by the next" if document["inverted"] else ""), "dim"))
+    for line, row, guide in zip(lines[1:], rows[1:], _guides(rows), strict=True):
+        if len(guide) > room // 2:
+            guide = "…" + guide[1 - room // 2 :]
+        screen.line(line, (guide, "dim"), (shorten(row["name"], room - len(guide)), STYLES[row["category"]]))
+
+
+def _guides(rows: list[Document]) -> list[str]:
+    """An only child stays in its parent's column, so that stacks hundreds of frames deep fit."""
+    parents = np.array([row["parent"] for row in rows[1:]])
+    children = sum_by(parents, np.ones_like(parents), len(rows))
+    left = children.copy()
+    below, guides = [""], []  # `below` is what the lines under each row start with.
+    for parent in parents.tolist():
+        left[parent] -= 1
+        if parent == 0:
+            branch, continued = "▸ ", "  "
+        elif children[parent] == 1:
+            branch, continued = "", ""
+        else:
+            branch, continued = ("├ ", "│ ") if left[parent] else ("└ ", "  ")
+        guides.append(below[parent] + branch)
+        below.append(below[parent] + continued)
+    return guides
