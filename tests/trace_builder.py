@@ -125,9 +125,17 @@ class TraceBuilder:
     def flush(self):
         if self._new_strings:
             self.body += block(1, self._new_strings, self._compress)
-        for table, rows in self._pending.items():
+        for table, rows in self.take_rows().items():
             self._write(table, rows)
-        self._pending, self._new_strings = {}, b""
+        self._new_strings = b""
+
+    def take_rows(self):
+        """Removes and returns the rows that are not yet written, by table."""
+        rows, self._pending = self._pending, {}
+        return rows
+
+    def columns_of(self, table):
+        return self.columns.get(table, MEASURE).split()
 
     def data(self, committed=None):
         return header(committed or 24 + len(self.body)) + self.body
@@ -138,12 +146,12 @@ class TraceBuilder:
         return path
 
     def _write(self, table, rows):
-        columns = self.columns.get(table, MEASURE)
+        columns = self.columns_of(table)
         if table not in self._numbers:
             self._numbers[table] = len(self._numbers) + 2
-            self.body += block(0, f"{self._numbers[table]} {table} {columns}".encode())
+            self.body += block(0, f"{self._numbers[table]} {table} {' '.join(columns)}".encode())
         payload = []
-        for column in columns.split():
+        for column in columns:
             values = [row.get(column.rstrip("~"), 0) for row in rows]
             if column.endswith("~"):
                 values = [value - before for value, before in zip(values, [0, *values], strict=False)]
