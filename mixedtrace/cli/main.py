@@ -20,6 +20,8 @@ def say(message: str) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # NumPy would start a thread for each core, for linear algebra that nothing here uses.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         args = build_parser(arguments[:1]).parse_args(arguments or ["--help"])
         status: int = args.run_command(args)

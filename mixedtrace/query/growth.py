@@ -109,7 +109,7 @@ class _Judge:
         self._collections = spread(collections, _SAMPLES)
         marks = _marks(clock, first, last)
         assert marks is not None
-        self._seconds = (clock[marks[-1]] - clock[marks[0]]) / 1e6
+        self._seconds = (view.profile.moments[marks[-1]].time - view.profile.moments[marks[0]].time) / 1e6
         self._even = spread(np.arange(first, last + 1), _SAMPLES)
         self._moments = np.unique(np.concatenate((self._even, marks, self._collections)))
         self._marks = np.searchsorted(self._moments, marks)

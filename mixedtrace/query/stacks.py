@@ -76,7 +76,19 @@ class Stacks:
 
     def site_nodes(self, counters: Ints) -> Ints:
         """The nodes behind `sites`; 0 where the thread is blamed."""
-        return self._site_of_node[self._node[counters]]
+        found = self._nearest_users_method[self._node[counters]]
+        # Failing that, any method or the user's native code. One of them is rarely far up.
+        waiting = np.flatnonzero(found == 0)
+        nodes, position = np.unique(self._node[counters[waiting]], return_inverse=True)
+        climbing = np.arange(len(nodes))
+        for _ in range(MAX_DEPTH):
+            at = nodes[climbing]
+            climbing = climbing[(at > 0) & ~self._is_second_best[self._frame[at]]]
+            if not climbing.size:
+                break
+            nodes[climbing] = self._trace.parents[nodes[climbing]]
+        found[waiting] = nodes[position]
+        return found
 
     def details(self, counters: Ints) -> Ints:
         """The symbol of each counter's type, or of the module that called the allocator."""
@@ -127,12 +139,14 @@ class Stacks:
         return nearest(self._trace.parents, frames[self._frame])
 
     @cached_property
-    def _site_of_node(self) -> Ints:
+    def _nearest_users_method(self) -> Ints:
+        return self._nearest(self._symbols.is_managed & (self._symbols.role == Role.USER))
+
+    @cached_property
+    def _is_second_best(self) -> Mask:
         symbols = self._symbols
-        is_user = symbols.role == Role.USER
-        found = self._nearest(symbols.is_managed & is_user)
-        fallback = symbols.is_managed | symbols.is_native & is_user & ~self._is_host
-        return np.where(found > 0, found, self._nearest(fallback))
+        found: Mask = symbols.is_managed | symbols.is_native & (symbols.role == Role.USER) & ~self._is_host
+        return found
 
     @cached_property
     def _nearest_managed(self) -> Ints:
