@@ -15,7 +15,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(MIXEDTRACE_CPU ${CMAKE_SYSTEM_PROCESSOR})
 
 include_directories(${PROJECT_SOURCE_DIR})
-add_compile_definitions(_GNU_SOURCE MXT_VERSION="${PROJECT_VERSION}")
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 MXT_VERSION="${PROJECT_VERSION}")
 add_compile_options(
   -Wall -Wextra -ffunction-sections -fdata-sections -fasynchronous-unwind-tables -fno-plt
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-fno-threadsafe-statics>")
@@ -35,3 +35,4 @@ add_subdirectory(shadowstack)
 if(MIXEDTRACE_TESTS)
   add_subdirectory(benchmarks/parts)
 endif()
+add_subdirectory(profiler_native)

@@ -29,17 +29,17 @@ public:
     }
 
     // Returns 0 if the value is not there yet.
-template <class Matches>
-MXT_INLINE Id find(const TrieRoot& root, uint64_t hash, Matches matches) const {
-    for (uint32_t index = root.load(acquire); index != 0 && index != no_child; hash <<= 1) {
-        const Cell& cell = cells_[index];
-        if (matches(cell.value)) return Id{index};
-        index = cell.children[hash >> 63].load(acquire);
+    template <class Matches>
+    MXT_INLINE Id find(const TrieRoot& root, uint64_t hash, Matches matches) const {
+        for (uint32_t index = root.load(acquire); index != 0 && index != no_child; hash <<= 1) {
+            const Cell& cell = cells_[index];
+            if (matches(cell.value)) return Id{index};
+            index = cell.children[hash >> 63].load(acquire);
+        }
+        return Id{};
     }
-    return Id{};
-}
 
-T& operator[](Id id) const { return cells_[static_cast<uint32_t>(id)].value; }
+    T& operator[](Id id) const { return cells_[static_cast<uint32_t>(id)].value; }
 
     // Numbers up to this one are taken, but the newest may not be filled in yet.
     uint32_t last() const { return cells_.last(); }

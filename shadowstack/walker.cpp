@@ -24,8 +24,9 @@ void Walker::adopt() {
 }
 
 MXT_INLINE void Walker::refresh() {
-if (MXT_LIKELY(stepper_.refresh())) return;
-last_walk_.clear(); shortcuts_.clear();
+    if (MXT_LIKELY(stepper_.refresh())) return;
+    last_walk_.clear();
+    shortcuts_.clear();
 }
 
 // A stack for signal handlers can lie above the thread's own.
@@ -34,8 +35,9 @@ MXT_INLINE bool Walker::has_reached(const Position& at, uintptr_t end_sp) const 
 }
 
 MXT_INLINE NodeId Walker::walk(const Registers& from, Scope scope, bool to_method) {
-    refresh(); if (MXT_UNLIKELY(scope.end_sp != last_scope_.end_sp ||
-                     scope.root != last_scope_.root || scope.shown != last_scope_.shown)) {
+    refresh();
+    if (MXT_UNLIKELY(scope.end_sp != last_scope_.end_sp || scope.root != last_scope_.root ||
+                     scope.shown != last_scope_.shown)) {
         last_walk_.clear();
         last_scope_ = scope;
     }

@@ -42,14 +42,14 @@ private:
     };
 
     void refresh();
-NodeId walk(const Registers& from, Scope scope, bool to_method);
+    NodeId walk(const Registers& from, Scope scope, bool to_method);
     void fill_entries(const Registers& from, ShadowStack& shadow);
     bool has_reached(const Position& at, uintptr_t end_sp) const;
 
     Stepper stepper_;
     Scope last_scope_;
     LastWalk last_walk_;
-Shortcuts shortcuts_;
+    Shortcuts shortcuts_;
     Vector<Position, Use::tables> fresh_;  // The frames just unwound, innermost first.
 };
 

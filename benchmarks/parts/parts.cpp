@@ -74,7 +74,9 @@ MXT_NOINLINE void descend(int depth, void (*leaf)()) {
 // The time to go down and up again is taken off.
 double time_unwind(int depth, bool alternate, void (*leaf)()) {
     auto time = [=](void (*function)()) {
-        return nanoseconds(1000000 / depth, [=](int call) { (alternate && call % 2 ? descend<40> : descend<8>)(depth, function); });
+        return nanoseconds(1000000 / depth, [=](int call) {
+            (alternate && call % 2 ? descend<40> : descend<8>)(depth, function);
+        });
     };
     return median([=] { return time(leaf) - time(empty_function); });
 }
@@ -82,7 +84,8 @@ double time_unwind(int depth, bool alternate, void (*leaf)()) {
 // Each measurement is a fresh process, because a module is recorded only once.
 template <class Body>
 double time_once(Body body) {
-    auto* result = static_cast<double*>(mmap(nullptr, sizeof(double), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    auto* result = static_cast<double*>(
+        mmap(nullptr, sizeof(double), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
     return median([=] {
         if (fork() == 0) {
             *result = nanoseconds(1, body);
@@ -105,7 +108,8 @@ std::vector<uintptr_t> read_code_mappings() {
 void time_module_map() {
     constexpr size_t count = 2000;
     auto page = static_cast<size_t>(getpagesize());
-    auto* pages = static_cast<char*>(mmap(nullptr, count * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    auto* pages =
+        static_cast<char*>(mmap(nullptr, count * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     for (size_t index = 0; index < count; index += 2) mprotect(pages + index * page, page, PROT_READ);
     std::vector<uintptr_t> code = read_code_mappings();
     double baseline = time_once([](int) { read_code_mappings(); });
@@ -133,8 +137,10 @@ int main() {
     time_hooks();
     for (int depth : {10, 100}) {
         for (bool alternate : {false, true}) {
-            print_row("Unwind " + std::to_string(depth) + (alternate ? " frames, all new" : " frames, as before"),
-                      time_unwind(depth, alternate, walk), "`unw_backtrace`", time_unwind(depth, alternate, backtrace));
+            print_row(
+                "Unwind " + std::to_string(depth) + (alternate ? " frames, all new" : " frames, as before"),
+                time_unwind(depth, alternate, walk), "`unw_backtrace`",
+                time_unwind(depth, alternate, backtrace));
         }
     }
 }

@@ -19,7 +19,8 @@ Position Shortcuts::explore(const Registers& from, Stepper& stepper) {
         const Rule& rule = at.site->rule;
         uintptr_t fp = at.registers.fp - from.sp;
         if (!stepper.step(at, depth)) return at;
-        if (depth > 1) usable = usable && way.returns.add(way.last_pc_slot, load<uintptr_t>(from.sp + way.last_pc_slot));
+        if (depth > 1)
+            usable = usable && way.returns.add(way.last_pc_slot, load<uintptr_t>(from.sp + way.last_pc_slot));
         if (rule.uses_fp() && fp_is_saved) usable = usable && way.frame_pointers.add(way.last_fp_slot, fp);
         if (rule.uses_fp() && !fp_is_saved) usable = usable && (way.first_fp = fp);
         way.length = at.registers.sp - from.sp;

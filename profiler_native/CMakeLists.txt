@@ -1,0 +1,20 @@
+# The parts that neither interpose nor talk to a runtime also serve the unit tests.
+file(GLOB core_sources CONFIGURE_DEPENDS counters/*.cpp managed_heap/*.cpp)
+list(APPEND core_sources native_heap/block_table.cpp native_heap/tallies.cpp writer/deflate.cpp)
+add_library(recorder_core STATIC ${core_sources})
+target_link_libraries(recorder_core PUBLIC shadowstack)
+
+if(MIXEDTRACE_TESTS)
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
+list(FILTER sources EXCLUDE REGEX "^(counters|managed_heap|tests)/|/(block_table|tallies|deflate)\\.cpp")
+add_library(mixedtrace SHARED ${sources})
+target_link_libraries(mixedtrace PRIVATE recorder_core dl pthread)
+# Linking as C leaves the C++ runtime out, and `defs` proves that nothing needs it. Lazy binding could
+# run the loader inside malloc, and threads may be in the library when the runtime drops it.
+set_target_properties(mixedtrace PROPERTIES LINKER_LANGUAGE C)
+set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
+target_link_options(mixedtrace PRIVATE LINKER:-z,defs,-z,now,-z,nodelete,--gc-sections,--as-needed,-Bsymbolic)
+install(TARGETS mixedtrace LIBRARY DESTINATION mixedtrace/lib)

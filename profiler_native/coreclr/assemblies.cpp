@@ -1,0 +1,118 @@
+#include "profiler_native/coreclr/assemblies.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "profiler_native/coreclr/pe_image.h"
+#include "profiler_native/session/facts.h"
+#include "shadowstack/walker.h"
+
+namespace mxt {
+
+InternTable<AssemblyId, Assembly, 8, Use::essential> assemblies;
+
+namespace {
+
+enum ModuleFlags : uint32_t { dynamic_module = 4, collectible_module = 8, flat_layout = 0x20 };
+
+std::atomic<RuntimeId> core_library{0};
+Token dispatcher_types[3];
+MetadataDispenser* dispenser;
+
+// The importers that the runtime hands out switch its own metadata to a slower, writable form. One opened
+// on the image's bytes does not. A single-file program does not export the dispenser.
+void open_dispenser() {
+    const NativeModule& library = native_module(native_module_at(**reinterpret_cast<uintptr_t**>(runtime)));
+    const char* file_name = strrchr(library.path, '/');
+    if (file_name)
+        add_property("runtime_directory",
+                     Text().add(library.path, static_cast<size_t>(file_name - library.path)).c_str());
+    void* handle = dlopen(library.path, RTLD_LAZY | RTLD_NOLOAD);
+    void* get = handle ? dlsym(handle, "MetaDataGetDispenser") : nullptr;
+    if (!get) {
+        dlerror();
+        return;
+    }
+    reinterpret_cast<Result (*)(const Guid*, const Guid*, MetadataDispenser**)>(get)(
+        &MetadataDispenser::class_id, &MetadataDispenser::id, &dispenser);
+}
+
+void describe(RuntimeId module, Assembly& assembly) {
+    Metadata::Name name = {};
+    uint32_t flags = 0;
+    assembly.module = module;
+    assembly.seen_at = clock_microseconds();
+    if (runtime->module_info(module, &assembly.base, Metadata::longest_name, name, &flags) < 0) name[0] = 0;
+    assembly.path = Text().add_utf16(name, Metadata::longest_name).intern();
+    assembly.is_collectible = flags & collectible_module;
+    if (assembly.base && !(flags & dynamic_module)) {
+        PeImage image(assembly.base, flags & flat_layout);
+        PeImage::Bytes bytes = image.metadata();
+        if (dispenser && bytes.length) dispenser->open(bytes.start, bytes.length, &assembly.metadata);
+        if (PeImage::Pdb pdb; image.find_portable_pdb(pdb)) {
+            assembly.pdb_id = Text().add_hex(pdb.id, sizeof pdb.id).intern();
+            assembly.pdb_path = intern_string(reinterpret_cast<const char*>(pdb.path.start), pdb.path.length);
+        }
+    }
+    if (!assembly.metadata) runtime->module_metadata(module, &assembly.metadata);
+    if (Guid mvid; assembly.metadata && assembly.metadata->scope(name, &mvid) >= 0) {
+        assembly.mvid = Text().add_hex(&mvid, sizeof mvid).intern();
+    }
+}
+
+void open_core_library(RuntimeId module) {
+    constexpr const char16_t* names[] = {u"System.Runtime.EH", u"System.Runtime.StackFrameIterator",
+                                         u"System.Runtime.ExceptionServices.InternalCalls"};
+    open_dispenser();
+    AssemblyId id = assembly_of(module);
+    Metadata* metadata = id != AssemblyId{} ? assemblies[id].metadata : nullptr;
+    for (size_t index = 0; metadata && index < std::size(names); index++) {
+        if (metadata->find_type(names[index], &dispatcher_types[index]) != ok) dispatcher_types[index] = 0;
+    }
+    core_library.store(module, release);
+}
+
+}  // namespace
+
+AssemblyId assembly_of(RuntimeId module) {
+    return assemblies.intern(
+        mix(module),
+        [=](const Assembly& known) { return known.module == module && !known.unloaded_at.load(relaxed); },
+        [=](Assembly& fresh) { describe(module, fresh); });
+}
+
+void note_module_loaded(RuntimeId module) {
+    // It loads first, before any other thread runs managed code.
+    if (!core_library.load(relaxed)) open_core_library(module);
+    uintptr_t base = 0;
+    uint32_t flags = 0;
+    if (runtime->module_info(module, &base, 0, nullptr, &flags) >= 0 && base &&
+        !(flags & (dynamic_module | collectible_module | flat_layout))) {
+        add_managed_image(base);
+    }
+}
+
+AssemblyId note_module_unloading(RuntimeId module) {
+    AssemblyId id = assembly_of(module);
+    if (id == AssemblyId{}) return id;
+    Assembly& assembly = assemblies[id];
+    assembly.unloaded_at.store(clock_microseconds(), relaxed);
+    if (assembly.metadata) assembly.metadata->release();
+    assembly.metadata = nullptr;
+    return id;
+}
+
+bool is_exception_dispatcher(RuntimeId function) {
+    RuntimeId type = 0, module = 0;
+    Token token = 0;
+    if (runtime->function_info(function, &type, &module, &token, 0, nullptr, nullptr) < 0 || !type ||
+        module != core_library.load(acquire) ||
+        runtime->class_info(type, &module, &token, 0, nullptr, nullptr) < 0) {
+        return false;
+    }
+    return std::count(std::begin(dispatcher_types), std::end(dispatcher_types), token);
+}
+
+}  // namespace mxt

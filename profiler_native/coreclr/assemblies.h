@@ -1,0 +1,36 @@
+// The managed modules that named code belongs to.
+#pragma once
+
+#include "profiler_native/coreclr/com.h"
+#include "profiler_native/counters/strings.h"
+
+namespace mxt {
+
+enum class AssemblyId : uint32_t {};
+
+struct Assembly {
+    RuntimeId module;
+    Metadata* metadata;  // Null if it cannot be read.
+    uintptr_t base;
+    StringId path;
+    StringId mvid;
+    StringId pdb_id;
+    StringId pdb_path;
+    bool is_collectible;
+    uint64_t seen_at;
+    std::atomic<uint64_t> unloaded_at;
+};
+
+extern InternTable<AssemblyId, Assembly, 8, Use::essential> assemblies;
+
+// Opens the module's metadata on first use. Returns 0 only when memory is refused.
+AssemblyId assembly_of(RuntimeId module);
+
+void note_module_loaded(RuntimeId module);
+AssemblyId note_module_unloading(RuntimeId module);
+
+// Whether a method belongs to the exception dispatcher of .NET 9 and later. Its frames never return, and
+// the runtime's own stack walks hide them.
+bool is_exception_dispatcher(RuntimeId function);
+
+}  // namespace mxt

@@ -1,0 +1,67 @@
+#include "profiler_native/coreclr/events.h"
+
+#include "profiler_native/coreclr/gc_events.h"
+#include "profiler_native/coreclr/names.h"
+#include "profiler_native/coreclr/snapshots.h"
+#include "profiler_native/session/session.h"
+
+namespace mxt {
+namespace {
+
+// Each numbers its events from 1, so they must be told apart.
+class Provider {
+public:
+    constexpr explicit Provider(const char16_t* provider_name) : name(provider_name) {}
+
+    bool is(uintptr_t provider) {
+        if (!id_.load(relaxed)) {
+            char16_t found[64] = {};
+            runtime->provider_name(provider, 64, found);
+            size_t at = 0;
+            while (name[at] && name[at] == found[at]) at++;
+            if (name[at] == found[at]) id_.store(provider, relaxed);
+        }
+        return id_.load(relaxed) == provider;
+    }
+
+    const char16_t* const name;
+
+private:
+    std::atomic<uintptr_t> id_{0};
+};
+
+Provider runtime_provider(u"Microsoft-Windows-DotNETRuntime");
+Provider pipe_provider(u"Microsoft-DotNETCore-EventPipe");
+pid_t starting_thread;
+
+// The pipe's only event is sent whenever any session stops: a dotnet-counters client, an EventListener, or
+// all of them at exit. That is the last chance to see a collection, as the shutdown callbacks come too late.
+// An exit comes from the host after Main has returned, or from Environment.Exit.
+bool is_exiting() {
+    RuntimeId innermost = 0;
+    walk_managed_frames([&](RuntimeId function) { return !(innermost = function); });
+    if (!innermost) return current_thread_id() == starting_thread;
+    FrameId frame = method_frame(innermost);
+    name_new_code();
+    return strcmp(text_of(name_of(frame).owner), "System.Environment") == 0;
+}
+
+}  // namespace
+
+bool start_events() {
+    constexpr uint32_t informational = 4;
+    starting_thread = current_thread_id();
+    EventProvider provider{runtime_provider.name, gc_keyword | survivor_keyword, informational, nullptr};
+    uint64_t session;
+    return runtime->start_events(&provider, 1, &session) == ok;
+}
+
+void handle_event(uintptr_t provider, uint32_t id, Payload payload) {
+    if (runtime_provider.is(provider)) {
+        handle_gc_event(id, payload);
+    } else if (pipe_provider.is(provider) && is_exiting()) {
+        close_dotnet_session(collect_garbage);
+    }
+}
+
+}  // namespace mxt

@@ -1,0 +1,121 @@
+#include "profiler_native/coreclr/gc_events.h"
+
+#include <algorithm>
+
+#include "profiler_native/counters/losses.h"
+#include "profiler_native/managed_heap/managed_heap.h"
+#include "profiler_native/threads/own_thread.h"
+#include "profiler_native/threads/recording.h"
+
+// A blocking collection sends: start, ranges, end, restart, all in one pause. A background collection sends
+// its ranges in a pause of their own, and its end at any time after. The start event's type field is no
+// guide to which one follows.
+
+namespace mxt {
+namespace {
+
+enum Event : uint32_t { started = 1, ended = 2, restarting = 7, surviving_ranges = 21, moved_ranges = 22 };
+
+// Apart from the ranges and a background collection's end, events come from one thread at a time.
+Collection collection;
+GenerationMap generations_after;
+std::atomic<uint32_t> started_in_this_pause{0};
+std::atomic<int> unfinished{0};
+std::atomic<int64_t> collections[Collection::full + 1];
+
+void read_generations(GenerationMap& map) {
+    static Vector<GenerationBounds> bounds;
+    Untracked untracked;
+    uint32_t count = 0;
+    map.clear();
+    while (runtime->generation_bounds(static_cast<uint32_t>(bounds.size()), &count, bounds.begin()) >= 0 &&
+           count > bounds.size()) {
+        if (!bounds.resize(count)) return count_loss(Loss::collections_not_followed);
+    }
+    for (uint32_t index = 0; index < std::min<size_t>(count, bounds.size()); index++) {
+        const GenerationBounds& range = bounds[index];
+        map.add({range.start, uint64_t{range.start} + std::max(range.length, range.reserved_length),
+                 range.generation});
+    }
+    map.sort();
+}
+
+void add_ranges(Payload payload, bool moved) {
+    payload.skip(sizeof(uint32_t));
+    auto count = payload.read<uint32_t>();
+    payload.skip(sizeof(uint16_t));
+    Locked locked(collection.lock);
+    while (count-- && !payload.at_end()) {
+        uint64_t start = payload.read<uintptr_t>();
+        uint64_t destination = moved ? payload.read<uintptr_t>() : start;
+        collection.add_survivors(start, payload.read<uint64_t>(), destination);
+    }
+}
+
+void apply(uint32_t depth) {
+    int generation = static_cast<int>(std::min<uint32_t>(depth, Collection::full));
+    if (!collection.close(generation)) count_loss(Loss::collections_not_followed);
+    if (collection.is_full()) read_generations(generations_after);
+    managed_heap.apply(collection, generations_after);
+    collection.clear();
+    collections[generation].fetch_add(1, relaxed);
+}
+
+Progress collections_asked;
+Progress collections_done;
+std::atomic<Result> collection_result{ok};
+
+// ForceGC needs a thread that has never run managed code and is in no callback.
+constexpr OwnThread collector_thread{"mixedtrace gc", [] {
+                                         collection_result.store(runtime->force_collection());
+                                         collections_done.advance();
+                                     }};
+
+}  // namespace
+
+void note_collection_started() { read_generations(collection.generations); }
+
+void handle_gc_event(uint32_t id, Payload payload) {
+    switch (id) {
+        case started:
+            started_in_this_pause.store(payload.read<uint32_t>());
+            unfinished.fetch_add(1);
+            break;
+        case surviving_ranges:
+        case moved_ranges:
+            add_ranges(payload, id == moved_ranges);
+            break;
+        case ended:
+            if (payload.read<uint32_t>() == started_in_this_pause.load()) apply(payload.read<uint32_t>());
+            unfinished.fetch_sub(1);
+            break;
+        case restarting:
+            started_in_this_pause.store(0);
+            if (collection.has_survivors()) {
+                apply(Collection::full);
+            } else if (unfinished.load() > 0) {
+                // Background sweeping will reuse addresses, and logs cannot tell which of two objects came
+                // first.
+                managed_heap.settle_logs();
+            }
+            break;
+    }
+}
+
+void report_collections(Changes& changes) {
+    constexpr const char* names[] = {"gc.gen0", "gc.gen1", "gc.gen2"};
+    for (int generation = 0; generation <= Collection::full; generation++) {
+        changes.gauge(names[generation], collections[generation].load(relaxed));
+    }
+}
+
+bool collect_garbage() {
+    uint32_t number = collections_asked.advance();
+    if (collector_thread.start() != 0) {
+        collections_done.advance();
+        return false;
+    }
+    return collections_done.wait_for(number, 120 * one_second) && collection_result.load() == ok;
+}
+
+}  // namespace mxt

@@ -1,0 +1,82 @@
+// The malloc family.
+#include "profiler_native/interposer/forward.h"
+
+using namespace mxt;
+
+namespace {
+
+MXT_INLINE void* reallocate(void* old, size_t size) {
+    if (MXT_UNLIKELY(is_bootstrap_block(old))) return move_bootstrap_block(old, size);
+    Block block;
+    bool is_followed = old && begin_free(old, block);
+    return forward_allocation(size, [&] {
+        void* moved = next_allocator.realloc(old, size);
+        if (is_followed) end_free(block, moved || size == 0);
+        return moved;
+    });
+}
+
+// An allocator may lack the old and the newest functions, which then fall through to libc's as usual.
+template <class... Arguments>
+MXT_INLINE void* forward_to(Next<void*(Arguments...)>& next, size_t size, Arguments... arguments) {
+    return forward_allocation(size, [&] {
+        auto* function = next.get();
+        return function ? function(arguments...) : nullptr;
+    });
+}
+
+}  // namespace
+
+MXT_EXPORT void* malloc(size_t size) noexcept {
+    return forward_allocation(size, [=] { return next_allocator.malloc(size); });
+}
+
+MXT_EXPORT void* calloc(size_t count, size_t size) noexcept {
+    return forward_allocation(count * size, [=] { return next_allocator.calloc(count, size); });
+}
+
+MXT_EXPORT void* realloc(void* old, size_t size) noexcept { return reallocate(old, size); }
+
+MXT_EXPORT void* reallocarray(void* old, size_t count, size_t size) noexcept {
+    size_t total;
+    if (!__builtin_mul_overflow(count, size, &total)) return reallocate(old, total);
+    errno = ENOMEM;
+    return nullptr;
+}
+
+MXT_EXPORT void free(void* block) noexcept {
+    if (MXT_UNLIKELY(!block || is_bootstrap_block(block))) return;
+    note_free(block);
+    next_allocator.free(block);
+}
+
+MXT_EXPORT void free_sized(void* block, size_t) noexcept { free(block); }
+MXT_EXPORT void free_aligned_sized(void* block, size_t, size_t) noexcept { free(block); }
+
+MXT_EXPORT int posix_memalign(void** result, size_t alignment, size_t size) noexcept {
+    static Next<int(void**, size_t, size_t)> next("posix_memalign");
+    int error = 0;
+    forward_allocation(size,
+                       [&] { return (error = next.get()(result, alignment, size)) ? nullptr : *result; });
+    return error;
+}
+
+MXT_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
+    static Next<void*(size_t, size_t)> next("aligned_alloc");
+    return forward_to(next, size, alignment, size);
+}
+
+MXT_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
+    static Next<void*(size_t, size_t)> next("memalign");
+    return forward_to(next, size, alignment, size);
+}
+
+MXT_EXPORT void* valloc(size_t size) noexcept {
+    static Next<void*(size_t)> next("valloc");
+    return forward_to(next, size, size);
+}
+
+MXT_EXPORT void* pvalloc(size_t size) noexcept {
+    static Next<void*(size_t)> next("pvalloc");
+    return forward_to(next, size, size);
+}

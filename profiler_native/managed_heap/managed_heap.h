@@ -1,0 +1,43 @@
+// Follows every logged object through collections. It knows addresses, but nothing of the runtime.
+#pragma once
+
+#include "profiler_native/managed_heap/census.h"
+#include "profiler_native/managed_heap/object_log.h"
+#include "profiler_native/managed_heap/object_table.h"
+
+namespace mxt {
+
+// Logged in place of the address of an object outside the collected heap, which never dies.
+inline constexpr uint64_t frozen_address = 0;
+
+// The lock is shared by the collector and the writer, and neither calls the runtime while holding it.
+class ManagedHeap {
+public:
+    // A thread's log, which stays with the heap for good. Null when memory is refused.
+    ObjectLog* add_log();
+
+    // For these two the program's threads must be suspended. `after` is the heap as the collection left it.
+    void apply(Collection& collection, const GenerationMap& after);
+    void settle_logs();
+
+    void restart_peaks();
+    void report(Changes& changes);
+
+private:
+    struct alignas(64) PaddedLog : ObjectLog {};
+
+    void count_logs();
+    void drain_logs(Collection* collection);
+    void take_census(const GenerationMap& generations);
+
+    SpinLock lock_;
+    Slab<PaddedLog, Use::essential, 8, 18> logs_;
+    ObjectCounts counts_;
+    ObjectTable table_{counts_};
+    Vector<Block> frozen_;
+    Census census_;
+};
+
+extern ManagedHeap managed_heap;
+
+}  // namespace mxt

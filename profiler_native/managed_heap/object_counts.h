@@ -1,0 +1,68 @@
+// Totals for the managed heap. Only the holder of the managed heap's lock uses them.
+#pragma once
+
+#include "profiler_native/counters/block.h"
+#include "profiler_native/counters/measures.h"
+
+namespace mxt {
+
+// An object is allocated, and then either dies young or is kept until a later collection finds it dead.
+class ObjectCounts {
+public:
+    // Makes room for every counter that exists now. Counter 0 takes the objects that are followed but not
+    // counted.
+    bool prepare();
+
+    MXT_INLINE void allocate(CounterId counter, Amount amount) { flow(counter).allocated += amount; }
+    MXT_INLINE void die_young(CounterId counter, Amount amount) { flow(counter).temporary += amount; }
+    void keep(const Block& object, Amount amount);
+    void die(const Block& object, Amount amount);
+
+    void finish_collection(bool full);
+    void restart_peaks();
+    void report(Changes& changes);
+
+private:
+    // The moments for which each counter's share is remembered.
+    enum Mark { last_collection, peak, confirmed, largest_confirmed, marks };
+
+    // Every counter has these, since the last commit.
+    struct Flow {
+        Amount allocated;
+        Amount temporary;
+    };
+
+    // Most counters never keep an object, and need none of this.
+    struct Holding {
+        Amount kept;
+        Amount freed;
+        int64_t birth_sum;
+        CounterId counter;
+        uint8_t stale_marks;
+        Amount at[marks];  // For `last_collection`, the most that it has been.
+        Amount committed[marks];
+        Amount committed_births;
+    };
+
+    static constexpr unsigned group_bits = 4;
+
+    MXT_INLINE Flow& flow(CounterId counter) {
+        touched_groups_[static_cast<uint32_t>(counter) >> group_bits] = Touched::yes;
+        return flows_[static_cast<uint32_t>(counter)];
+    }
+    Holding* change_kept(const Block& object, Amount change);
+    void take_mark(Mark mark);
+
+    enum class Touched : uint8_t { no, yes };  // Unlike a char, it cannot alias the other members.
+
+    Vector<Flow> flows_;
+    Vector<Touched> touched_groups_;
+    Vector<uint32_t> holding_of_counter_;
+    Slab<Holding, Use::essential, 10> holdings_;
+    Vector<uint32_t> stale_[marks];  // The holdings that changed since each mark was taken.
+    int64_t kept_bytes_ = 0;
+    int64_t bytes_at_[marks] = {};
+    int64_t time_of_[marks] = {};
+};
+
+}  // namespace mxt

@@ -1,0 +1,70 @@
+// The objects that one thread has allocated since the last collection. The thread only appends; the
+// counting is done in bulk by whoever holds the managed heap's lock.
+#pragma once
+
+#include "profiler_native/managed_heap/chunks.h"
+
+namespace mxt {
+
+class ObjectLog {
+public:
+    // Returns false when memory is refused.
+    MXT_INLINE bool append(const Block& object) {
+        if (MXT_UNLIKELY(room_ == 0) && !extend()) return false;
+        uint32_t count = Chunk::capacity - room_--;
+        tail_->blocks[count] = object;
+        tail_->count.store(count + 1, release);
+        return true;
+    }
+
+    // Calls `count(begin, end)` for the objects that it has not been given yet.
+    template <class Count>
+    void count_new(Count count) {
+        if (!counted_.chunk) counted_.chunk = drained_.chunk = first_.load(acquire);
+        while (Chunk* chunk = counted_.chunk) {
+            Chunk* next = chunk->next.load(acquire);
+            Block* end = chunk->end();
+            count(chunk->begin() + counted_.index, end);
+            counted_ =
+                next ? Position{next, 0} : Position{chunk, static_cast<uint32_t>(end - chunk->begin())};
+            if (!next) return;
+        }
+    }
+
+    // Removes the counted objects, passing them to `take(begin, end)`.
+    template <class Take>
+    void drain(Take take) {
+        while (drained_.chunk != counted_.chunk) {
+            Chunk* chunk = drained_.chunk;
+            take(chunk->begin() + drained_.index, chunk->end());
+            drained_ = {chunk->next.load(relaxed), 0};
+            release_chunk(chunk);
+        }
+        if (drained_.chunk)
+            take(drained_.chunk->begin() + drained_.index, drained_.chunk->begin() + counted_.index);
+        drained_ = counted_;
+    }
+
+private:
+    struct Position {
+        Chunk* chunk;
+        uint32_t index;
+    };
+
+    MXT_NOINLINE bool extend() {
+        Chunk* chunk = take_chunk();
+        if (!chunk) return false;
+        (tail_ ? tail_->next : first_).store(chunk, release);
+        tail_ = chunk;
+        room_ = Chunk::capacity;
+        return true;
+    }
+
+    Chunk* tail_;
+    uint32_t room_;
+    std::atomic<Chunk*> first_;
+    Position counted_;
+    Position drained_;
+};
+
+}  // namespace mxt

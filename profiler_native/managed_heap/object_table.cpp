@@ -1,0 +1,133 @@
+#include "profiler_native/managed_heap/object_table.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "profiler_native/counters/losses.h"
+#include "profiler_native/managed_heap/sort_runs.h"
+
+namespace mxt {
+
+// An object that cannot be followed is written off, so that it does not pass for a leak.
+void ObjectTable::lose(const Block& object) {
+    count_loss(Loss::objects_past_memory_cap);
+    counts_.die(object, amount_of(object));
+}
+
+// Appends to the last chunk of the next directory.
+MXT_INLINE void ObjectTable::emit(const Block& object) {
+    if (MXT_UNLIKELY(rebuilt_.empty() || rebuilt_.back().chunk->count.load(relaxed) == Chunk::capacity)) {
+        Chunk* chunk = take_chunk();
+        if (!chunk || !rebuilt_.push({object.address(), 0, chunk})) {
+            if (chunk) release_chunk(chunk);
+            return lose(object);
+        }
+    }
+    Entry& last = rebuilt_.back();
+    uint32_t count = last.chunk->count.load(relaxed);
+    last.chunk->blocks[count] = object;
+    last.chunk->count.store(count + 1, relaxed);
+    last.end = object.end();
+}
+
+// Hands an unchanged chunk to the next directory, or its objects if they fit in the chunk before it.
+// Only the chunks next to a change are looked at, and none is left nearly empty beside another.
+void ObjectTable::pass_on(const Entry& entry) {
+    bool fits =
+        seam_open_ && !rebuilt_.empty() &&
+        rebuilt_.back().chunk->count.load(relaxed) + entry.chunk->count.load(relaxed) <= Chunk::capacity;
+    seam_open_ = fits;
+    if (!fits && rebuilt_.push(entry)) return;
+    for (const Block& object : *entry.chunk) emit(object);
+    release_chunk(entry.chunk);
+}
+
+void ObjectTable::switch_directories() {
+    std::swap(directory_, rebuilt_);
+    rebuilt_.clear();
+}
+
+void ObjectTable::settle() {
+    if (arrivals_.empty()) return;
+    sort_runs(arrivals_.begin(), arrivals_.end(), [](const Block& object) { return object.address(); });
+    const Block* arrival = arrivals_.begin();
+    const Block* last = arrivals_.end();
+    uint64_t arrived_up_to = 0;
+    auto emit_arrivals_before = [&](uint64_t address) {
+        for (; arrival != last && arrival->address() < address; arrival++) {
+            emit(*arrival);
+            arrived_up_to = arrival->end();
+            seam_open_ = true;
+        }
+    };
+    for (const Entry& entry : directory_) {
+        emit_arrivals_before(entry.start);
+        if (arrived_up_to <= entry.start && (arrival == last || arrival->address() >= entry.end)) {
+            pass_on(entry);
+            continue;
+        }
+        for (const Block& object : *entry.chunk) {
+            emit_arrivals_before(object.end());
+            if (arrived_up_to > object.address()) {
+                counts_.die(object, amount_of(object));
+            } else {
+                emit(object);
+            }
+        }
+        release_chunk(entry.chunk);
+        seam_open_ = true;
+    }
+    emit_arrivals_before(UINT64_MAX);
+    arrivals_.clear();
+    switch_directories();
+}
+
+// A destination can be another range's source, so all the condemned leave before any survivor returns.
+Chunk* ObjectTable::detach_condemned(const Collection& collection) {
+    std::atomic<Chunk*> condemned{nullptr};
+    std::atomic<Chunk*>* tail = &condemned;
+    GenerationMap::Span span{};
+    auto is_condemned = [&](uint64_t address) {
+        if (address >= span.end) span = collection.generations.span_at(address);
+        return collection.condemns(span);
+    };
+    for (const Entry& entry : directory_) {
+        if (!is_condemned(entry.start) && entry.end <= span.end) {
+            pass_on(entry);
+            continue;
+        }
+        uint32_t count = 0;
+        for (const Block& object : *entry.chunk) {
+            if (is_condemned(object.address())) {
+                entry.chunk->blocks[count++] = object;
+            } else {
+                emit(object);
+            }
+        }
+        entry.chunk->count.store(count, relaxed);
+        entry.chunk->next.store(nullptr, relaxed);
+        std::exchange(tail, &entry.chunk->next)->store(entry.chunk, relaxed);
+        seam_open_ = true;
+    }
+    switch_directories();
+    return condemned.load(relaxed);
+}
+
+void ObjectTable::apply(Collection& collection) {
+    Collection::Fate fate;
+    for (Chunk* chunk = detach_condemned(collection); chunk;) {
+        for (Block object : *chunk) {
+            if (!fate.covers(object.address())) fate = collection.fate_at(object.address());
+            if (fate.kind == Collection::Fate::dies) {
+                counts_.die(object, amount_of(object));
+            } else {
+                object.survive(fate.distance);
+                add(object);
+            }
+        }
+        release_chunk(std::exchange(chunk, chunk->next.load(relaxed)));
+    }
+    settle();
+}
+
+}  // namespace mxt

@@ -1,0 +1,24 @@
+#include "profiler_native/native_heap/block_table.h"
+
+namespace mxt {
+
+// The load stays between 52% and 80%, so a block costs at most 31 bytes.
+bool BlockTable::Shard::resize() {
+    constexpr uint32_t per_page = 4096 / sizeof(Block);
+    uint32_t wanted = static_cast<uint32_t>(count * 100ull / 52) / per_page * per_page;
+    if (wanted < count + count / 4 + per_page / 2) wanted += per_page;
+    auto* fresh = static_cast<Block*>(map_pages(wanted * sizeof(Block), Use::tables));
+    if (!fresh) return false;
+    Block* old = slots;
+    uint32_t old_capacity = capacity;
+    slots = fresh;
+    capacity = wanted;
+    limit = wanted - wanted / 5;
+    for (Block* block = old; block != old + old_capacity; block++) {
+        if (block->address()) slots[find(block->address())] = *block;
+    }
+    unmap_pages(old, old_capacity * sizeof(Block), Use::tables);
+    return true;
+}
+
+}  // namespace mxt

@@ -1,0 +1,167 @@
+#include "profiler_native/session/session.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "profiler_native/counters/measures.h"
+#include "profiler_native/interposer/next_allocator.h"
+#include "profiler_native/native_heap/native_heap.h"
+#include "profiler_native/session/facts.h"
+#include "profiler_native/session/options.h"
+#include "profiler_native/session/selection.h"
+#include "profiler_native/threads/recording.h"
+#include "profiler_native/writer/writer.h"
+
+MXT_EXPORT const char* mixedtrace_version() { return MXT_VERSION; }
+
+namespace mxt {
+namespace {
+
+enum class Stage { new_process, idle, counting, writing, ended };
+
+std::atomic<Stage> stage{Stage::new_process};
+pid_t owner;
+bool is_dotnet;
+bool on_fallback;
+StringId output_path;
+
+void complain(const char* problem, const char* detail = "") {
+    Text line;
+    line.add("mixedtrace: ").add(problem).add(detail).add("\n");
+    KeepErrno keep;
+    if (write(STDERR_FILENO, line.c_str(), line.size()) < 0) return;
+}
+
+// The program may change directory later.
+StringId absolute_output_path() {
+    Text path;
+    char directory[Text::capacity];
+    if ((!options.output || options.output[0] != '/') && getcwd(directory, sizeof directory)) {
+        path.add(directory).add("/");
+    }
+    if (options.output) return path.add(options.output).intern();
+    return path.add("mixedtrace.").add_number(static_cast<uint64_t>(getpid())).add(".mxt").intern();
+}
+
+void read_options() {
+    Text problem;
+    if (parse_options(environ, options, problem)) {
+        output_path = absolute_output_path();
+        stage.store(Stage::idle);
+    } else {
+        complain(problem.c_str(), "; not recording");
+        stage.store(Stage::ended);
+    }
+}
+
+void start_counting() {
+    owner = getpid();
+    start_clock.store(clock_microseconds(), relaxed);
+    start_call_tree();
+    sampled_addresses.in_use = options.sample;
+    start_recording();
+    set_memory_cap(options.max_memory);
+    stage.store(Stage::counting);
+}
+
+void abandon() {
+    stop_recording();
+    stage.store(Stage::ended);
+}
+
+void refuse_path(const char* path, int error) {
+    complain(Text().add("cannot write ").add(path).add(": ").add(strerror(error)).c_str(), "; not recording");
+}
+
+void start_writing() {
+    Untracked untracked;
+    KeepErrno keep;
+    const char* fallback = is_dotnet ? nullptr : fallback_path();
+    on_fallback = fallback;
+    add_process_properties();
+    const char* path = fallback ? fallback : text_of(output_path);
+    if (int error = start_writer(path, on_fallback ? Existing::replace : Existing::keep)) {
+        refuse_path(path, error);
+        return abandon();
+    }
+    // A forked child has no writer, and its locks may be held by threads that it does not have.
+    pthread_atfork(nullptr, nullptr, abandon);
+    stage.store(Stage::writing);
+}
+
+// Only a preloaded library is in the global scope. The runtime and Python load it locally.
+bool is_preloaded() {
+    Untracked untracked;
+    void* program = dlopen(nullptr, RTLD_LAZY);
+    bool found = program && dlsym(program, "mixedtrace_version");
+    dlerror();
+    return found;
+}
+
+__attribute__((constructor)) void on_load() {
+    KeepErrno keep;
+    if (!is_preloaded()) return;
+    start_counting_if_selected();
+    if (stage.load() == Stage::counting) start_writing();
+}
+
+// Registered before every atexit handler but those of other libraries' constructors, so it runs after them.
+__attribute__((destructor)) void on_unload() { end_session(); }
+
+void finish(const char* moment) {
+    Stage expected = Stage::writing;
+    if (getpid() != owner || !stage.compare_exchange_strong(expected, Stage::ended)) return;
+    KeepErrno keep;
+    stop_recording();
+    if (int error = stop_writer(moment)) complain("the trace is incomplete: ", strerror(error));
+}
+
+}  // namespace
+
+void start_counting_if_selected() {
+    static std::atomic<bool> started{false};
+    // The loader allocates before libc has the environment.
+    if (!environ || started.exchange(true)) return;
+    Untracked untracked;
+    KeepErrno keep;
+    read_options();
+    if (stage.load() == Stage::idle && (!options.dotnet_only || fallback_path())) start_counting();
+}
+
+bool start_dotnet_session() {
+    if (stage.load() == Stage::new_process) read_options();
+    if (stage.load() == Stage::ended) return false;
+    if (!records_as_dotnet()) {
+        end_session();
+        return false;
+    }
+    is_dotnet = true;
+    if (stage.load() == Stage::idle) start_counting();
+    if (stage.load() == Stage::counting) start_writing();
+    if (on_fallback) {
+        if (int error = move_trace(text_of(output_path))) refuse_path(text_of(output_path), error);
+    }
+    if (!is_malloc_interposed()) {
+        add_notice("no-interposer",
+                   "Native allocations were not recorded: libmixedtrace.so is not in LD_PRELOAD, or another "
+                   "malloc comes before it.");
+    }
+    return stage.load() == Stage::writing;
+}
+
+void close_dotnet_session(bool (*collect)()) {
+    if (stage.load() != Stage::writing) return;
+    // The collection can start finalizers that an untraced exit would skip. Their frees must not hide a leak.
+    stop_recording();
+    write_moment("closing");
+    if (!collect())
+        add_notice("no-final-collection",
+                   "The runtime did not collect at exit, so live objects are unconfirmed.");
+    finish("exit");
+}
+
+// A runtime that goes without its last collection has been stopped by a signal or from native code.
+void end_session() { finish(is_dotnet ? "tick" : "exit"); }
+
+}  // namespace mxt

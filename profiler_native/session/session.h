@@ -1,0 +1,19 @@
+// The life of a recording: when it starts, and how it ends.
+#pragma once
+
+namespace mxt {
+
+// Called before anything else once the library is preloaded, perhaps from inside the first malloc.
+void start_counting_if_selected();
+
+// The runtime has loaded the profiler. Returns false if this process is not to be recorded.
+bool start_dotnet_session();
+
+// The runtime is about to shut down in good order. Stops counting, then calls `collect`, which makes
+// managed "live" mean reachable, and ends the trace.
+void close_dotnet_session(bool (*collect)());
+
+// Writes what is left, and stops. Safe to call again, in a child after fork or vfork, and in signal handlers.
+void end_session();
+
+}  // namespace mxt

@@ -1,0 +1,78 @@
+#include "profiler_native/threads/own_thread.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "profiler_native/threads/recording.h"
+
+namespace mxt {
+
+int OwnThread::start() const {
+    Untracked untracked;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    int error = pthread_create(
+        &thread, nullptr,
+        [](void* argument) -> void* {
+            this_thread.untracked = true;
+            syscall(SYS_prctl, PR_SET_NAME, static_cast<const OwnThread*>(argument)->name, 0L, 0L, 0L);
+            static_cast<const OwnThread*>(argument)->run();
+            return nullptr;
+        },
+        const_cast<OwnThread*>(this));
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (!error) pthread_detach(thread);
+    return error;
+}
+
+void use_private_descriptors() {
+    // Older headers lack these. The call has one number on every CPU.
+    constexpr long close_range_call = 436, close_range_unshare = 2;
+    if (syscall(close_range_call, 0L, static_cast<long>(INT_MAX), close_range_unshare) == 0) return;
+    rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || unshare(CLONE_FILES) != 0) return;
+    for (rlim_t descriptor = 0; descriptor < limit.rlim_cur && descriptor < 65536; descriptor++) {
+        close(static_cast<int>(descriptor));
+    }
+}
+
+namespace {
+constexpr long futex_wait_private = 128, futex_wake_private = 129;
+}
+
+uint32_t Progress::advance() {
+    KeepErrno keep;
+    uint32_t value = value_.fetch_add(1, std::memory_order_acq_rel) + 1;
+    syscall(SYS_futex, &value_, futex_wake_private, static_cast<long>(INT_MAX));
+    return value;
+}
+
+bool Progress::wait_for(uint32_t value, uint64_t microseconds) {
+    KeepErrno keep;
+    uint64_t deadline = clock_microseconds() + microseconds;
+    for (;;) {
+        uint32_t current = get();
+        if (static_cast<int32_t>(current - value) >= 0) return true;
+        uint64_t now = clock_microseconds();
+        if (now >= deadline) return false;
+        long timeout[2] = {static_cast<long>((deadline - now) / one_second),
+                           static_cast<long>((deadline - now) % one_second * 1000)};
+        syscall(SYS_futex, &value_, futex_wait_private, static_cast<long>(current), timeout);
+    }
+}
+
+bool lock_within(SpinLock& lock, uint64_t microseconds) {
+    uint64_t deadline = clock_microseconds() + microseconds;
+    for (unsigned attempt = 0; !lock.try_lock(); attempt++) {
+        if (clock_microseconds() >= deadline) return false;
+        back_off(attempt);
+    }
+    return true;
+}
+
+}  // namespace mxt

@@ -1,0 +1,29 @@
+#include "profiler_native/threads/recording.h"
+
+#include "profiler_native/counters/counters.h"
+#include "profiler_native/session/options.h"
+
+namespace mxt {
+
+Recording recording;
+MXT_THREAD_LOCAL ThreadFlags this_thread;
+
+void start_recording() {
+    recording.paused.store(options.paused, relaxed);
+    recording.native_frames.store(options.native, relaxed);
+    recording.sample_interval.store(options.sample ? static_cast<uint32_t>(options.sample_interval) : 0,
+                                    relaxed);
+    publish_settings();
+    recording.active.store(true, release);
+}
+
+void stop_recording() { recording.active.store(false, release); }
+
+void publish_settings() {
+    uint32_t epoch = recording.epoch.load(relaxed);
+    prepare_overflow_counter(Heap::managed, {{}, {}, epoch, 0});
+    prepare_overflow_counter(Heap::native, {{}, {}, epoch, recording.sample_interval.load(relaxed)});
+    recording.generation.fetch_add(1, release);
+}
+
+}  // namespace mxt

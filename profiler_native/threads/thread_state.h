@@ -1,0 +1,94 @@
+// All that one thread needs to count an allocation without touching what other threads write.
+#pragma once
+
+#include "profiler_native/counters/sampling.h"
+#include "profiler_native/managed_heap/object_log.h"
+#include "profiler_native/native_heap/tallies.h"
+#include "profiler_native/threads/recording.h"
+#include "shadowstack/walker.h"
+
+namespace mxt {
+
+// A recent answer to "which counter?".
+struct RecentCounter {
+    uintptr_t source;  // The class of an object, or the address that called malloc.
+    NodeId node;
+    uint32_t context_and_size_class;
+    CounterId counter;
+    bool wants_site;
+};
+
+// Starts as zeroed memory. An ended thread's state, with its tallies and its log, goes to a new thread.
+struct ThreadState {
+    static constexpr unsigned recent_bits = 10;
+
+    // The settings as of `generation`.
+    uint32_t generation;
+    uint32_t code_generation_seen;
+    bool paused;
+    bool native_frames;
+    bool hooks;
+    bool is_finalizer;
+    uint32_t sample_interval;
+    StringId name;
+    StringId label;
+    ContextId exact_context;
+    ContextId native_context;
+
+    bool exception_seen;  // The shadow stack may hold frames that an exception has removed.
+    bool unwinding;       // And no handler has been entered since, which would have popped them.
+    uint32_t until_site_probe;
+    uint32_t gap_interval;  // The mean that the running sampling gap was drawn with; 0 if none is running.
+    uintptr_t next_object;  // Where the next object lies if it follows the last one.
+    uintptr_t last_malloc;
+    int64_t gap_after_last_malloc;
+    ObjectLog* log;
+    Random random;
+    Vector<uintptr_t> snapshot;  // Room for the runtime's own walk.
+
+    ThreadTallies tallies;
+    RecentCounter recent[1 << recent_bits];
+    Walker walker;
+
+    // The stack of an allocation made from `from`.
+    MXT_INLINE NodeId locate(const Registers& from) {
+        if (MXT_UNLIKELY(!hooks)) return walker.unwound(from, native_frames);
+        if (MXT_UNLIKELY(native_frames)) return walker.interleaved(from, mxt_shadow_stack);
+        return mxt_shadow_stack.node();
+    }
+
+    // `find_detail()` gives the counter's type or module, and is called only if the answer is not at hand.
+    template <class FindDetail>
+    MXT_INLINE CounterId counter_for(Heap heap, ContextId context, NodeId node, uintptr_t source,
+                                     uint64_t size, const Registers& from, FindDetail find_detail) {
+        uint8_t size_class = size_class_of(size);
+        uint32_t context_and_size_class = static_cast<uint32_t>(context) << 6 | size_class;
+        uint64_t hash = mix((static_cast<uint64_t>(node) << 32 | context_and_size_class) ^ source);
+        RecentCounter& known = recent[hash >> (64 - recent_bits)];
+        if (MXT_UNLIKELY(known.source != source || known.node != node ||
+                         known.context_and_size_class != context_and_size_class)) {
+            CounterId counter = counter_of({node, find_detail(), context, heap, size_class});
+            known = {source, node, context_and_size_class, counter, hooks};
+        }
+        if (MXT_UNLIKELY(known.wants_site | (--until_site_probe == 0))) probe_site(known, from);
+        return known.counter;
+    }
+
+    // Copies the settings again, also after a change of `label`.
+    void refresh();
+
+private:
+    void probe_site(RecentCounter& known, const Registers& from);
+};
+
+ThreadState* prepare_thread_state();
+
+// Null when memory is refused. Call it while Counting.
+MXT_INLINE ThreadState* current_thread_state() {
+    ThreadState* state = this_thread.state;
+    bool is_current = state && state->generation == recording.generation.load(relaxed) &&
+                      state->code_generation_seen == code_generation.load(relaxed);
+    return MXT_LIKELY(is_current) ? state : prepare_thread_state();
+}
+
+}  // namespace mxt

@@ -1,0 +1,45 @@
+// The file: its name, its header, and the framing of its blocks.
+#pragma once
+
+#include "profiler_native/counters/strings.h"
+#include "profiler_native/writer/deflate.h"
+#include "profiler_native/writer/table.h"
+
+namespace mxt {
+
+enum class Existing { keep, replace };
+
+// Functions that can fail return an errno value, or 0.
+class TraceFile {
+public:
+    // With Existing::keep, takes the first free one of NAME.mxt, NAME.1.mxt, NAME.2.mxt and so on.
+    int create(const char* path, Existing existing);
+
+    // Renames it in the same way. Any thread may call this.
+    int move_to(const char* path);
+
+    // Puts the definitions, then the changes, after the committed part. After a failure nothing more is
+    // written.
+    int write(const Output& output, bool commits_changes, uint64_t size_cap);
+
+    uint64_t committed_length() const { return committed_; }
+    void close();
+
+private:
+    int append(const Output& output, bool commits_changes, uint64_t size_cap);
+    int ensure_open();
+    bool frame(const Blocks& blocks);
+    int write_at(uint64_t offset, const void* bytes, size_t length);
+
+    std::atomic<StringId> path_{};
+    int descriptor_ = -1;
+    uint64_t device_ = 0;
+    uint64_t inode_ = 0;
+    uint64_t committed_ = 0;
+    uint64_t length_ = 0;
+    int error_ = 0;
+    Deflater deflater_;
+    Vector<uint8_t> framed_;
+};
+
+}  // namespace mxt

@@ -1,0 +1,168 @@
+#include "profiler_native/writer/writer.h"
+
+#include <algorithm>
+
+#include "profiler_native/coreclr/gc_events.h"
+#include "profiler_native/coreclr/snapshots.h"
+#include "profiler_native/counters/losses.h"
+#include "profiler_native/managed_heap/managed_heap.h"
+#include "profiler_native/native_heap/tallies.h"
+#include "profiler_native/session/options.h"
+#include "profiler_native/session/proc.h"
+#include "profiler_native/threads/own_thread.h"
+#include "profiler_native/threads/recording.h"
+#include "profiler_native/writer/definitions.h"
+#include "profiler_native/writer/moment_tables.h"
+#include "shadowstack/shadow_stack.h"
+
+namespace mxt {
+namespace {
+
+constexpr uint64_t tick = one_second / 4;
+constexpr uint64_t patience = 10 * one_second;
+
+// Decides which ticks are kept for good.
+class Pace {
+public:
+    // At most about a thousand for each e-fold of the run's length, and no faster than lets the file
+    // approach its cap without reaching it: a third is left after a day.
+    bool commits(int64_t now, uint64_t file_length) {
+        if (now - last_commit_ < now / 1000 || file_length > allowed_length(now)) return false;
+        last_commit_ = now;
+        return true;
+    }
+
+private:
+    static uint64_t allowed_length(int64_t now) {
+        constexpr double half_way = 12 * 3600.0 * one_second;
+        double cap = static_cast<double>(options.max_file);
+        double at_once = std::min(cap / 8, 2e6);
+        return static_cast<uint64_t>(at_once + (cap * 0.9 - at_once) * static_cast<double>(now) /
+                                                   (static_cast<double>(now) + half_way));
+    }
+
+    int64_t last_commit_ = 0;
+};
+
+struct Request {
+    const char* kind;
+    const char* name;
+    bool is_last;
+};
+
+TraceFile file;
+SpinLock request_lock;
+Request request;
+Progress requested;
+Progress served;
+std::atomic<int> last_error{0};
+
+void report_process(Changes& changes) {
+    ProcessSize size = process_size();
+    changes.gauge("rss", size.resident_bytes);
+    changes.gauge("vss", size.virtual_bytes);
+    changes.gauge("tracer.bytes", static_cast<int64_t>(mapped_bytes()));
+    changes.gauge("paused", recording.paused.load(relaxed));
+    for (int kind = 0; kind < static_cast<int>(Loss::kinds); kind++) {
+        changes.gauge(loss_gauge_names[kind], static_cast<int64_t>(losses[kind].load(relaxed)));
+    }
+    changes.gauge("lost.calls_past_memory_cap", static_cast<int64_t>(lost_shadow_entries.load(relaxed)));
+}
+
+class Trace {
+public:
+    void write(const char* kind, const char* name, bool commits) {
+        moment_.commits = commits;
+        managed_heap.report(moment_);
+        report_native_changes(moment_);
+        report_collections(moment_);
+        report_stack_checks(moment_);
+        report_process(moment_);
+        bool is_complete = definitions_.add_new();
+        moment_.close(intern_string(kind), intern_string(name));
+        // Committed changes are gone from the heaps, so those of a moment that cannot be written yet must
+        // wait here.
+        if (!definitions_.add_new_strings() || !is_complete) {
+            if (!commits && !holds_committed_changes_) output_.changes.clear();
+            holds_committed_changes_ |= commits;
+            return;
+        }
+        last_error.store(file.write(output_, commits, options.max_file));
+        output_.definitions.clear();
+        output_.changes.clear();
+        holds_committed_changes_ = false;
+    }
+
+    void write_tick() {
+        write("tick", "", holds_committed_changes_ || pace_.commits(elapsed(), file.committed_length()));
+    }
+
+private:
+    Output output_;
+    Definitions definitions_{output_};
+    MomentTables moment_{output_};
+    Pace pace_;
+    bool holds_committed_changes_ = false;
+};
+
+// The first request is to create the file, so that this thread's private descriptor is the only one.
+Existing existing_file;
+
+void run() {
+    use_private_descriptors();
+    last_error.store(file.create(request.name, existing_file));
+    bool is_last = last_error.load() != 0;
+    uint32_t done = served.advance();
+    Trace trace;
+    // The first tick comes early, so that even a brief run that is killed leaves something.
+    for (uint64_t next_tick = clock_microseconds() + tick / 5; !is_last;) {
+        uint64_t now = clock_microseconds();
+        if (requested.wait_for(done + 1, next_tick > now ? next_tick - now : 0)) {
+            is_last = request.is_last;
+            if (!last_error.load()) trace.write(request.kind, request.name, true);
+            done = served.advance();
+        } else {
+            next_tick = clock_microseconds() + tick;
+            Birth::now.store(Birth::encode(static_cast<uint64_t>(elapsed()) / 1000), relaxed);
+            if (!last_error.load()) trace.write_tick();
+        }
+    }
+    file.close();
+}
+
+constexpr OwnThread writer_thread{"mixedtrace", run};
+
+int wait_until_served() { return served.wait_for(requested.get(), patience) ? last_error.load() : ETIMEDOUT; }
+
+int ask(Request next) {
+    if (!lock_within(request_lock, patience)) return ETIMEDOUT;
+    // An earlier request may have outlasted its caller's patience.
+    int error = wait_until_served();
+    if (error != ETIMEDOUT) {
+        request = next;
+        requested.advance();
+        error = wait_until_served();
+    }
+    request_lock.unlock();
+    return error;
+}
+
+}  // namespace
+
+int start_writer(const char* path, Existing existing) {
+    request = {"", text_of(intern_string(path)), false};
+    existing_file = existing;
+    requested.advance();
+    int error = writer_thread.start();
+    return error ? error : wait_until_served();
+}
+
+int move_trace(const char* path) { return file.move_to(path); }
+
+int write_moment(const char* kind, const char* name) {
+    return ask({kind, text_of(intern_string(name)), false});
+}
+
+int stop_writer(const char* kind) { return ask({kind, "", true}); }
+
+}  // namespace mxt

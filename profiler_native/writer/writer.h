@@ -1,0 +1,18 @@
+// The thread that brings the trace up to date. It alone touches the file's contents.
+#pragma once
+
+#include "profiler_native/writer/trace_file.h"
+
+namespace mxt {
+
+// Each returns an errno value, or 0.
+int start_writer(const char* path, Existing existing);
+int move_trace(const char* path);
+
+// Commits a moment of the given kind and waits, within a limit, until it is in the file.
+int write_moment(const char* kind, const char* name = "");
+
+// The same, and then the thread ends.
+int stop_writer(const char* kind);
+
+}  // namespace mxt
