@@ -140,8 +140,10 @@ def test_reports_fold_the_runtime_and_exports_keep_it(tmp_path):
     b.add("allocated", b.counter([libc, clr, clr], thread="finalizer"), 1, 8)
     b.add("allocated", b.counter([libc, clr, clr], thread="tiered"), 1, 16)
     b.add("allocated", b.counter([], thread="tiered", by=f"{RUNTIME}/libcoreclr.so"), 1, 32)
+    b.add("allocated", b.counter([*host, "App.Main", clr], type="A"), 1, 64)
     view = load(b, tmp_path).select()
     assert stacks(view) == {
+        "App.Main;[A]": 64,
         "App.Main;<runtime: JIT>": 1,
         "App.Main;libapp.so+0x40": 2,
         "libc.so.6+0x30;libapp.so+0x40;App.Callback;<malloc in libapp.so>": 4,
@@ -153,7 +155,7 @@ def test_reports_fold_the_runtime_and_exports_keep_it(tmp_path):
     assert stacks(view, fold=False)[whole] == 2
     sites = view.group("site")
     assert by_name(sites, sites.own(view.values)) == {
-        "App.Main": 3,
+        "App.Main": 67,
         "App.Callback": 4,
         "<thread finalizer>": 8,
         "<thread tiered>": 48,

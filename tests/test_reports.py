@@ -282,6 +282,29 @@ def test_leaks_leaves_out_what_only_looks_like_growth(tmp_path, document):
     assert all(leak["heap"] == "native" for leak in early["leaks"])
 
 
+def test_leaks_follows_inlining_and_knows_a_refreshed_cache(tmp_path, document):
+    b = TraceBuilder(runtime_version="9.0.0")
+    before, after = b.counter(["App.Leak", "System.Marshal.Alloc"]), b.counter(["App.Leak"])
+    preload, refresh = (b.counter([f"App.{name}"], size_class=9) for name in ("Preload", "Refresh"))
+    b.add("allocated", preload, 20, 200_000)
+    for second in range(1, 21):
+        b.add("allocated", before if second < 10 else after, 1, 1000)
+        b.add("allocated", refresh, 1, 10_000)
+        b.add("freed", preload, 1, 10_000)
+        b.moment(second)
+    assert column(document("leaks", b.save(tmp_path))["leaks"], "live") == {"App.Leak": 20_000}
+
+
+def test_tree_shortens_chains_of_library_frames(tmp_path, text):
+    b = TraceBuilder()
+    b.add("allocated", b.counter(["App.Main", *(f"System.Step.{name}" for name in "ABCDE")], type="T"), 1, 8)
+    b.moment(1, "exit")
+    shown = text("tree", b.save(tmp_path))
+    assert [f"Step.{name}" in shown for name in "ABCDE"] == [True, False, False, False, True]
+    assert "3 library frames" in shown
+    assert "Step.C" in text("tree", b.save(tmp_path), "--all-frames")
+
+
 def test_timeline(path, document, text):
     timeline = document("timeline", path, "--since", "18s")
     assert timeline["time"] == [18, 19, 20]

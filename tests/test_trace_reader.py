@@ -1,6 +1,7 @@
 """The reader against a simple model, and against damaged files."""
 
 import contextlib
+import errno
 import io
 import os
 import tracemalloc
@@ -140,6 +141,12 @@ def test_unknown_tables_and_columns_are_skipped_and_missing_ones_are_zero(tmp_pa
     profile = load(tmp_path, b.data())
     assert (profile.select().total, profile.select(metric="allocations").total) == (5, 0)
     assert profile.trace.table("future")["y"].tolist() == [2]
+
+
+@pytest.mark.parametrize(("code", "words"), [(errno.ENOSPC, "No space left"), (errno.EFBIG, "size cap")])
+def test_a_failed_write_is_named(tmp_path, code, words):
+    data = build(HISTORY)[0].data()
+    assert words in load(tmp_path, data[:12] + bytes([code]) + data[13:]).warnings()[0]
 
 
 def test_a_notice_needs_no_moment(tmp_path):

@@ -1,6 +1,7 @@
 """`mixedtrace tree`."""
 
 import argparse
+from functools import partial
 
 from mixedtrace.cli import views
 
@@ -26,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--min-percent", type=_percent, default=1, metavar="P", help="leave out smaller branches (default: 1)"
     )
+    parser.add_argument("--all-frames", action="store_true", help="do not shorten chains of library frames")
     views.add_output(parser, None, "children of each frame")
     views.add_selectors(parser)
 
@@ -35,4 +37,4 @@ def run(args: argparse.Namespace) -> int:
 
     with views.working():
         document = tree.build(views.open_view(args), args.inverted, args.min_percent, args.depth, args.top)
-    return views.present(args, document, tree.show)
+    return views.present(args, document, partial(tree.show, all_frames=args.all_frames))

@@ -10,13 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, sum_by, zeros
+from mixedtrace.query.forest import merge, nearest
 from mixedtrace.query.series import series, spread
+from mixedtrace.query.tree import Tree
 from mixedtrace.query.view import View
 
 # As shares of the run: warm-up comes before the first mark and the last moments after the last.
 _MARKS = (0.25, 0.47, 0.68, 0.9)
 _LEAST_STEP = 0.08  # Of the whole growth, between each two marks.
 _LEAST_GROWTH = 4096
+_LEAST_DIFFUSE_GROWTH = 64_000
 _LEAST_RUNTIME_GROWTH = 256_000  # The runtime goes on compiling hot methods long after the start.
 _LEAST_CONFIRMED_SHARE = 0.3  # Of the run, for the last full collection to say anything about it.
 _SAMPLES = 48
@@ -99,6 +102,15 @@ def _marks(clock: Ints, first: int, last: int) -> Ints | None:
     return marks if np.diff(marks).all() else None
 
 
+def _own_stacks(tree: Tree) -> Ints:
+    """Numbers each counter's stack, ignoring library frames: the JIT inlines them part-way through a run."""
+    symbols = tree.symbols
+    is_users = np.array([symbols.is_users(symbols[number]) for number in range(len(symbols))])
+    above = nearest(tree.parent, is_users[tree.symbol])
+    row = merge(above[tree.parent], tree.symbol)[0]
+    return row[np.where(above > 0, above, np.arange(len(tree)))[tree.counter_row]]
+
+
 class _Judge:
     """Judges one heap from the moment `first` to the moment `last`."""
 
@@ -116,23 +128,40 @@ class _Judge:
         self.values = self._view.values
 
     def leaks(self, wanted: Mask) -> list[Leak]:
-        """By stack; then what is left by site, since a leak can be spread thinly over many stacks."""
+        """By stack; then what is left by site and by type, since a leak can be spread thinly over many."""
         profile, found = self._view.profile, []
         counters = np.flatnonzero(wanted)
         by_runtime = profile.stacks.by_runtime(counters)
-        stack = self._view.tree(leaves=False, values=wanted.astype(np.int64)).counter_row
         left = np.ones(len(counters), np.bool_)
-        for key in (stack, profile.stacks.sites(counters)):
-            leaks = self._judge(counters[left], key[left] * 2 + by_runtime[left])
+        for key, least in (
+            (_own_stacks(self._view.tree(leaves=False, values=wanted.astype(np.int64))), _LEAST_GROWTH),
+            (profile.stacks.sites(counters), _LEAST_GROWTH),
+            (profile.stacks.details(counters), _LEAST_DIFFUSE_GROWTH),
+        ):
+            leaks = self._judge(counters[left], key[left] * 2 + by_runtime[left], least)
             left &= ~np.isin(counters, np.concatenate([zeros(0), *(leak.counters for leak in leaks)]))
             found += leaks
-        return found
+        return self._without_replacements(found)
 
-    def _judge(self, counters: Ints, key: Ints) -> list[Leak]:
+    def _without_replacements(self, leaks: list[Leak]) -> list[Leak]:
+        """A stack that refreshes a cache which another filled grows, but blocks of its kind stay level."""
+        if not leaks:
+            return []
+        view, table = self._view, self._view.profile.trace.counters
+        kind = np.where(view.in_heap(self._heap), table["detail"] * 64 + table["size_class"] % 64, -1)
+        kinds = [np.unique(kind[leak.counters[self.values[leak.counters] > 0]]) for leak in leaks]
+        known = np.unique(np.concatenate(kinds))
+        row = np.where(np.isin(kind, known), np.searchsorted(known, kind), -1)
+        metric = "confirmed" if self._heap == "managed" else "live"
+        held = series(view, metric, row, len(known), self._moments[self._marks[0] :])
+        swings = [np.ptp(held[np.searchsorted(known, own)].sum(axis=0)) for own in kinds]
+        return [leak for leak, swing in zip(leaks, swings, strict=True) if swing * 4 > leak.growth]
+
+    def _judge(self, counters: Ints, key: Ints, least_growth: int) -> list[Leak]:
         """An odd key marks the runtime's own allocations."""
         view = self._view
         keys, group = np.unique(key, return_inverse=True)
-        least = np.where(keys % 2, _LEAST_RUNTIME_GROWTH, _LEAST_GROWTH)
+        least = np.where(keys % 2, _LEAST_RUNTIME_GROWTH, least_growth)
         live = sum_by(group, self.values[counters], len(keys))
         large = np.flatnonzero(live >= least)
         if not len(large):

@@ -1,5 +1,6 @@
 """An open trace with its symbols: what `mixedtrace.load` returns."""
 
+import errno
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -59,6 +60,10 @@ class Profile:
         found = [text or code for code, text in trace.notices]
         if not trace.ended:
             cause = "The file was cut short" if trace.cut else "The run ended early or is still going"
+            if trace.write_error == errno.EFBIG:
+                cause = "The file reached its size cap"
+            elif trace.write_error:
+                cause = f"Writing the file failed ({os.strerror(trace.write_error & 0xFFFF)})"
             found.append(f"{cause}: the trace stops at {trace.moments[-1].time / 1e6:.2f} s.")
             if "runtime_version" in trace.properties:
                 found[-1] += " Objects allocated since the last full collection are unconfirmed."
@@ -67,10 +72,7 @@ class Profile:
             f"{n[5:].replace('_', ' ')}: {v:,}" for n, v in gauges.items() if n.startswith("lost.") and v
         ]:
             found.append(f"Not everything was recorded. Lost {'; '.join(lost)}.")
-        frames = trace.table("frames")
-        if np.isin(
-            frames["name"][frames["kind"] == FrameKind.MARKER], trace.strings.numbers("overflow")
-        ).any():
+        if self._overflowed():
             found.append("The recorder reached its memory cap; stacks first seen later are under <overflow>.")
         if trace.gauge_series("paused").any():
             found.append("Recording was paused for part of the run; what was allocated then is not counted.")
@@ -78,6 +80,16 @@ class Profile:
             more = f", and {len(unusable) - 3} more" if len(unusable) > 3 else ""
             found.append(f"Some native frames have no names: {'; '.join(unusable[:3])}{more}.")
         return found
+
+    def _overflowed(self) -> bool:
+        trace, frames = self.trace, self.trace.table("frames")
+        marker = (frames["kind"] == FrameKind.MARKER) & np.isin(
+            frames["name"], trace.strings.numbers("overflow")
+        )
+        counters = marker[trace.table("nodes")["frame"][trace.counters["node"]]]
+        return bool(
+            counters.any() and trace.measure("allocated", len(trace.moments) - 1).blocks[counters].any()
+        )
 
 
 def load(path: str | os.PathLike[str]) -> Profile:

@@ -14,6 +14,7 @@ from mixedtrace.symbols.modules import Role
 from mixedtrace.trace import FrameKind, Heap, Trace
 
 MAX_DEPTH = 1 << 17
+_NESTED_OPERATORS = 3  # The non-throwing new[] calls new[], which calls new.
 RUNTIME = Symbol("<runtime>", Category.RUNTIME, "libcoreclr.so")
 JIT = Symbol("<runtime: JIT>", Category.RUNTIME, "libclrjit.so")
 
@@ -40,6 +41,8 @@ class Stacks:
         """The stacks of these counters. One with no managed frame goes under its thread's name."""
         parent, stand_in, in_jit = self._folded if fold else (self._parent, None, None)
         ends = self._node[counters] if stand_in is None else stand_in[self._node[counters]]
+        if fold:
+            ends = self._before_allocators(counters, ends, parent)
         roots = np.where(self._nearest_managed[ends] > 0, 0, self._threads(counters))
 
         ancestry, place = Ancestry(parent), zeros(len(parent))
@@ -162,6 +165,19 @@ class Stacks:
         is_host = np.array([name == host for name in self._symbols.module_names])
         found: Mask = is_host[self._trace.table("frames")["module"]]
         return found
+
+    def _before_allocators(self, counters: Ints, ends: Ints, parent: Ints) -> Ints:
+        """Leaves out innermost frames that are only the way to allocate: `new`, in C# and in C++."""
+        symbols = self._symbols
+        is_object = self._trace.counters["heap"][counters] == Heap.MANAGED
+        ends = np.where(is_object & symbols.is_runtime[self._frame[ends]], parent[ends], ends)
+        modules = np.array([name.startswith(("libstdc++", "libc++")) for name in symbols.module_names])
+        is_new = symbols.is_native & modules[self._trace.table("frames")["module"]]
+        names = symbols.of_frames(np.flatnonzero(is_new))
+        is_new[is_new] = [symbols[number].name.startswith("operator new") for number in names]
+        for _ in range(_NESTED_OPERATORS):
+            ends = np.where(is_new[self._frame[ends]], parent[ends], ends)
+        return ends
 
     def _folded_symbols(self, frame: Ints, in_jit: Mask) -> Ints:
         is_runtime = self._symbols.is_runtime[frame]

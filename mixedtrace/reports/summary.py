@@ -70,6 +70,7 @@ def _sites(
         rows.append(
             {
                 "name": found.name,
+                "user": view.profile.symbols.is_users(view.profile.symbols[group]),
                 "what": found.what,
                 "callers": found.callers,
                 "value": int(sums[group]),

@@ -84,7 +84,7 @@ def _show_heap(document: Document, name: str, heap: Document, screen: Screen) ->
 
 def _runtime_text(runtime: Document, unit: str, room: int) -> str:
     for site in runtime["sites"]:
-        if not site["name"].startswith("<") and site["value"] * 3 > runtime["value"]:
+        if site["user"] and site["value"] * 3 > runtime["value"]:
             text = f"the runtime, {figures.amount(site['value'], unit)} of it for "
             return text + shorten(site["name"], max(room - len(text), 12))
     return "the runtime's own (JIT, type loading)"

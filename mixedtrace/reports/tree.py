@@ -1,6 +1,7 @@
 """`tree`: the call tree, from the top or inverted."""
 
 import math
+from itertools import groupby
 
 import numpy as np
 
@@ -41,6 +42,7 @@ def build(view: View, inverted: bool, min_percent: float, depth: int | None, top
                 "name": name,
                 "category": category,
                 "module": module,
+                "user": not hidden and tree.symbols.is_users(tree[row]),
                 "total": int(tree.total[merged].sum()),
                 "self": 0 if hidden else int(tree.own[row]),
                 "count": int(counts[merged].sum()),
@@ -61,7 +63,7 @@ def _children(tree: Tree, row: int, weight: Ints, least: int, top: int | None) -
     return shown, list(set(children) - set(shown))
 
 
-def show(document: Document, screen: Screen) -> None:
+def show(document: Document, screen: Screen, all_frames: bool) -> None:
     screen.header(document, title(document))
     rows, unit = document["rows"], document["unit"]
     if len(rows) == 1:
@@ -78,16 +80,31 @@ def show(document: Document, screen: Screen) -> None:
     lines, room = screen.columns([document["metric"], "", "", "count"], cells)
     screen.line()
     screen.line((lines[0] + ("each row is called by the next" if document["inverted"] else ""), "dim"))
-    for line, row, guide in zip(lines[1:], rows[1:], _guides(rows), strict=True):
-        if len(guide) > room // 2:
-            guide = "…" + guide[1 - room // 2 :]
-        screen.line(line, (guide, "dim"), (shorten(row["name"], room - len(guide)), STYLES[row["category"]]))
-
-
-def _guides(rows: list[Document]) -> list[str]:
-    """An only child stays in its parent's column, so that stacks hundreds of frames deep fit."""
     parents = np.array([row["parent"] for row in rows[1:]])
     children = sum_by(parents, np.ones_like(parents), len(rows))
+    guides = [g if len(g) <= room // 2 else "…" + g[1 - room // 2 :] for g in _guides(parents, children)]
+
+    def only_passes_on(position: int) -> bool:
+        """A library frame in the middle of an unbranched chain of them."""
+        chain = rows[position - 1 : position + 2]
+        in_library = all(row["category"] == "managed" and not row["user"] for row in chain)
+        return in_library and children[position - 1] == children[position] == 1 and not all_frames
+
+    for passes_on, run in groupby(range(1, len(rows)), only_passes_on):
+        positions = list(run)
+        if passes_on and len(positions) > 1:
+            screen.line(
+                " " * len(lines[0]), (f"{guides[positions[0] - 1]}⋮ {len(positions)} library frames", "dim")
+            )
+            continue
+        for position in positions:
+            row, guide = rows[position], guides[position - 1]
+            name = shorten(row["name"], room - len(guide))
+            screen.line(lines[position], (guide, "dim"), (name, STYLES[row["category"]]))
+
+
+def _guides(parents: Ints, children: Ints) -> list[str]:
+    """An only child stays in its parent's column, so that stacks hundreds of frames deep fit."""
     left = children.copy()
     below, guides = [""], []  # `below` is what the lines under each row start with.
     for parent in parents.tolist():

@@ -42,6 +42,7 @@ class BlockFile:
         self.path = path
         self.tables = {"strings": TableIndex()}
         self.cut = False  # The file is shorter than its header says.
+        self.write_error = 0
         self._by_number = {STRINGS: self.tables["strings"]}
         self._tail: dict[int, bytes] = {}  # The recorder overwrites these blocks, so they are copied.
         try:
@@ -76,7 +77,7 @@ class BlockFile:
             raise TraceError(f"{self.path} is not a mixedtrace trace")
         if len(header) < HEADER.size:
             raise TraceError(f"{self.path} was cut inside its header: it holds nothing")
-        _, version, _, committed = HEADER.unpack(header)
+        _, version, self.write_error, committed = HEADER.unpack(header)
         if version > VERSION:
             raise TraceError(
                 f"{self.path} has format version {version}, newer than {VERSION}; upgrade mixedtrace"

@@ -81,6 +81,11 @@ class Trace:
         return self._file.cut
 
     @property
+    def write_error(self) -> int:
+        """The `errno` value that stopped the recorder from writing, or 0."""
+        return self._file.write_error
+
+    @property
     def table_names(self) -> list[str]:
         return [name for name in self._file.tables if name != "strings"]
 
