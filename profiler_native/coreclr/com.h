@@ -161,6 +161,13 @@ struct Runtime : ComObject {
         int32_t dynamic = 0;
         return call(87, function, &dynamic) == ok && dynamic;
     }
+    RuntimeId current_thread() {
+        RuntimeId thread = 0;
+        call(13, &thread);
+        return thread;
+    }
+    // A return address needs no adjusting: no method ends with a call, and a fault's address can be the
+    // first.
     Result function_at(uintptr_t address, RuntimeId* function, RuntimeId* version) {
         return call(88, address, function, version);
     }

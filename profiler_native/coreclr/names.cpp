@@ -39,7 +39,7 @@ const NamedFrame* name_frame(FrameId id) {
     RuntimeId version;
     if (frame.kind == FrameKind::method) {
         *named = {spell_method(frame.value), frame.value, true};
-    } else if (runtime->function_at(frame.value - 1, &named->function, &version) != ok) {
+    } else if (runtime->function_at(frame.value, &named->function, &version) != ok) {
         named->method.lifetime.ends_with_any = true;
     } else if (runtime->is_dynamic(named->function)) {
         named->method = spell_method(named->function);

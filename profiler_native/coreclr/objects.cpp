@@ -58,8 +58,8 @@ Result on_object_allocated(void*, RuntimeId object, RuntimeId type) {
     CounterId counter{};
     if (MXT_LIKELY(!state->paused && recording.active.load(relaxed))) {
         Registers from = caller_registers();
-        NodeId node =
-            MXT_UNLIKELY(state->exception_seen) ? locate_after_exception(*state, from) : state->locate(from);
+        NodeId node = MXT_UNLIKELY(state->exception_seen) ? locate_after_exception(*state, from)
+                                                          : state->locate_object(from);
         if (MXT_UNLIKELY(options.verify_stacks)) check_stack(node);
         counter = state->counter_for(Heap::managed, state->exact_context, node, type, size, from,
                                      [=] { return find_type(object, type); });

@@ -16,6 +16,7 @@
 #include "profiler_native/threads/recording.h"
 #include "profiler_native/threads/thread_names.h"
 #include "shadowstack/shadow_stack.h"
+#include "shadowstack/unwind/stepper.h"
 
 namespace mxt {
 
@@ -87,6 +88,7 @@ Result initialize(void*, ComObject* info) {
         return cancel_activation;
     }
     runtime = found;
+    runtime_thread_getter.store([] { return runtime->current_thread(); }, release);
     add_property("runtime_version",
                  Text().add_number(major).add(".").add_number(minor).add(".").add_number(build).c_str());
     if (!ask_for_events()) {

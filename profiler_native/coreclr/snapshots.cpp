@@ -30,7 +30,7 @@ RuntimeId function_of(const Frame& frame) {
     if (frame.kind == FrameKind::method) return frame.value;
     RuntimeId function, version;
     bool is_managed = frame.kind == FrameKind::code && frame.module == NativeModuleId{} &&
-                      runtime->function_at(frame.value - 1, &function, &version) == ok;
+                      runtime->function_at(frame.value, &function, &version) == ok;
     return is_managed && !runtime->is_dynamic(function) && !is_exception_dispatcher(function) ? function : 0;
 }
 
@@ -38,14 +38,13 @@ RuntimeId function_of(const Frame& frame) {
 
 NodeId locate_after_exception(ThreadState& state, const Registers& from) {
     Vector<RuntimeId>& functions = state.snapshot;
-    if (!take_snapshot(functions)) return state.locate(from);
+    if (!take_snapshot(functions)) return state.locate_object(from);
     if (equals_shadow_stack(functions)) {
         state.exception_seen = state.unwinding = false;
-        return state.locate(from);
+        return state.locate_object(from);
     }
-    size_t depth = functions.size() < max_stack_depth ? functions.size() : max_stack_depth;
-    NodeId node = depth < functions.size() ? child_node({}, marker_frame(Marker::cut)) : NodeId{};
-    while (depth) node = child_node(node, method_frame(functions[--depth]));
+    NodeId node{};
+    for (size_t depth = functions.size(); depth;) node = child_node(node, method_frame(functions[--depth]));
     return node;
 }
 

@@ -57,6 +57,13 @@ struct ThreadState {
         return mxt_shadow_stack.node();
     }
 
+    // The same for a managed object, without the runtime's own frames below the allocating method.
+    MXT_INLINE NodeId locate_object(const Registers& from) {
+        if (MXT_UNLIKELY(!hooks)) return walker.unwound_to_method(from, native_frames);
+        if (MXT_UNLIKELY(native_frames)) return walker.interleaved_to_method(from, mxt_shadow_stack);
+        return mxt_shadow_stack.node();
+    }
+
     // `find_detail()` gives the counter's type or module, and is called only if the answer is not at hand.
     template <class FindDetail>
     MXT_INLINE CounterId counter_for(Heap heap, ContextId context, NodeId node, uintptr_t source,

@@ -47,12 +47,14 @@ static unsafe class Unwinding
 
     [MethodImpl(Whole)] public static void FromDynamic() => kept = new BelowDynamic();
 
+    public static void Count() => calls++;
+
     static Action Emit()
     {
         var method = new DynamicMethod("Emitted", null, null, typeof(Unwinding));
         var code = method.GetILGenerator();
         code.Emit(OpCodes.Call, typeof(Unwinding).GetMethod(nameof(FromDynamic)));
-        code.Emit(OpCodes.Call, typeof(Unwinding).GetMethod(nameof(FromDynamic)));
+        code.Emit(OpCodes.Call, typeof(Unwinding).GetMethod(nameof(Count)));
         code.Emit(OpCodes.Ret);
         return method.CreateDelegate<Action>();
     }
