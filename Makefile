@@ -6,7 +6,7 @@ COMMA := ,
 BIN := $(CURDIR)/.venv/bin
 CONFIGURE = $(BIN)/cmake -S . -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMIXEDTRACE_WERROR=$(WERROR) --log-level=WARNING
 NATIVE_TESTS = build/native-tests$(if $(SANITIZE),-$(firstword $(subst $(COMMA), ,$(SANITIZE))))
-C_SOURCES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h'))
+C_SOURCES = $(shell find benchmarks profiler_native samples shadowstack tests -name '*.[ch]' -o -name '*.cpp')
 
 .PHONY: build demo test test-native bench bench-parts lint format clean
 
@@ -51,7 +51,7 @@ lint: .venv/dev.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	@$(BIN)/clang-format --dry-run --Werror $(C_SOURCES) </dev/null
+	@$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
 
 format: .venv/dev.installed
 	$(BIN)/ruff check --fix-only

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from importlib import import_module
 from pathlib import Path
 
 from mixedtrace.cli import views
@@ -25,6 +26,12 @@ def run(args: argparse.Namespace) -> int:
     with views.working():
         document = summary.build(views.open_view(args), args.top)
     return views.present(args, document, summary_screen.show)
+
+
+def prepare_after_run() -> None:
+    """Does the slow imports of `print_after_run`, while the traced program is still running."""
+    for name in ("summary", "summary_screen", "screen"):
+        import_module(f"mixedtrace.reports.{name}")
 
 
 def print_after_run(path: Path) -> None:

@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 
 from mixedtrace.cli.main import say
-from mixedtrace.cli.report import print_after_run
+from mixedtrace.cli.report import prepare_after_run, print_after_run
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.launch.child import Child, die_by
 from mixedtrace.launch.environment import original_environment
 from mixedtrace.launch.options import add_recording_options, chosen_options
-from mixedtrace.launch.session import Session
+from mixedtrace.launch.session import Session, Traces
 
 EXAMPLE = """
 mixedtrace run -- dotnet app.dll
@@ -36,28 +36,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_command_argument(parser, "the program and its arguments; `run` exits with its status")
 
 
-def _conclude(session: Session, quiet: bool) -> None:
-    main, *others = session.finish()
+def _conclude(traces: Traces, quiet: bool) -> None:
     if not quiet:
-        print_after_run(main)
-        say(f"the trace is in {main}")
-    for path in others:
+        print_after_run(traces.main)
+        say(f"the trace is in {traces.main}")
+        if not traces.found_dotnet:
+            say(
+                "no .NET process was found, so this is the native heap of the command's own process. "
+                "If the command starts one, it must pass its environment on."
+            )
+    for path in traces.others:
         say(f"another .NET process was traced in {path}")
 
 
 def run(args: argparse.Namespace) -> int:
     command = command_of(args)
-    session = Session(command, args.output, chosen_options(args), original_environment(), force=args.force)
-    for warning in session.warnings:
-        say(warning)
-    child = Child(session.executable, command, session.environment)
-    status = child.wait()
-    child.release_signals()
-    try:
-        _conclude(session, args.quiet)
-    except MixedtraceError as error:
-        say(str(error))
-        status = status or error.exit_status  # The command's own failure matters more.
+    inherited = original_environment()
+    with Session(command, args.output, chosen_options(args), inherited, force=args.force) as session:
+        for warning in session.warnings:
+            say(warning)
+        child = Child(session.executable, command, session.environment)
+        if not args.quiet:
+            prepare_after_run()
+        status = child.wait()
+        child.release_signals()
+        try:
+            _conclude(session.finish(), args.quiet)
+        except MixedtraceError as error:
+            say(str(error))
+            status = status or error.exit_status  # The command's own failure matters more.
     if status < 0:
         sys.stderr.flush()
         die_by(-status)

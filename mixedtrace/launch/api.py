@@ -49,14 +49,14 @@ def record(
     words = [os.fspath(word) for word in command]
     inherited = os.environ if env is None else env
     path = None if output is None else Path(output)
-    session = Session(words, path, options, inherited, force=force, folder=Path(cwd or "."))
-    for warning in session.warnings:
-        warnings.warn(warning, stacklevel=2)
-    with spawn(session.executable, words, session.environment, cwd=cwd) as process:
-        try:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(timeout)
-        finally:
-            process.kill()
-    main, *others = session.finish()
-    return Recording(main, process.returncode, tuple(others))
+    with Session(words, path, options, inherited, force=force, folder=Path(cwd or ".")) as session:
+        for warning in session.warnings:
+            warnings.warn(warning, stacklevel=2)
+        with spawn(session.executable, words, session.environment, cwd=cwd) as process:
+            try:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(timeout)
+            finally:
+                process.kill()
+        traces = session.finish()
+    return Recording(traces.main, process.returncode, tuple(traces.others))

@@ -52,11 +52,13 @@ class _Bystander:
             idle, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env={}
         )
 
-    def received(self, number: int) -> bool:
+    def received(self) -> set[int]:
         pending = re.search(r"ShdPnd:\s*(\w+)", Path(f"/proc/{self._process.pid}/status").read_text())
-        return pending is not None and bool(int(pending[1], 16) >> (number - 1) & 1)
+        mask = int(pending[1], 16) if pending else 0
+        return {number for number in _RELAYED if mask >> (number - 1) & 1}
 
     def close(self) -> None:
+        self._process.kill()
         self._process.communicate()
 
 
@@ -71,24 +73,32 @@ class Child:
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
         on_child_exit = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If ignored, the status is lost.
 
+        self._bystander = _Bystander()
+        self._group_signals: set[int] = set()
+
         def prepare() -> None:
+            for number in self._bystander.received():  # Sent just before the child joined the group.
+                os.kill(os.getpid(), number)
             prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # The one signal that cannot be relayed.
             signal.signal(signal.SIGCHLD, on_child_exit)
             signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 
         self._process = spawn(executable, command, environment, close_fds=False, preexec_fn=prepare)
-        self._bystander = _Bystander()
 
     @property
     def pid(self) -> int:
         return self._process.pid
 
     def _reached_child(self, number: int) -> bool:
-        if not self._bystander.received(number):
-            return False
-        used, self._bystander = self._bystander, _Bystander()
-        used.close()
-        return os.getpgid(self.pid) == os.getpgrp()
+        if self._bystander.received():
+            # Nothing clears a pending signal from outside, so a fresh bystander takes over.
+            used, self._bystander = self._bystander, _Bystander()
+            self._group_signals |= used.received()
+            used.close()
+        sent_to_group = number in self._group_signals
+        if number not in signal.sigpending():  # Otherwise the same mark may stand for a second one.
+            self._group_signals.discard(number)
+        return sent_to_group and os.getpgid(self.pid) == os.getpgrp()
 
     def wait(self, before_stop: Callable[[], None] | None = None) -> int:
         """Relays signals until the child ends, and returns its status: negative for a signal.

@@ -25,8 +25,7 @@ _Findings = list[tuple[str, str]]
 
 def _recorder() -> _Findings:
     command = ["/bin/sh", "-c", ":"]
-    with tempfile.TemporaryDirectory() as folder:
-        session = Session(command, Path(folder, "trial.mxt"), {}, {})
+    with tempfile.TemporaryDirectory() as folder, Session(command, Path(folder, "t.mxt"), {}, {}) as session:
         trial = spawn(session.executable, command, session.environment, stderr=subprocess.PIPE)
         complaint = trial.communicate()[1].decode(errors="replace").strip()
         if trial.returncode or complaint:

@@ -30,14 +30,14 @@ def _stacks(text: str) -> str:
     return text
 
 
-def _size(least: str) -> Callable[[str], str]:
+def _size(least: str, most: str = "1024T") -> Callable[[str], str]:
     def count_bytes(text: str) -> int:
         match = re.fullmatch(r"([0-9]{1,19}(?:\.[0-9]+)?) ?(?:([KMGT])I?)?B?", text.upper())
         return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " ")) if match else 0
 
     def parse(text: str) -> str:
-        if not count_bytes(least) <= count_bytes(text) <= count_bytes("1024T"):
-            raise ValueError(f"a size from {least} to 1024T, such as 512K, 64M or 2G")
+        if not count_bytes(least) <= count_bytes(text) <= count_bytes(most):
+            raise ValueError(f"a size from {least} to {most}, such as 64M")
         return str(count_bytes(text))
 
     return parse
@@ -80,11 +80,11 @@ OPTIONS = (
     Option("no_inline", "turn inlining off, so that every method shows"),
     Option("heap_graph", "record what refers to what, for `mixedtrace why`"),
     Option("paused", "count nothing until `mixedtrace ctl PID resume`"),
-    Option("sample_interval", "mean bytes between samples (default: 128K)", _size("1"), "SIZE"),
+    Option("sample_interval", "mean bytes between samples (default: 128K)", _size("1", "1G"), "SIZE"),
     Option("sample_seed", "make the choice of native samples repeatable", _seed, "N"),
     Option("snapshot_signal", "take a snapshot whenever this signal arrives", _signal, "SIGNAL"),
     Option("snapshot_rss", "take a snapshot when resident memory passes this", _size("1M"), "SIZE"),
-    Option("max_memory", "cap on the recorder's own memory", _size("1M"), "SIZE"),
+    Option("max_memory", "cap on the recorder's own memory (default: 4G)", _size("4M"), "SIZE"),
     Option("max_file", "cap on the trace's size (default: 1G)", _size("64K"), "SIZE"),
 )
 OUTPUT_VARIABLE = _PREFIX + "OUTPUT"

@@ -1,5 +1,6 @@
 """The files of one recording: the trace at the chosen path, and its numbered siblings."""
 
+import contextlib
 import os
 import re
 import time
@@ -29,7 +30,7 @@ def make_room(output: Path, force: bool) -> None:
     check_folder(output)
     if not os.path.lexists(output):
         return
-    if not output.is_file():
+    if output.exists() and not output.is_file():
         raise MixedtraceError(f"{output} is not a regular file; give -o the name of a file")
     if not force:
         raise MixedtraceError(f"{output} exists; choose another path with -o, or replace it with --force")
@@ -38,8 +39,37 @@ def make_room(output: Path, force: bool) -> None:
 
 def siblings(output: Path) -> list[Path]:
     """NAME.1.mxt, NAME.2.mxt and so on, in order."""
-    pattern = re.compile(rf"{re.escape(output.stem)}\.([0-9]+){re.escape(output.suffix)}")
+    stem = output.name.removesuffix(".mxt")
+    pattern = re.compile(rf"{re.escape(stem)}\.([0-9]+){re.escape(output.name[len(stem) :])}")
     found = {
         int(match[1]): path for path in output.parent.iterdir() if (match := pattern.fullmatch(path.name))
     }
     return [found[number] for number in sorted(found)]
+
+
+class Fallback:
+    """Where the command's own process records, in case it starts no .NET application.
+
+    Meanwhile the output path is a link to it. The first .NET process takes the ticket, and with it the right
+    to replace that link: see `vacate_output` in the library.
+    """
+
+    def __init__(self, output: Path) -> None:
+        self._output = output
+        self.path = output.absolute().with_name(f".mixedtrace-{os.urandom(6).hex()}")
+        self._ticket = self.path.with_suffix(".ticket")
+        self._ticket.touch(0o600)
+        with contextlib.suppress(OSError):  # Not every file system has links.
+            output.symlink_to(self.path.name)
+
+    def settle(self) -> bool:
+        """Leaves a plain file or nothing at the output path. Returns whether that file is the fallback."""
+        with contextlib.suppress(FileNotFoundError):
+            self._ticket.unlink()
+            if self._output.is_symlink() or not self._output.exists():
+                if self.path.exists():
+                    self.path.replace(self._output)
+                    return True
+                self._output.unlink()
+        self.path.unlink(missing_ok=True)
+        return False

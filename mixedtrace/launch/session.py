@@ -3,18 +3,26 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from mixedtrace.errors import MixedtraceError, UsageError
 from mixedtrace.launch.environment import recording_environment
 from mixedtrace.launch.options import OUTPUT_VARIABLE, OptionValue
-from mixedtrace.launch.output import default_output, make_room, siblings
+from mixedtrace.launch.output import Fallback, default_output, make_room, siblings
 from mixedtrace.launch.target import check_target, find_executable
+
+
+class Traces(NamedTuple):
+    main: Path
+    others: list[Path]
+    found_dotnet: bool
 
 
 class Session:
     """Checks all that can be checked first, so that a refused run changes nothing.
 
-    The caller then starts `executable` with `environment` as its direct child, and calls `finish` after it.
+    Inside `with`, the caller starts `executable` with `environment` as its direct child, waits for it, and
+    calls `finish`.
     """
 
     def __init__(
@@ -37,23 +45,28 @@ class Session:
         make_room(self.output, force)
 
         self._earlier_siblings = set(siblings(self.output))
-        self._fallback = self.output.absolute().with_name(f".mixedtrace-{os.urandom(6).hex()}")
+        self._fallback = Fallback(self.output)
         self.environment = {
             **inherited,
             **recording.variables,
             "MIXEDTRACE_LAUNCHER": str(os.getpid()),
-            "MIXEDTRACE_FALLBACK": str(self._fallback),
+            "MIXEDTRACE_FALLBACK": str(self._fallback.path),
         }
 
-    def finish(self) -> list[Path]:
-        """Returns the traces of this run, the main one first."""
-        if self._fallback.exists():
-            if self.output.exists():
-                self._fallback.unlink()
-            else:
-                self._fallback.rename(self.output)
-        if not self.output.exists() or not self.output.stat().st_size:
-            raise MixedtraceError(
-                f"nothing was recorded in {self.output}: the recorder was not loaded, or could not write"
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._fallback.settle()
+
+    def finish(self) -> Traces:
+        used_fallback = self._fallback.settle()
+        if not self.output.exists():
+            cause = (
+                "no application started, and the SDK's own processes are left untraced"
+                if self.executable.name == "dotnet"
+                else "the recorder was not loaded, or could not write"
             )
-        return [self.output, *(path for path in siblings(self.output) if path not in self._earlier_siblings)]
+            raise MixedtraceError(f"nothing was recorded in {self.output}: {cause}")
+        others = [path for path in siblings(self.output) if path not in self._earlier_siblings]
+        return Traces(self.output, others, found_dotnet=not used_fallback)

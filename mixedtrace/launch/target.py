@@ -24,7 +24,7 @@ class CommandNotExecutable(MixedtraceError):
 
 def find_executable(name: str, environment: Mapping[str, str], folder: Path) -> Path:
     """Searches as a shell would whose working directory is `folder`."""
-    local = folder / name
+    local = folder.absolute() / name
     found = shutil.which(local if "/" in name else name, path=environment.get("PATH", os.defpath))
     if found:
         return Path(found)

@@ -11,6 +11,7 @@
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/coreclr/objects.h"
 #include "profiler_native/session/facts.h"
+#include "profiler_native/session/obstacles.h"
 #include "profiler_native/session/options.h"
 #include "profiler_native/session/session.h"
 #include "profiler_native/threads/recording.h"
@@ -25,7 +26,6 @@ Runtime* runtime;
 namespace {
 
 constexpr Guid profiler_id{0x6D697865, 0x6474, 0x4261, {0x83, 0x65, 0x2D, 0x6D, 0x78, 0x74, 0x00, 0x01}};
-constexpr char profiler_id_text[] = "{6D697865-6474-4261-8365-2D6D78740001}";
 
 // The first field of each interface ID is enough to tell them apart: IUnknown, and ICorProfilerCallback 1
 // to 11.

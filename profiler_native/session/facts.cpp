@@ -47,8 +47,7 @@ void add_process_properties() {
         if (!buffer[index]) buffer[index] = '\x1f';
     }
     add_property("command", buffer);
-    ssize_t linked = readlink("/proc/self/exe", buffer, sizeof buffer - 1);
-    buffer[linked > 0 ? linked : 0] = 0;
+    read_link("/proc/self/exe", buffer, sizeof buffer);
     add_property("executable", buffer);
     utsname machine;
     if (uname(&machine) == 0) add_property("host", machine.nodename);

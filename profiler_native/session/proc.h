@@ -19,6 +19,14 @@ inline size_t read_small_file(const char* path, char* buffer, size_t capacity) {
     return static_cast<size_t>(length);
 }
 
+// The same for a symbolic link's target.
+inline size_t read_link(const char* path, char* buffer, size_t capacity) {
+    ssize_t length = readlink(path, buffer, capacity - 1);
+    if (length < 0) length = 0;
+    buffer[length] = 0;
+    return static_cast<size_t>(length);
+}
+
 struct ProcessSize {
     int64_t virtual_bytes;
     int64_t resident_bytes;

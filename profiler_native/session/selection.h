@@ -1,13 +1,26 @@
-// Which of the processes that inherit the variables record.
+// Which of the processes that inherit the variables record, and where.
 #pragma once
 
 namespace mxt {
+
+enum class Role {
+    application,  // Known to be .NET before its runtime starts.
+    sdk_helper,   // Builds or starts the application: the dotnet CLI, MSBuild, a compiler, the test console.
+    unknown,      // Not .NET, unless a runtime loads the profiler later, as in a single-file application.
+};
+
+// Allocates nothing, so it can be called from inside the first malloc.
+Role role_of_this_process();
+
+// Whether `mixedtrace run` itself started this process.
+bool is_launchers_child();
 
 // The temporary path to record to until the process turns out to be .NET, or null. Only the program
 // that `mixedtrace run` itself started has one, and it serves if no .NET process comes after all.
 const char* fallback_path();
 
-// Whether the process records once the runtime has loaded the profiler.
-bool records_as_dotnet();
+// `mixedtrace run` makes the output path a link to the fallback, so that a native program's trace can be
+// read while it runs. The first .NET process to call this removes the link, and can then take the path.
+void vacate_output(const char* output);
 
 }  // namespace mxt

@@ -8,6 +8,7 @@
 #include "profiler_native/interposer/next_allocator.h"
 #include "profiler_native/native_heap/native_heap.h"
 #include "profiler_native/session/facts.h"
+#include "profiler_native/session/obstacles.h"
 #include "profiler_native/session/options.h"
 #include "profiler_native/session/selection.h"
 #include "profiler_native/threads/recording.h"
@@ -22,6 +23,7 @@ enum class Stage { new_process, idle, counting, writing, ended };
 
 std::atomic<Stage> stage{Stage::new_process};
 pid_t owner;
+Role role;
 bool is_dotnet;
 bool on_fallback;
 StringId output_path;
@@ -48,7 +50,8 @@ void read_options() {
     Text problem;
     if (parse_options(environ, options, problem)) {
         output_path = absolute_output_path();
-        stage.store(Stage::idle);
+        role = role_of_this_process();
+        stage.store(options.dotnet_only && role == Role::sdk_helper ? Stage::ended : Stage::idle);
     } else {
         complain(problem.c_str(), "; not recording");
         stage.store(Stage::ended);
@@ -77,7 +80,9 @@ void refuse_path(const char* path, int error) {
 void start_writing() {
     Untracked untracked;
     KeepErrno keep;
-    const char* fallback = is_dotnet ? nullptr : fallback_path();
+    bool takes_output = is_dotnet || role == Role::application;
+    const char* fallback = takes_output ? nullptr : fallback_path();
+    if (takes_output) vacate_output(text_of(output_path));
     on_fallback = fallback;
     add_process_properties();
     const char* path = fallback ? fallback : text_of(output_path);
@@ -99,11 +104,23 @@ bool is_preloaded() {
     return found;
 }
 
+// Said at the start, because a service is usually killed before it ends.
+void name_profiler_obstacle() {
+    Untracked untracked;
+    Text obstacle;
+    if (role != Role::application || !find_profiler_obstacle(obstacle)) return;
+    add_notice("no-profiler", obstacle.c_str());
+    // The launcher has checked its own child's variables. Preloading alone is a fair way to trace malloc.
+    if (options.dotnet_only && !is_launchers_child()) complain(obstacle.c_str());
+}
+
 __attribute__((constructor)) void on_load() {
     KeepErrno keep;
     if (!is_preloaded()) return;
     start_counting_if_selected();
-    if (stage.load() == Stage::counting) start_writing();
+    if (stage.load() != Stage::counting) return;
+    name_profiler_obstacle();
+    start_writing();
 }
 
 // Registered before every atexit handler but those of other libraries' constructors, so it runs after them.
@@ -126,20 +143,18 @@ void start_counting_if_selected() {
     Untracked untracked;
     KeepErrno keep;
     read_options();
-    if (stage.load() == Stage::idle && (!options.dotnet_only || fallback_path())) start_counting();
+    bool selected = !options.dotnet_only || role == Role::application || fallback_path();
+    if (stage.load() == Stage::idle && selected) start_counting();
 }
 
 bool start_dotnet_session() {
     if (stage.load() == Stage::new_process) read_options();
     if (stage.load() == Stage::ended) return false;
-    if (!records_as_dotnet()) {
-        end_session();
-        return false;
-    }
     is_dotnet = true;
     if (stage.load() == Stage::idle) start_counting();
     if (stage.load() == Stage::counting) start_writing();
     if (on_fallback) {
+        vacate_output(text_of(output_path));
         if (int error = move_trace(text_of(output_path))) refuse_path(text_of(output_path), error);
     }
     if (!is_malloc_interposed()) {

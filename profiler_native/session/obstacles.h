@@ -1,0 +1,14 @@
+// Why a runtime would not load the profiler.
+#pragma once
+
+#include "profiler_native/counters/strings.h"
+
+namespace mxt {
+
+inline constexpr char profiler_id_text[] = "{6D697865-6474-4261-8365-2D6D78740001}";
+
+// Looks at this process's variables, which a wrapper script may have changed since the launcher checked
+// them. Returns true, with the cause and the cure in `obstacle`, if one keeps the profiler out.
+bool find_profiler_obstacle(Text& obstacle);
+
+}  // namespace mxt
