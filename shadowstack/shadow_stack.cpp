@@ -28,10 +28,22 @@ namespace {
 ShadowEntry sentinel{UINTPTR_MAX, {}, {}};
 ThreadSlots<ShadowStorage> storages;
 
+// A call site serves many stacks, so most that are met have been noted, by one thread or another.
+constexpr unsigned noted_bits = 15;
+std::atomic<uint64_t> noted_calls[1 << noted_bits];
+
+MXT_NOINLINE void note_call(FrameId callee, uintptr_t return_address) {
+    FrameId site = code_frame(return_address);
+    if (frames[site].module == NativeModuleId{}) note_call_site({site, callee, 0});
+}
+
 MXT_NOINLINE NodeId look_up_call(NodeId parent, FrameId frame, uintptr_t return_address) {
-    if (return_address) {
-        FrameId site = code_frame(return_address);
-        if (frames[site].module == NativeModuleId{}) note_call_site({site, frame, 0});
+    uint64_t call =
+        mix(return_address, uint64_t{code_generation.load(relaxed)} << 32 | static_cast<uint32_t>(frame));
+    auto& noted = noted_calls[call >> (64 - noted_bits)];
+    if (return_address && noted.load(relaxed) != call) {
+        note_call(frame, return_address);
+        noted.store(call, relaxed);
     }
     return child_node(parent, frame);
 }
