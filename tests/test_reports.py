@@ -20,6 +20,7 @@ COMMANDS = [
     ["tree", "--min-percent", "0"],
     ["tree", "--inverted", "--min-percent", "0"],
     ["top"],
+    ["top", "--metric", "allocated"],
     ["top", "--by", "function"],
     ["top", "--by", "site", "--metric", "allocated"],
     ["types"],

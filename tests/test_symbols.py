@@ -28,7 +28,6 @@ from tests.trace_builder import TraceBuilder
         ("<>c__DisplayClass0_0", "<<Main>$>b__1", "Main.<lambda>"),
         ("<>c__DisplayClass0_0", ".ctor", "<closure>.<ctor>"),
         ("<Load>d__3", "MoveNext", "Load"),
-        ("<Load>d__3<T>", "MoveNext", "Load<T>"),
         ("<<Load>b__3_0>d", "MoveNext", "Load.<lambda>"),
         ("<<<Main>$>g__Wait|0_0>d", "MoveNext", "Main.Wait"),
         ("<System-Collections-IEnumerable-GetEnumerator>d__5", "MoveNext", "GetEnumerator"),
@@ -102,3 +101,22 @@ def test_a_wrong_file_gives_offsets_and_a_warning(built, tmp_path, damage):
     names, warnings = named(tmp_path, tmp_path / "liba.so", recorded, addresses)
     assert names == [f"liba.so+{address:#x}" for address in addresses]
     assert "liba.so is " in warnings
+
+
+def test_names_from_a_real_runtime(program, trace):
+    stacks = trace(program("Readable.cs"), options=["--no-inline"]).folded(
+        heap="managed", metric="allocations"
+    )
+    found = {
+        stack[-1][len("[Mark<System.") : -2]: stack[:-1] for stack in stacks if stack[-1].startswith("[Mark<")
+    }
+    assert found.pop("Single")[-1] == "Readable.Load<System.Int32>"
+    assert found == {
+        "Byte": ("Readable.Main", "Readable.<ctor>"),
+        "Int16": ("Readable.Main", "Readable.Property.get"),
+        "Int32": (*found["Int32"][:-2], "Readable.Main", "Readable.Dispose"),
+        "Int64": ("Readable.Main", "Readable.Load<System.Int32>"),
+        "Double": ("Readable.Main", "Readable.Items"),
+        "Char": ("Readable.Main", "Readable.Main.<lambda>"),
+        "Boolean": ("Readable.Main", "Readable.Main.Local"),
+    }

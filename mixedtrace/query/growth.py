@@ -20,7 +20,7 @@ _MARKS = (0.25, 0.47, 0.68, 0.9)
 _LEAST_STEP = 0.08  # Of the whole growth, between each two marks.
 _LEAST_GROWTH = 4096
 _LEAST_DIFFUSE_GROWTH = 64_000
-_LEAST_RUNTIME_GROWTH = 256_000  # The runtime goes on compiling hot methods long after the start.
+_LEAST_RUNTIME_GROWTH = 256_000  # The runtime compiles each method when it is first called.
 _LEAST_CONFIRMED_SHARE = 0.3  # Of the run, for the last full collection to say anything about it.
 _SAMPLES = 48
 
@@ -56,9 +56,12 @@ def find_growth(view: View, heaps: list[str]) -> Findings:
         share = (clock[moment] - clock[first]) / (clock[view.at.number] - clock[first])
         return bool(share >= _LEAST_CONFIRMED_SHARE) and _marks(clock, first, moment) is not None
 
+    # Optimising hot methods is warm-up, however long it takes: each method is optimised only once.
+    is_tiering = np.array([name.startswith(".NET Tiered") for name in view.profile.context_names("thread")])
+    recompiling = is_tiering[trace.counters["context"]]
     findings = Findings([], [])
     for heap in heaps:
-        wanted = view.mask & view.in_heap(heap)
+        wanted = view.mask & view.in_heap(heap) & ~recompiling
         if heap != "managed":
             findings.leaks.extend(
                 _Judge(view, heap, clock, first, view.at.number, collections[:0]).leaks(wanted)

@@ -14,6 +14,7 @@ from mixedtrace.reports.screen import STYLES
 from mixedtrace.trace import Moment
 
 Document = dict[str, Any]
+_LEAST_ROOM_FOR_TYPE = 12
 
 
 def describe(view: View) -> Document:
@@ -96,7 +97,7 @@ def blame_text(row: Document, room: int) -> Text:
         if cell_len(f"{site} {kind}{caller}") <= room:
             break
     else:
-        site = shorten(name, max(room - cell_len(short) - 1, room * 3 // 5))
+        site = shorten(name, max(room - cell_len(short) - 1, room - _LEAST_ROOM_FOR_TYPE))
         kind = shorten(short, room - cell_len(site) - 1)
     text = Text.assemble((site, "bold"), " ", (kind, style))
     for caller in callers:

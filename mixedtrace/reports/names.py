@@ -5,7 +5,7 @@ import re
 from rich.cells import cell_len
 
 _NAMESPACES = re.compile(r"(?:\w{1,99}\.){1,20}(?=\w)")
-_MEMBER_SUFFIX = re.compile(r"<|[gs]et$")
+_MEMBER_SUFFIX = re.compile(r"<(?!(static )?ctor)|[gs]et$")
 _LIBRARY = re.compile(r"\.so\b")
 _LONGEST = 2000
 
@@ -45,6 +45,8 @@ def _joined(name: str, parts: list[str]) -> str:
     is_type = name.startswith("[")
     # Parts such as `<lambda>` and `get` belong to the member before them.
     wanted = (1 if is_type else 2) + sum(bool(_MEMBER_SUFFIX.match(part)) for part in parts[-2:])
+    # What has generic arguments is a type, not a namespace.
+    wanted = max(wanted, *(len(parts) - n if part.find("<") > 0 else 0 for n, part in enumerate(parts)))
     return "[" * (is_type and len(parts) > wanted) + ".".join(parts[-wanted:])
 
 

@@ -8,12 +8,13 @@ from mixedtrace.arrays import Ints, Mask, largest
 from mixedtrace.query import View
 from mixedtrace.query.blame import blame
 from mixedtrace.reports.common import Document, describe, margin_of
+from mixedtrace.reports.names import brief
 from mixedtrace.selection import bytes_metric, count_metric
 from mixedtrace.trace.strings import printable
 
 _TOTALS = (
     *("live", "live-count", "unconfirmed", "peak", "largest-confirmed"),
-    *("allocated", "allocations", "temporary", "temporary-count", "finalized"),
+    *("allocated", "allocations", "temporary", "temporary-count"),
 )
 _LEAST_SHARE = 0.01  # Of its heap, for a row to be worth a line.
 _LEAST_RELEASED = 256_000
@@ -37,6 +38,7 @@ def _heap(view: View, heap: str, top: int) -> Document:
     in_heap = view.in_heap(heap)
     by_runtime = view.profile.stacks.by_runtime(np.arange(len(in_heap)))
     document: Document = {name.replace("-", "_"): int(view.column(name)[in_heap].sum()) for name in _TOTALS}
+    document["finalized"] = int(view.column("finalized")[in_heap & ~by_runtime].sum())
     values = view.values * in_heap
     counts = view.column(count_metric(view.selection.metric))
     whole = int(np.abs(values).sum())
@@ -140,7 +142,7 @@ def _next_steps(document: Document) -> list[list[str]]:
     steps = []
     if sites:
         name = max(sites, key=lambda site: abs(site["value"]))["name"]
-        focus = ".".join(name.split(".")[-2:]) if name.replace(".", "").isidentifier() else name
+        focus = brief(name) if brief(name) in name else name
         steps.append([f"mixedtrace tree {trace} --focus {shlex.quote(focus)}", "its call paths"])
     steps.append([f"mixedtrace leaks {trace}", "what keeps growing"])
     if document["heaps"].get("native", {}).get("finalized", 0) >= _LEAST_RELEASED:

@@ -69,7 +69,7 @@ def _cells(document: Document, wide: bool) -> tuple[list[str], list[list[str]]]:
     if metric == "allocated":
         extra.insert(0, "allocations")
     extra = [name for name in dict.fromkeys([*extra, sort]) if name != metric and name in METRICS]
-    labels = {"live-count": "count", "own-peak-count": "at most"} if "live" in metric else {}
+    labels = {"live-count": "count" if "live" in metric else "live count", "own-peak-count": "its count"}
     headers = ["self" if has_total else metric, "", "", "total", "", "unconfirmed"]
     headers += [*(labels.get(name, name).replace("-", " ") for name in extra), "age"]
     shows_age = sort == "age" or wide or ("live" in metric and not has_total)

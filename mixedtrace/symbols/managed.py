@@ -9,7 +9,6 @@ _BASIC_STATE_MACHINE = re.compile(r"VB\$StateMachine_\d+_(.*)")
 _GENERATED_START = re.compile(r"(?<![^ .<(,+])<")  # Generic arguments follow a name; this follows none.
 _SUFFIX = re.compile(r"[\w$]*")
 _FILE_LOCAL = re.compile(r"F[0-9A-F]+__(\w+)")
-_ARITY = re.compile(r"^`\d+")
 _LONGEST = 4096  # Real names are shorter, and the work below is not linear in the length.
 _DEEPEST = 8
 
@@ -19,11 +18,13 @@ def method_name(owner: str, generated: str, name: str, arguments: str) -> str:
     if len(generated) + len(name) > _LONGEST:
         member = name
     elif machine := _state_machine(generated):
-        member = "".join(machine)
+        member = machine
     elif generated and not name.startswith(("<", "_Lambda$")):
-        member = f"{type_name(generated)}.{_member(name)}{arguments}"
+        member = f"{type_name(generated)}.{_member(name)}"
     else:
-        member = _member(name) + arguments
+        member = _member(name)
+    if not member.endswith(">"):  # A lambda has no arguments of its own.
+        member += type_name(arguments)
     return f"{type_name(owner)}.{member}" if owner else member
 
 
@@ -64,13 +65,12 @@ def _generated_type(inner: str, suffix: str) -> str | None:
     return file_local[1] if file_local else None
 
 
-def _state_machine(generated: str) -> tuple[str, str] | None:
-    """The user's method and its generic arguments."""
+def _state_machine(generated: str) -> str | None:
+    """The user's method."""
     if basic := _BASIC_STATE_MACHINE.fullmatch(generated):
-        return _member(basic[1]), ""
+        return _member(basic[1])
     inner, rest = _split(generated)
-    suffix = _STATE_MACHINE.match(rest) if inner else None
-    return (_member(inner), _ARITY.sub("", rest[suffix.end() :])) if suffix else None
+    return _member(inner) if inner and _STATE_MACHINE.fullmatch(rest) else None
 
 
 def _member(name: str, depth: int = 0) -> str:

@@ -57,7 +57,9 @@ public:
             bool is_nested = level + 1 < length;
             size_t name_length = 0;
             while (name_[name_length] && name_[name_length] != u'`') name_length++;
-            if (generated && is_nested && (name_[0] == u'<' || *generated != StringId{})) {
+            // C# starts generated names with <, and Visual Basic puts a $ in them.
+            bool is_generated = name_[0] == u'<' || std::count(name_, name_ + name_length, u'$');
+            if (generated && is_nested && (is_generated || *generated != StringId{})) {
                 *generated = Text().add_utf16(name_, name_length).intern();
                 continue;
             }
@@ -183,7 +185,8 @@ MethodName spell_method(RuntimeId function) {
 
     Text arguments;
     own.parameter_count = metadata->generic_parameters(method.token, own.parameters, most_arguments);
-    speller.add_arguments(arguments, *metadata, own, most_arguments);
+    // A generic method's state machine or closure holds that method's arguments.
+    speller.add_arguments(arguments, *metadata, own.parameter_count ? own : of_type, most_arguments);
     method.arguments = arguments.intern();
     method.lifetime = speller.lifetime;
     return method;
