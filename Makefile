@@ -3,8 +3,8 @@ PYTHON ?= python3
 JOBS ?= $(shell nproc)
 WERROR ?= OFF
 COMMA := ,
-BIN := $(CURDIR)/.venv/bin
-CONFIGURE = $(BIN)/cmake -S . -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMIXEDTRACE_WERROR=$(WERROR) --log-level=WARNING
+BIN := .venv/bin
+CONFIGURE = >/dev/null $(BIN)/cmake -S . -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMIXEDTRACE_WERROR=$(WERROR)
 NATIVE_TESTS = build/native-tests$(if $(SANITIZE),-$(firstword $(subst $(COMMA), ,$(SANITIZE))))
 C_SOURCES = $(shell find benchmarks profiler_native samples shadowstack tests -name '*.[ch]' -o -name '*.cpp')
 
@@ -12,7 +12,7 @@ C_SOURCES = $(shell find benchmarks profiler_native samples shadowstack tests -n
 
 .venv/bin/uv:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet uv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
 
 # One stamp for each dependency group. The editable install skips CMake: `build` runs it incrementally.
 .venv/%.installed: pyproject.toml | .venv/bin/uv
@@ -23,11 +23,11 @@ C_SOURCES = $(shell find benchmarks profiler_native samples shadowstack tests -n
 build: .venv/build.installed
 	@$(CONFIGURE) -B build
 	@$(BIN)/cmake --build build --parallel $(JOBS) -- --no-print-directory
-	@$(BIN)/cmake --install build --prefix .
+	@$(BIN)/cmake --install build --prefix . >/dev/null
 
 demo: build
 	@command=$$($(BIN)/python -m devtools program --any-sdk samples/shop/Shop.cs samples/shop/thumbnail.c) && \
-		eval .venv/bin/mixedtrace run --native --force -o demo.mxt -- "$$command"
+		eval $(BIN)/mixedtrace run --native --force -o demo.mxt -- "$$command"
 
 # SANITIZE=address,undefined or SANITIZE=thread
 test-native: .venv/build.installed

@@ -31,6 +31,19 @@ def test_standard_streams_and_arguments(trace):
     assert (traced.stdout, traced.stderr) == ("line\n", "[a b][][--][--quiet][é]")
 
 
+@pytest.mark.parametrize("descriptor", [0, 1, 2])
+def test_a_closed_stream_stays_closed(cli, tmp_path, descriptor):
+    command = ["sh", "-c", f"test -e /proc/$$/fd/{descriptor} || exit 3"]
+    cli("run", "--", *command, status=3, cwd=tmp_path, preexec_fn=lambda: os.close(descriptor))
+
+
+def test_the_status_survives_a_report_that_nobody_reads(cli, probe, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    cli("run", "--", probe.path, "exit", 3, status=3, cwd=tmp_path, stderr=writer)
+    os.close(writer)
+
+
 def test_other_descriptors_are_inherited(trace, tmp_path):
     with (tmp_path / "log").open("w") as log:
         trace(["bash", "-c", f"echo kept >&{log.fileno()}"], pass_fds=[log.fileno()])

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from mixedtrace.cli.main import say
+from mixedtrace.cli.main import discard, say
 from mixedtrace.cli.report import prepare_after_run, print_after_run
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.launch.child import Child, die_by
@@ -62,6 +62,8 @@ def run(args: argparse.Namespace) -> int:
         child.release_signals()
         try:
             _conclude(session.finish(), args.quiet)
+        except BrokenPipeError:
+            discard(sys.stderr)
         except MixedtraceError as error:
             say(str(error))
             status = status or error.exit_status  # The command's own failure matters more.

@@ -1,0 +1,37 @@
+"""What `pip install` gives works away from the checkout."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from devtools.paths import CHECKOUT
+
+TOOLS = Path(sys.executable).parent
+
+
+@pytest.mark.timeout(1200)
+def test_a_wheel_built_from_a_git_url_traces_a_program(run, program, tmp_path):
+    def without_build_output(folder, names):
+        return [name for name in names if (name.startswith(".") and name != ".gitignore") or name == "build"]
+
+    # A fresh repository holds uncommitted work too, and leaves out what git ignores.
+    source = shutil.copytree(CHECKOUT, tmp_path / "source", ignore=without_build_output)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    for step in (["init"], ["add", "."], ["commit", "--message", "Snapshot"]):
+        run(["git", *author, *step], cwd=source)
+    run(
+        [TOOLS / "pip", "wheel", "--no-deps", "--no-cache-dir", f"git+file://{source}"],
+        cwd=tmp_path,
+        timeout=900,
+    )
+    shutil.rmtree(source)
+
+    (wheel,) = tmp_path.glob("mixedtrace-*-py3-none-linux_*.whl")
+    run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"])
+    run([TOOLS / "uv", "pip", "install", "--python", tmp_path / "venv/bin/python", wheel], cwd=tmp_path)
+    shop = program(CHECKOUT / "samples/shop/Shop.cs", CHECKOUT / "samples/shop/thumbnail.c")
+    report = run([tmp_path / "venv/bin/mixedtrace", "run", "--", *shop.command()], cwd=tmp_path).stderr
+    assert "SendReceipt" in report
+    assert "ShowBasket" in report
