@@ -83,6 +83,13 @@ def test_dynamic_and_precompiled_methods_are_crossed(objects):
     assert objects.total(*path) == ROUNDS
 
 
+def test_a_dynamic_method_at_a_reused_address_has_its_own_name_and_frame(objects):
+    assert objects.through("[BelowReused]") == {
+        (*methods("Reuse"), f"<dynamic Reused{number}>", "Unwinding.FromReused", "[BelowReused]"): 1
+        for number in range(ROUNDS)
+    }
+
+
 def test_collections_do_not_disturb_the_walk(objects):
     stack = (*methods("Suspended", "Busy"), "[WhileSuspending]")
     assert objects.through("[WhileSuspending]") == {stack: ROUNDS * 10_000}
@@ -107,7 +114,11 @@ def test_malloc_is_charged_to_the_managed_caller(unwound):
 def test_native_and_managed_frames_are_in_call_order(shapes, trace, runtime, stacks):
     traced = trace(shapes, runtime=runtime, options=["--native", "--stacks", stacks])
     path = (*methods("CallNative"), "call_through", "Unwinding.Callback")
-    blocks = traced.folded(heap="native", metric="allocated").through("allocate_block")
+    native = without("<stub", traced.folded(heap="native", metric="allocated"))
+    on_thread = ("native_thread", "call_through", "Unwinding.CatchOnNativeThread", "allocate_in_catch")
+    assert only(native.through("allocate_in_catch"))[-4:] == on_thread
+    assert all("Unwinding.Recurse" in stack for stack in native.through(CUT))
+    blocks = native.through("allocate_block")
     assert {stack[-5:]: size for stack, size in blocks.items()} == {(*path, "allocate_block"): ROUNDS * 7001}
     objects = traced.folded(heap="managed", metric="allocations").through("[InCallback]")
     assert {stack[-5:]: count for stack, count in objects.items()} == {(*path, "[InCallback]"): ROUNDS}

@@ -78,7 +78,7 @@ def read_build_id(elf: Any) -> str:
     """In hexadecimal; empty if the file has none."""
     for notes in (*elf.iter_sections("SHT_NOTE"), *elf.iter_segments("PT_NOTE")):
         for note in notes.iter_notes():
-            if note["n_type"] == "NT_GNU_BUILD_ID":
+            if (note["n_name"], note["n_type"]) == ("GNU", "NT_GNU_BUILD_ID"):  # Probes share the type.
                 return str(note["n_desc"])
     return ""
 

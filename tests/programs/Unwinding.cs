@@ -19,6 +19,7 @@ class InReplaced {}
 class InReplacedCatch {}
 class InCallback {}
 class WhileSuspending {}
+class BelowReused {}
 class Deep {}
 
 static unsafe class Unwinding
@@ -32,7 +33,9 @@ static unsafe class Unwinding
     static volatile bool stop;
 
     [DllImport("unwinding")] static extern void call_through(delegate* unmanaged<void> callback);
+    [DllImport("unwinding")] static extern void call_on_new_thread(delegate* unmanaged<void> callback);
     [DllImport("unwinding")] static extern void allocate_block(int size);
+    [DllImport("unwinding")] static extern void allocate_in_catch();
 
     [MethodImpl(Optimised)] static void Make() => kept = new BelowFrameless();
     [MethodImpl(Optimised)] static void Frameless() { Make(); calls++; }
@@ -57,6 +60,22 @@ static unsafe class Unwinding
         code.Emit(OpCodes.Call, typeof(Unwinding).GetMethod(nameof(Count)));
         code.Emit(OpCodes.Ret);
         return method.CreateDelegate<Action>();
+    }
+
+    [MethodImpl(Whole)] public static void FromReused(int* local) => kept = new BelowReused();
+
+    // Each method is collected before the next is compiled, which then takes its address with another frame size.
+    [MethodImpl(Whole)]
+    static void Reuse(int number)
+    {
+        var method = new DynamicMethod($"Reused{number}", null, null, typeof(Unwinding)) { InitLocals = false };
+        var code = method.GetILGenerator();
+        code.Emit(OpCodes.Ldloca, code.DeclareLocal(number % 2 == 0 ? typeof(int) : typeof((long, long, long, long))));
+        code.Emit(OpCodes.Conv_U);
+        code.Emit(OpCodes.Call, typeof(Unwinding).GetMethod(nameof(FromReused)));
+        code.Emit(OpCodes.Ret);
+        method.CreateDelegate<Action>()();
+        calls++;
     }
 
     [MethodImpl(Whole)] static void FromPrecompiled(object _) => kept = new BelowPrecompiled();
@@ -123,6 +142,13 @@ static unsafe class Unwinding
 
     [MethodImpl(Whole)] static void CallNative() { call_through(&Callback); calls++; }
 
+    [UnmanagedCallersOnly]
+    static void CatchOnNativeThread()
+    {
+        try { ThrowDeep(); }
+        catch (InvalidOperationException) { allocate_in_catch(); }
+    }
+
     // Without a loop it has nowhere to stop, so a collection swaps its return address.
     [MethodImpl(Optimised)]
     static void Busy(double x)
@@ -161,7 +187,11 @@ static unsafe class Unwinding
             Filter();
             Fault();
             CallNative();
+            Reuse(i);
+            GC.Collect();
+            GC.WaitForPendingFinalizers();
         }
+        call_on_new_thread(&CatchOnNativeThread);
         Replaced();
         Suspended();
         Recurse(5000);
