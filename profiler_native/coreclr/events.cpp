@@ -60,7 +60,7 @@ void handle_event(uintptr_t provider, uint32_t id, Payload payload) {
     if (runtime_provider.is(provider)) {
         handle_gc_event(id, payload);
     } else if (pipe_provider.is(provider) && is_exiting()) {
-        close_dotnet_session(collect_garbage);
+        close_dotnet_session(collect_at_exit);
     }
 }
 

@@ -109,13 +109,13 @@ void report_collections(Changes& changes) {
     }
 }
 
-bool collect_garbage() {
+bool collect_garbage(uint64_t patience) {
     uint32_t number = collections_asked.advance();
     if (collector_thread.start() != 0) {
         collections_done.advance();
         return false;
     }
-    return collections_done.wait_for(number, 120 * one_second) && collection_result.load() == ok;
+    return collections_done.wait_for(number, patience) && collection_result.load() == ok;
 }
 
 }  // namespace mxt

@@ -4,6 +4,7 @@
 
 #include "profiler_native/coreclr/events.h"
 #include "profiler_native/counters/measures.h"
+#include "profiler_native/threads/own_thread.h"
 
 namespace mxt {
 
@@ -18,6 +19,7 @@ void handle_gc_event(uint32_t id, Payload payload);
 void report_collections(Changes& changes);
 
 // Runs a full blocking collection on a thread of the tracer's. Returns false if it failed or took too long.
-bool collect_garbage();
+bool collect_garbage(uint64_t patience);
+inline bool collect_at_exit() { return collect_garbage(120 * one_second); }
 
 }  // namespace mxt

@@ -10,6 +10,7 @@ namespace mxt {
     X(blocks_past_memory_cap)   \
     X(objects_past_memory_cap)  \
     X(calls_in_signal_handlers) \
+    X(labels_past_limit)        \
     X(frees_not_seen)           \
     X(collections_not_followed) \
     X(names_of_unloaded_code)

@@ -24,6 +24,8 @@ String copy(const char* text, size_t length) {
     return copied;
 }
 
+}  // namespace
+
 uint64_t hash_of(const char* text, size_t length) {
     uint64_t hash = length;
     for (size_t offset = 0; offset < length; offset += 8) {
@@ -33,8 +35,6 @@ uint64_t hash_of(const char* text, size_t length) {
     }
     return hash;
 }
-
-}  // namespace
 
 StringId intern_string(const char* text, size_t length) {
     if (length == 0) return {};

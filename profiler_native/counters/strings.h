@@ -18,6 +18,7 @@ struct String {
 
 extern InternTable<StringId, String, 12, Use::essential> strings;
 
+uint64_t hash_of(const char* text, size_t length);
 StringId intern_string(const char* text, size_t length);
 inline StringId intern_string(const char* text) {
     return text ? intern_string(text, strlen(text)) : StringId{};

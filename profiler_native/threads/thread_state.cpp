@@ -37,6 +37,10 @@ void ThreadState::refresh() {
     sample_interval = recording.sample_interval.load(relaxed);
     name = current_thread_name();
     is_finalizer = strcmp(text_of(name), ".NET Finalizer") == 0;
+    refresh_contexts();
+}
+
+void ThreadState::refresh_contexts() {
     uint32_t epoch = recording.epoch.load(relaxed);
     exact_context = context_of({name, label, epoch, 0});
     native_context = context_of({name, label, epoch, sample_interval});

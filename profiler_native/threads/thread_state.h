@@ -81,8 +81,9 @@ struct ThreadState {
         return known.counter;
     }
 
-    // Copies the settings again, also after a change of `label`.
+    // Copies the settings again. After a change of `label`, the contexts are enough.
     void refresh();
+    void refresh_contexts();
 
 private:
     void probe_site(RecentCounter& known, const Registers& from);

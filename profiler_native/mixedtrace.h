@@ -1,0 +1,39 @@
+/* The functions of libmixedtrace.so that a program can call. docs/production.md explains them.
+ *
+ * Text is UTF-8. Each `int` result is 0 or an errno value: ESRCH if nothing is being recorded.
+ * Any thread may call them, but not from a signal handler. */
+#ifndef MIXEDTRACE_H
+#define MIXEDTRACE_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+const char* mixedtrace_version(void);
+
+/* Runs a full collection, then marks a moment for `--at` and `--since`. The name can be null. */
+int mixedtrace_snapshot(const char* name);
+
+/* While paused nothing new is counted, but frees are still followed. */
+int mixedtrace_pause(void);
+int mixedtrace_resume(void);
+
+/* Starts the totals afresh. The trace keeps the earlier part. */
+int mixedtrace_reset(void);
+
+int mixedtrace_set_native_frames(int enabled);
+
+/* Mean bytes between native samples, from 1 to 2^30. ENOTSUP if the recording is exact. */
+int mixedtrace_set_sample_interval(uint64_t bytes);
+
+/* Labels what the calling thread allocates from now on. Null removes the label. */
+int mixedtrace_set_label(const char* label);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif
