@@ -296,6 +296,35 @@ def test_leaks_follows_inlining_and_knows_a_refreshed_cache(tmp_path, document):
     assert column(document("leaks", b.save(tmp_path))["leaks"], "live") == {"App.Leak": 20_000}
 
 
+def test_leaks_sees_through_young_garbage_of_the_same_type(tmp_path, document):
+    b = TraceBuilder(runtime_version="9.0.0")
+    leak = b.counter(["App.KeepOneInHundred"], type="A")
+    for second in range(1, 21):
+        b.add("allocated", leak, 100, 100_000)
+        if second % 4 == 0:  # Each is followed by a second's garbage, but for the one at exit.
+            seconds = {4: 3, 20: 5}.get(second, 4)
+            b.add("temporary", leak, 99 * seconds, 99_000 * seconds)
+            b.add("births", leak, seconds, 0)
+            b.gauge("gc.gen0", second // 4)
+        if second == 20:
+            b.add("confirmed", leak, 20, 20_000)
+            b.gauge("time.confirmed", 20 * 10**6)
+        b.moment(second)
+    assert column(document("leaks", b.save(tmp_path))["leaks"], "live") == {"App.KeepOneInHundred": 20_000}
+
+
+def test_report_blames_a_method_that_keeps_the_runtime_busy(tmp_path, document):
+    b = TraceBuilder(runtime_version="9.0.0")
+    for method, blocks in (("Compile", 50_000), ("Once", 100)):
+        b.add("allocated", b.counter([f"App.{method}"], by=f"{RUNTIME}/libcoreclr.so"), blocks, 5_000_000)
+    b.moment(1, "exit")
+    native = document("report", b.save(tmp_path))["heaps"]["native"]
+    assert (column(native["sites"], "what"), native["runtime"]["value"]) == (
+        {"App.Compile": "<runtime>"},
+        5_000_000,
+    )
+
+
 def test_tree_shortens_chains_of_library_frames(tmp_path, text):
     b = TraceBuilder()
     b.add("allocated", b.counter(["App.Main", *(f"System.Step.{name}" for name in "ABCDE")], type="T"), 1, 8)

@@ -5,6 +5,7 @@ garbage only lie above the floor, so a floor that rises through every part of th
 managed heap the floor ends at a full collection, so that garbage which awaits one cannot hold it up.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -126,7 +127,12 @@ class _Judge:
         assert marks is not None
         self._seconds = (view.profile.moments[marks[-1]].time - view.profile.moments[marks[0]].time) / 1e6
         self._even = spread(np.arange(first, last + 1), _SAMPLES)
-        self._moments = np.unique(np.concatenate((self._even, marks, self._collections)))
+        counts = sum(view.profile.trace.gauge_series(f"gc.gen{n}") for n in range(3))
+        any_collection = first + 1 + np.flatnonzero(np.diff(counts)[first:last])
+        self._any_collections = spread(any_collection, _SAMPLES * (heap == "managed"))
+        self._moments = np.unique(
+            np.concatenate((self._even, marks, self._collections, self._any_collections))
+        )
         self._marks = np.searchsorted(self._moments, marks)
         self.values = self._view.values
 
@@ -136,12 +142,16 @@ class _Judge:
         counters = np.flatnonzero(wanted)
         by_runtime = profile.stacks.by_runtime(counters)
         left = np.ones(len(counters), np.bool_)
-        for key, least in (
-            (_own_stacks(self._view.tree(leaves=False, values=wanted.astype(np.int64))), _LEAST_GROWTH),
-            (profile.stacks.sites(counters), _LEAST_GROWTH),
-            (profile.stacks.details(counters), _LEAST_DIFFUSE_GROWTH),
+        stacks = _own_stacks(self._view.tree(leaves=False, values=wanted.astype(np.int64)))
+        everything, survived = left.copy(), self.values[counters] > 0
+        for key, among, least in (
+            (stacks, everything, _LEAST_GROWTH),
+            (stacks, survived, _LEAST_GROWTH),  # Without the kinds of block that were all garbage.
+            (profile.stacks.sites(counters), everything, _LEAST_GROWTH),
+            (profile.stacks.details(counters), everything, _LEAST_DIFFUSE_GROWTH),
         ):
-            leaks = self._judge(counters[left], key[left] * 2 + by_runtime[left], least)
+            among = among & left
+            leaks = self._judge(counters[among], key[among] * 2 + by_runtime[among], least)
             left &= ~np.isin(counters, np.concatenate([zeros(0), *(leak.counters for leak in leaks)]))
             found += leaks
         return self._without_replacements(found)
@@ -174,17 +184,19 @@ class _Judge:
         row = np.full(len(view.mask), -1)
         row[counters] = place[group]
 
-        held = series(view, "live", row, len(large), self._moments)
-        if len(self._collections):
-            exact = np.searchsorted(self._moments, self._collections)
-            held[:, exact] = np.minimum(
-                held[:, exact], series(view, "confirmed", row, len(large), self._collections)
-            )
-        floor = np.minimum.accumulate(held[:, ::-1], axis=1)[:, ::-1]
-        steps = np.diff(floor[:, self._marks], axis=1)
-        growth = steps.sum(axis=1)
         noise = np.sqrt(np.bincount(group, view.variance()[counters], len(keys)))[large]
-        steady = (steps.min(axis=1) >= growth * _LEAST_STEP) & (growth >= np.maximum(least[large], 2 * noise))
+        floor, steady = (
+            zeros(len(large) * len(self._moments)).reshape(len(large), -1),
+            np.zeros(len(large), np.bool_),
+        )
+        for held in self._estimates(row, live[large]):
+            lowest = np.minimum.accumulate(held[:, ::-1], axis=1)[:, ::-1]
+            steps = np.diff(lowest[:, self._marks], axis=1)
+            rise = steps.sum(axis=1)
+            rising = (steps.min(axis=1) >= rise * _LEAST_STEP) & (rise >= np.maximum(least[large], 2 * noise))
+            floor[rising] = lowest[rising]
+            steady |= rising
+        growth = floor[:, self._marks[-1]] - floor[:, self._marks[0]]
 
         order = np.argsort(row[counters], kind="stable")
         bounds = np.searchsorted(row[counters][order], np.arange(len(large) + 1))
@@ -199,3 +211,22 @@ class _Judge:
                 Leak(self._heap, members, grown, grown / self._seconds, *totals, self.values, curve, False)
             )
         return leaks
+
+    def _estimates(self, row: Ints, final: Ints) -> Iterator[Ints]:
+        """Ways to measure what each group holds at each moment; the later is the better where it works."""
+        view, groups = self._view, len(final)
+        held = series(view, "live", row, groups, self._moments)
+        if len(self._collections):
+            exact = np.searchsorted(self._moments, self._collections)
+            held[:, exact] = np.minimum(
+                held[:, exact], series(view, "confirmed", row, groups, self._collections)
+            )
+        yield held
+        if len(self._any_collections):
+            # Survivors leave out young garbage, which can dwarf a leak. Only their number is recorded.
+            allocated = view.profile.trace.measure("allocated", view.at.number)
+            mean_size = allocated.bytes / np.maximum(allocated.blocks, 1)
+            survivors = np.repeat(final[:, None], len(self._moments), axis=1)
+            after = np.searchsorted(self._moments, self._any_collections)
+            survivors[:, after] = series(view, "births", row, groups, self._any_collections, mean_size)
+            yield np.minimum(survivors, held)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, zeros
+from mixedtrace.arrays import Floats, Ints, zeros
 from mixedtrace.query.groups import Groups
 from mixedtrace.query.view import View
 
+_LARGEST = 1 << 62
 _MOST_CELLS = 1 << 22
 _TERMS = {
     "live": {"allocated": 1, "temporary": -1, "freed": -1},
@@ -13,28 +14,36 @@ _TERMS = {
     "temporary": {"temporary": 1},
     "confirmed": {"confirmed": 1},
     "finalized": {"finalized": 1},
+    "births": {"births": 1},
 }
 
 
 def series(
-    view: View, metric: str, group: Ints, groups: int, moments: Ints | None = None, column: str = "bytes"
+    view: View,
+    metric: str,
+    group: Ints,
+    groups: int,
+    moments: Ints | None = None,
+    per_block: Floats | None = None,
 ) -> Ints:
     """Bytes at each of `moments` (ascending; all by default), with a row for each group.
 
     `group` has an element for each counter; -1, like a counter outside the view, is left out. The metric is
     live, allocated, temporary, finalized, or confirmed, which here is the managed heap as the latest full
     collection left it. The file is streamed, so the memory needed is that of the result.
-    With `column="count"`, it gives counts as the trace stores them.
+    `per_block` gives, for each counter, what one of its stored count adds instead of the bytes.
     """
     trace = view.profile.trace
     moments = np.arange(len(trace.moments)) if moments is None else moments
     group = np.where(view.mask & (group >= 0), group, groups)
-    changes = zeros((groups + 1) * len(moments))
+    changes = np.zeros((groups + 1) * len(moments), np.int64 if per_block is None else np.float64)
     for measure, sign in _TERMS[metric].items():
         for rows, moment in trace.batches(measure, last=int(moments[-1])):
             cell = group[rows["counter"]] * len(moments) + np.searchsorted(moments, moment)
-            np.add.at(changes, cell, sign * rows[column])
-    return np.cumsum(changes.reshape(groups + 1, -1)[:groups], axis=1)
+            amounts = rows["bytes"] if per_block is None else rows["count"] * per_block[rows["counter"]]
+            np.add.at(changes, cell, sign * amounts)
+    sums = np.cumsum(changes.reshape(groups + 1, -1)[:groups], axis=1)
+    return np.array(np.clip(sums, -_LARGEST, _LARGEST), np.int64)
 
 
 def heap_series(view: View, metric: str = "live") -> dict[str, Ints]:
@@ -64,11 +73,11 @@ def own_peaks(view: View, groups: Groups, chosen: Ints) -> tuple[Ints, Ints]:
     # Between full collections, the managed heap's live figure includes garbage.
     unmanaged = np.where(view.in_heap("managed"), -1, group)
     results = []
-    for suffix, column in (("", "bytes"), ("-count", "count")):
+    for suffix, per_block in (("", None), ("-count", np.ones(len(group)))):
         best = zeros(len(chosen))
-        if column == "bytes" or not view.sampled:
-            over_time = series(view, "live", unmanaged, len(chosen), moments, column)
-            best = (over_time + series(view, "confirmed", group, len(chosen), moments, column)).max(axis=1)
+        if per_block is None or not view.sampled:
+            over_time = series(view, "live", unmanaged, len(chosen), moments, per_block)
+            best = (over_time + series(view, "confirmed", group, len(chosen), moments, per_block)).max(axis=1)
         np.maximum.at(best, group[members], view.column(f"own-peak{suffix}")[members])
         for heap in ("managed", "native", "mapped"):  # Each heap peaks at a time of its own.
             for metric in ("peak", "largest-confirmed"):

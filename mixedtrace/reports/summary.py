@@ -17,6 +17,8 @@ _TOTALS = (
     *("allocated", "allocations", "temporary", "temporary-count"),
 )
 _LEAST_SHARE = 0.01  # Of its heap, for a row to be worth a line.
+_LEAST_CAUSED_SHARE = 0.2
+_LEAST_CAUSED_BLOCKS = 3000  # More than compiling a method takes, which may leave a few large blocks cached.
 _LEAST_RELEASED = 256_000
 
 
@@ -44,11 +46,22 @@ def _heap(view: View, heap: str, top: int) -> Document:
     whole = int(np.abs(values).sum())
     document["total"] = int(values.sum())
     document["live_margin"] = margin_of(view, np.flatnonzero(in_heap), "live")
-    document["sites"] = _sites(view, values * ~by_runtime, counts, whole, top)
+    # The runtime's memory is the user's to answer for only where one method makes it ask for a great deal.
+    caused = [
+        site
+        for site in _sites(view, values * by_runtime, counts, whole, 2)
+        if site["user"] and site["share"] >= _LEAST_CAUSED_SHARE and site["count"] >= _LEAST_CAUSED_BLOCKS
+    ]
+    sites = _sites(view, values * ~by_runtime, counts, whole, top) + caused
+    sites.sort(key=lambda site: -abs(site["value"]))
+    sites = sites[:1] + [site for site in sites[1:top] if site["share"] >= _LEAST_SHARE]
+    caused = [site for site in caused if site in sites]
+    rest = int(values[by_runtime].sum()) - sum(site["value"] for site in caused)
+    document["sites"] = sites
     document["runtime"] = {
-        "value": int(values[by_runtime].sum()),
-        "count": int(counts[in_heap & by_runtime].sum()),
-        "sites": _sites(view, values * by_runtime, counts, whole, 1),
+        "value": rest,
+        "share": abs(rest) / max(whole, 1),
+        "count": int(counts[in_heap & by_runtime].sum()) - sum(site["count"] for site in caused),
     }
     shows_live = view.selection.metric == "live" and not view.is_change
     document["released"] = _released(view, heap, in_heap & ~by_runtime, min(top, 3)) if shows_live else None

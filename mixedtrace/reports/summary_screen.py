@@ -2,7 +2,7 @@
 
 from mixedtrace.reports import figures
 from mixedtrace.reports.common import Document, blame_text, scope_text
-from mixedtrace.reports.names import shorten, shorten_type
+from mixedtrace.reports.names import shorten_type
 from mixedtrace.reports.screen import STYLES, Screen
 
 _RELEASED = {
@@ -65,14 +65,12 @@ def _show_heap(document: Document, name: str, heap: Document, screen: Screen) ->
         screen.heading(f"{name.capitalize()} heap, {document['metric']}", remark)
         rows = [_figures(site, unit) for site in heap["sites"]]
         if runtime["value"]:
-            rows.append(
-                _figures(runtime | {"share": runtime["value"] / (heap["total"] or 1), "margin": 0}, unit)
-            )
+            rows.append(_figures(runtime | {"margin": 0}, unit))
         lines, room = screen.columns([""] * 4, rows)
         for line, site in zip(lines[1:], heap["sites"], strict=False):
             screen.line(line, blame_text(site, room))
         if runtime["value"]:
-            screen.line(lines[-1], (_runtime_text(runtime, unit, room), "dim"))
+            screen.line(lines[-1], ("the runtime's own (JIT, type loading)", "dim"))
     if released := heap["released"]:
         heading, remark = _RELEASED[released["basis"]]
         when = f"{figures.size(released['total'])} at {figures.duration(released['time'])}"
@@ -80,14 +78,6 @@ def _show_heap(document: Document, name: str, heap: Document, screen: Screen) ->
         lines, room = screen.columns([""] * 4, [_figures(site, "bytes") for site in released["sites"]])
         for line, site in zip(lines[1:], released["sites"], strict=True):
             screen.line(line, blame_text(site, room))
-
-
-def _runtime_text(runtime: Document, unit: str, room: int) -> str:
-    for site in runtime["sites"]:
-        if site["user"] and site["value"] * 3 > runtime["value"]:
-            text = f"the runtime, {figures.amount(site['value'], unit)} of it for "
-            return text + shorten(site["name"], max(room - len(text), 12))
-    return "the runtime's own (JIT, type loading)"
 
 
 def _is_unconfirmed(site: Document) -> bool:
