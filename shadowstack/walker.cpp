@@ -8,11 +8,7 @@ namespace {
 // Marks the place of frames that could not be unwound.
 const Site gap{0, {}, {}, hidden_code, false, {0}};
 
-// The node under which a walk's frames go when `last` is as far as it got.
-NodeId root_beyond(const Site& last, NodeId root) {
-    if (last.rule.kind == RuleKind::outermost) return root;
-    return &last == &overflow_site ? overflow_node() : child_node(root, marker_frame(Marker::cut));
-}
+NodeId cut_below(NodeId node) { return child_node(node, marker_frame(Marker::cut)); }
 
 uint8_t shown_kinds(bool native_frames) { return native_frames ? managed_code | native_code : managed_code; }
 
@@ -29,6 +25,12 @@ MXT_INLINE void Walker::refresh() {
     shortcuts_.clear();
 }
 
+// The node under which a walk's frames go when `last` is as far as it got.
+MXT_NOINLINE NodeId Walker::root_beyond(Position last, NodeId root) const {
+    if (last.site == &overflow_site) return overflow_node();
+    return stepper_.is_outermost(last) ? root : cut_below(root);
+}
+
 // A stack for signal handlers can lie above the thread's own.
 MXT_INLINE bool Walker::has_reached(const Position& at, uintptr_t end_sp) const {
     return at.registers.sp >= end_sp && stepper_.is_on_own_stack(at.registers.sp);
@@ -42,7 +44,7 @@ MXT_INLINE NodeId Walker::walk(const Registers& from, Scope scope, bool to_metho
         last_scope_ = scope;
     }
     Position at = to_method ? shortcuts_.to_method(from, stepper_) : stepper_.start(from);
-    if (MXT_UNLIKELY(to_method && at.site->kind != managed_code)) return root_beyond(*at.site, scope.root);
+    if (MXT_UNLIKELY(to_method && at.site->kind != managed_code)) return root_beyond(at, scope.root);
 
     size_t depth = 0;
     last_walk_.drop_changed();
@@ -54,10 +56,9 @@ MXT_INLINE NodeId Walker::walk(const Registers& from, Scope scope, bool to_metho
             break;
         }
         if (MXT_UNLIKELY(!fresh_.push(at))) return overflow_node();
-        const Site& site = *at.site;
         bool stepped = stepper_.step(at, ++depth);
         if (MXT_LIKELY(stepped && !has_reached(at, scope.end_sp))) continue;
-        node = stepped ? scope.root : root_beyond(site, scope.root);
+        node = stepped ? scope.root : root_beyond(at, scope.root);
         last_walk_.clear();
         break;
     }
@@ -94,7 +95,7 @@ void Walker::fill_entries(const Registers& from, ShadowStack& shadow) {
     for (size_t depth = 1; !has_reached(at, filled->caller_sp); depth++) {
         if (at.site->kind == native_code && !fresh_.push(at)) break;
         if (stepper_.step(at, depth)) continue;
-        if (at.site->rule.kind == RuleKind::outermost || !fresh_.push({at.registers, &gap})) break;
+        if (stepper_.is_outermost(at) || !fresh_.push({at.registers, &gap})) break;
         // The walk goes on from the caller of the next hooked method.
         while (resumed != filled && (resumed->is_filter() || has_reached(at, resumed->caller_sp))) resumed--;
         if (resumed == filled) break;
@@ -107,7 +108,7 @@ void Walker::fill_entries(const Registers& from, ShadowStack& shadow) {
     for (ShadowEntry* entry = filled + 1; entry <= shadow.top; entry++) {
         for (; frame != fresh_.begin() && has_reached(frame[-1], entry->caller_sp); frame--) {
             const Site* site = frame[-1].site;
-            node = site == &gap ? root_beyond(gap, node) : child_node(node, site->frame);
+            node = site == &gap ? cut_below(node) : child_node(node, site->frame);
         }
         node = shadow.fill_node(*entry, node);
     }

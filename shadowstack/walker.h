@@ -44,6 +44,7 @@ private:
     void refresh();
     NodeId walk(const Registers& from, Scope scope, bool to_method);
     void fill_entries(const Registers& from, ShadowStack& shadow);
+    NodeId root_beyond(Position last, NodeId root) const;
     bool has_reached(const Position& at, uintptr_t end_sp) const;
 
     Stepper stepper_;

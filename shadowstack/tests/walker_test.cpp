@@ -103,6 +103,11 @@ TEST(threads_walk_at_once) {
     for (auto& thread : threads) thread.join();
 }
 
+TEST(a_whole_stack_is_not_cut) {
+    CHECK(!is_cut(take_stack()));
+    run_on_thread([] { CHECK(!is_cut(take_stack())); });
+}
+
 TEST(two_callers_far_above_one_allocation_are_two_stacks) {
     NodeId first = recurse(100);
     NodeId second = recurse(100);

@@ -1,6 +1,5 @@
 #include "shadowstack/unwind/sites.h"
 
-#include <link.h>
 #include <sys/auxv.h>
 
 #include "shadowstack/mappings.h"
@@ -22,13 +21,6 @@ bool is_own_library(const NativeModule& module) {
     return holds(reinterpret_cast<uintptr_t>(&look_up_site)) && !holds(getauxval(AT_PHDR));
 }
 
-// The loader's start-up code, which runs the libraries' constructors, has no table to say that it is first.
-bool is_loader_start(const NativeModule& module, uintptr_t address) {
-    constexpr uintptr_t start_code_size = 128;
-    return module.start == getauxval(AT_BASE) &&
-           address - module.bias - load<ElfW(Ehdr)>(module.start).e_entry < start_code_size;
-}
-
 // The runtime does not report an image that several assemblies share.
 bool find_in_unreported_image(uintptr_t address, ManagedCode& found) {
     Mapping mapping;
@@ -42,8 +34,6 @@ void describe(Site& site) {
     if (NativeModuleId id = frames[site.frame].module; id != NativeModuleId{}) {
         const NativeModule& module = native_module(id);
         site.rule = native_rule(module, site.address);
-        if (site.rule.kind == RuleKind::unknown && is_loader_start(module, site.address))
-            site.rule = {RuleKind::outermost};
         site.kind = is_own_library(module) ? hidden_code : native_code;
         site.is_function_start = is_function_start(module, site.address);
     } else if (find_ready_to_run_code(site.address, code) || find_compiled_code(site.address, code) ||

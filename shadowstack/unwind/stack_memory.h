@@ -5,8 +5,8 @@
 
 namespace mxt {
 
-// The thread's own stack stays mapped, so each page of it is tested once. pthread_getattr_np would tell
-// its bounds, but allocates.
+// The thread's own stack stays mapped, so each page of it is tested once. glibc's pthread_getattr_np would
+// tell its bounds, but allocates.
 class StackMemory {
 public:
     void adopt();
@@ -16,6 +16,9 @@ public:
 
     // Extends the known part down to `address`, if that lies in the thread's own stack.
     bool learn(uintptr_t address);
+
+    // Whether a frame of the C library is the one that started the thread. musl has no table to say so.
+    bool starts_thread(uintptr_t sp) const;
 
 private:
     uintptr_t low_;

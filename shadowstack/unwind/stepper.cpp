@@ -1,5 +1,8 @@
 #include "shadowstack/unwind/stepper.h"
 
+#include <link.h>
+#include <sys/auxv.h>
+
 #include <initializer_list>
 
 namespace mxt {
@@ -33,6 +36,18 @@ bool Stepper::forget() {
     generation_ = settled_generation();
     for (const Site*& guess : guesses_) guess = &site_at(0, generation_);
     return false;
+}
+
+bool Stepper::is_outermost(Position at) const {
+    if (at.site->rule.kind == RuleKind::outermost) return true;
+    if (at.site->kind != native_code) return false;
+    // The loader's start-up code runs the libraries' constructors, and has no table. On musl the loader is
+    // also the C library.
+    constexpr uintptr_t start_code_size = 128;
+    const NativeModule& module = native_module(frames[at.site->frame].module);
+    return module.start == getauxval(AT_BASE) &&
+           (at.site->address - module.bias - load<ElfW(Ehdr)>(module.start).e_entry < start_code_size ||
+            stack_.starts_thread(at.registers.sp));
 }
 
 // Other stacks, for signals or coroutines, can be unmapped at any time between walks.

@@ -61,6 +61,9 @@ public:
         return guess;
     }
 
+    // For a frame that `step` could not leave: whether that is because it has no caller.
+    bool is_outermost(Position at) const;
+
     // Whether the frames so far follow from slots in the thread's own stack and nothing else.
     bool is_repeatable() const { return repeatable_; }
 
