@@ -1,7 +1,10 @@
 """The terminal reports, on built traces with known answers."""
 
 import json
+import os
+import pty
 import subprocess
+import sys
 
 import pytest
 from rich.cells import cell_len
@@ -153,6 +156,18 @@ def test_colour_on_a_terminal(path, no_color, coloured):
     env = {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": no_color}
     shown = harness.cli("report", path, env=env, stdin=subprocess.DEVNULL).stdout
     assert ("\x1b[36m" in shown, "\x1b[2J" in shown) == (coloured, False)
+
+
+def test_long_work_shows_a_progress_bar_on_a_terminal(path):
+    terminal, stderr = pty.openpty()
+    script = "from mixedtrace.cli import main, views; views._PATIENCE = 0; main.main()"
+    result = harness.run(
+        [sys.executable, "-c", script], "report", path, "--json", stderr=stderr, env={"TERM": "xterm"}
+    )
+    os.close(stderr)
+    with os.fdopen(terminal, "rb", buffering=0) as shown:
+        assert b"Reading" in shown.read(4096)
+    assert json.loads(result.stdout)["total"] == 13_050_000
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, largest
 from mixedtrace.query import View
-from mixedtrace.query.blame import blame
-from mixedtrace.query.growth import find_growth
+from mixedtrace.query.blame import Blame, blame
+from mixedtrace.query.growth import Leak, find_growth
 from mixedtrace.reports import figures
 from mixedtrace.reports.common import Document, describe, scope_text
 from mixedtrace.reports.screen import Screen
@@ -29,12 +29,9 @@ def build(view: View, top: int, suppress: Callable[[str], bool] | None) -> Docum
     # A stack's counters differ by type, so a suppressed type takes the stack only if it is most of it.
     kept = [leak for leak in leaks if leak.values[leak.counters[hidden[leak.counters]]].sum() * 2 < leak.live]
 
-    rows = [
-        _stack(view, leak.counters, leak.values)
-        | {"heap": leak.heap, "rate": round(leak.rate), "growth": leak.growth, "live": leak.live}
-        | {"count": leak.blocks, "released_at_exit": leak.released_at_exit, "curve": leak.floor.tolist()}
-        for leak in kept[:top]
-    ]
+    rows = _with_stacks(
+        view, [(blame(profile, leak.counters, leak.values), _facts(leak)) for leak in kept[:top]]
+    )
     findings = {
         "leaks": rows,
         "more": len(kept) - len(rows),
@@ -48,12 +45,32 @@ def build(view: View, top: int, suppress: Callable[[str], bool] | None) -> Docum
     return describe(view) | findings
 
 
-def _stack(view: View, counters: Ints, values: Ints) -> Document:
-    found = blame(view.profile, counters, values)
-    only = np.zeros(len(values), np.int64)
-    only[found.counter] = 1
-    tree = view.tree(values=only)
-    return {"name": found.name, "what": found.what, "frames": describe_frames(tree, int(tree.counter_row[0]))}
+def _with_stacks(view: View, found: list[tuple[Blame, Document]]) -> list[Document]:
+    wanted = np.zeros(len(view.mask), np.int64)
+    wanted[[culprit.counter for culprit, _ in found]] = 1
+    tree = view.tree(values=wanted)
+    row = dict(zip(tree.counters.tolist(), tree.counter_row.tolist(), strict=True))
+    return [
+        {
+            "name": culprit.name,
+            "what": culprit.what,
+            **facts,
+            "frames": describe_frames(tree, row[culprit.counter]),
+        }
+        for culprit, facts in found
+    ]
+
+
+def _facts(leak: Leak) -> Document:
+    return {
+        "heap": leak.heap,
+        "rate": round(leak.rate),
+        "growth": leak.growth,
+        "live": leak.live,
+        "count": leak.blocks,
+        "released_at_exit": leak.released_at_exit,
+        "curve": leak.floor.tolist(),
+    }
 
 
 def _finalized(view: View, finalized: Ints, hidden: Mask, top: int) -> list[Document]:
@@ -65,8 +82,8 @@ def _finalized(view: View, finalized: Ints, hidden: Mask, top: int) -> list[Docu
     for number in largest(sums * (sums >= _LEAST_FINALIZED), top).tolist():
         members = counters[group == number]
         count = int(view.column("finalized-count")[members].sum())
-        rows.append(_stack(view, members, finalized) | {"bytes": int(sums[number]), "count": count})
-    return rows
+        rows.append((blame(view.profile, members, finalized), {"bytes": int(sums[number]), "count": count}))
+    return _with_stacks(view, rows)
 
 
 def show(document: Document, screen: Screen, depth: int) -> None:
