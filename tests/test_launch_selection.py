@@ -66,6 +66,20 @@ def test_a_shell_wrapper(trace, app, script):
     assert kept(only_trace(traced)) == 70_000
 
 
+@pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; true', "sh"]], ids=["direct", "wrapped"])
+def test_a_host_that_is_recognised_only_when_its_runtime_starts(trace, app, tmp_path, wrapper):
+    folder = shutil.copytree(app.path.parent, tmp_path / "app")
+    host = (folder / app.apphost.name).rename(folder / "host")
+    assert kept(only_trace(trace([*wrapper, host, 70_000]))) == 70_000
+
+
+def test_applications_that_start_together_get_a_file_each(trace, app):
+    sizes = [70_000, 71_000, 72_000, 73_000]
+    traced = trace(["sh", "-c", " & ".join([*(shlex.join(app.command(size)) for size in sizes), "wait"])])
+    assert traced.path.exists()
+    assert sorted(map(kept, traced.path.parent.iterdir())) == sizes
+
+
 def test_a_static_wrapper(trace, program, app, tmp_path):
     (tmp_path / "init.c").write_text(
         "#include <unistd.h>\nint main(int n, char** v) { execv(v[1], v + 1); }\n"
@@ -107,6 +121,13 @@ def test_a_wrapper_that_keeps_the_profiler_out_is_named(trace, app, setting, cau
 def test_dotnet_run(trace, dotnet, tmp_path):
     project = write_project(tmp_path, "Selected.cs", "<OutputType>Exe</OutputType>")
     assert kept(only_trace(trace([dotnet.host, "run", "--", 70_000], **project))) == 70_000
+
+
+def test_dotnet_run_with_the_variables_alone(run, dotnet, tmp_path):
+    project = write_project(tmp_path, "Selected.cs", "<OutputType>Exe</OutputType>")
+    project["env"] |= recording_environment({}, tmp_path / "t.mxt", {}).variables
+    run([dotnet.host, "run", "--", 70_000], **project)
+    assert {path.name: kept(path) for path in tmp_path.glob("*.mxt")} == {"t.mxt": 70_000}
 
 
 def test_dotnet_test(trace, dotnet, tmp_path):
