@@ -2,6 +2,7 @@
 
 #include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/managed_heap/managed_heap.h"
+#include "profiler_native/managed_heap/sampled_objects.h"
 #include "profiler_native/native_heap/tallies.h"
 #include "profiler_native/session/facts.h"
 #include "profiler_native/threads/recording.h"
@@ -71,6 +72,7 @@ int mixedtrace_reset() {
         start_epoch();
         int error = write_moment("reset");
         managed_heap.restart_peaks();
+        sampled_objects.restart_peaks();
         restart_native_peak();
         return error;
     });

@@ -2,7 +2,9 @@
 
 #include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/coreclr/names.h"
+#include "profiler_native/coreclr/sampled_allocations.h"
 #include "profiler_native/coreclr/snapshots.h"
+#include "profiler_native/session/options.h"
 #include "profiler_native/session/session.h"
 
 namespace mxt {
@@ -52,13 +54,14 @@ bool start_events() {
     constexpr uint32_t informational = 4;
     starting_thread = current_thread_id();
     EventProvider provider{runtime_provider.name, gc_keyword | survivor_keyword, informational, nullptr};
+    if (options.samples_objects()) provider = sampling_events(runtime_provider.name);
     uint64_t session;
     return runtime->start_events(&provider, 1, &session) == ok;
 }
 
 void handle_event(uintptr_t provider, uint32_t id, Payload payload) {
     if (runtime_provider.is(provider)) {
-        handle_gc_event(id, payload);
+        if (!handle_sample_event(id, payload)) handle_gc_event(id, payload);
     } else if (pipe_provider.is(provider) && is_exiting()) {
         close_dotnet_session(collect_at_exit);
     }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "profiler_native/coreclr/sampled_allocations.h"
 #include "profiler_native/counters/losses.h"
 #include "profiler_native/managed_heap/managed_heap.h"
+#include "profiler_native/session/options.h"
 #include "profiler_native/threads/own_thread.h"
 #include "profiler_native/threads/recording.h"
 
@@ -14,13 +16,23 @@
 namespace mxt {
 namespace {
 
-enum Event : uint32_t { started = 1, ended = 2, restarting = 7, surviving_ranges = 21, moved_ranges = 22 };
+enum Event : uint32_t {
+    started = 1,
+    ended = 2,
+    restarting = 7,
+    suspending = 9,
+    surviving_ranges = 21,
+    moved_ranges = 22
+};
+
+constexpr uint32_t for_collector = 6;  // Suspends for a background collection, or to change the heap count.
 
 // Apart from the ranges and a background collection's end, events come from one thread at a time.
 Collection collection;
 GenerationMap generations_after;
 std::atomic<uint32_t> started_in_this_pause{0};
 std::atomic<int> unfinished{0};
+std::atomic<bool> ends_background_marking{false};
 std::atomic<int64_t> collections[Collection::full + 1];
 
 void read_generations(GenerationMap& map) {
@@ -52,11 +64,15 @@ void add_ranges(Payload payload, bool moved) {
     }
 }
 
-void apply(uint32_t depth) {
+void apply(uint32_t depth, bool is_background = false) {
     int generation = static_cast<int>(std::min<uint32_t>(depth, Collection::full));
     if (!collection.close(generation)) count_loss(Loss::collections_not_followed);
     if (collection.is_full()) read_generations(generations_after);
-    managed_heap.apply(collection, generations_after);
+    if (options.samples_objects()) {
+        judge_samples(collection, generation, is_background, generations_after);
+    } else {
+        managed_heap.apply(collection, generations_after);
+    }
     collection.clear();
     collections[generation].fetch_add(1, relaxed);
 }
@@ -87,12 +103,18 @@ void handle_gc_event(uint32_t id, Payload payload) {
             break;
         case ended:
             if (payload.read<uint32_t>() == started_in_this_pause.load()) apply(payload.read<uint32_t>());
-            unfinished.fetch_sub(1);
+            // An attached profiler can see the end of a collection and not its start.
+            if (unfinished.load() > 0) unfinished.fetch_sub(1);
+            break;
+        case suspending:
+            // Weak handles are cleared in that pause, and without the ranges nothing else marks it.
+            ends_background_marking.store(payload.read<uint32_t>() == for_collector && unfinished.load() > 0);
             break;
         case restarting:
             started_in_this_pause.store(0);
-            if (collection.has_survivors()) {
-                apply(Collection::full);
+            if (samples_have_handles() ? ends_background_marking.exchange(false)
+                                       : collection.has_survivors()) {
+                apply(Collection::full, true);
             } else if (unfinished.load() > 0) {
                 // Background sweeping will reuse addresses, and logs cannot tell which of two objects came
                 // first.

@@ -61,7 +61,7 @@ Result on_object_allocated(void*, RuntimeId object, RuntimeId type) {
         NodeId node = MXT_UNLIKELY(state->exception_seen) ? locate_after_exception(*state, from)
                                                           : state->locate_object(from);
         if (MXT_UNLIKELY(options.verify_stacks)) check_stack(node);
-        counter = state->counter_for(Heap::managed, state->exact_context, node, type, size, from,
+        counter = state->counter_for(Heap::managed, state->object_context, node, type, size, from,
                                      [=] { return find_type(object, type); });
     }
 

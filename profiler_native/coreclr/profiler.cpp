@@ -64,7 +64,7 @@ uintptr_t map_function(RuntimeId function, void*, int32_t* wants_hooks) {
 
 bool ask_for_events() {
     uint32_t events = monitor_module_loads | monitor_threads | enable_stack_snapshot;
-    events |= monitor_object_allocated | enable_object_allocated;
+    if (!options.samples_objects()) events |= monitor_object_allocated | enable_object_allocated;
     if (options.hooks) events |= monitor_enter_leave | monitor_exceptions;
     if (options.no_inline) events |= disable_inlining;
     if (runtime->set_events(events, monitor_dynamic_function_unloads | basic_gc | monitor_event_pipe) != ok)

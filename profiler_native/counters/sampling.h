@@ -25,6 +25,9 @@ int64_t sampling_gap(Random& random, uint32_t interval);
 // Estimated counts are kept in this many parts, since a sample stands for a fraction of a block too.
 inline constexpr int64_t count_scale = 256;
 
+// The runtime picks the objects, at a rate of its own.
+inline constexpr uint32_t object_sample_interval = 100 << 10;
+
 Amount sample_weight(uint64_t size, uint32_t interval);
 
 // What a block adds to its counter; an interval of 0 means that every block is counted.

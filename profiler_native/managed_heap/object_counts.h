@@ -20,6 +20,7 @@ public:
 
     void finish_collection(bool full);
     void restart_peaks();
+    void forget_marks();  // For a new trace, once nothing is kept.
     void report(Changes& changes);
 
 private:

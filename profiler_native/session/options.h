@@ -21,6 +21,10 @@ struct Options {
     uint64_t max_file = 1 << 30;
     uint64_t snapshot_rss = 0;
     uint64_t snapshot_signal = 0;
+    bool attached = false;
+
+    // Only a profiler that is there from the start can see every object.
+    bool samples_objects() const { return sample || attached; }
 };
 
 // Fixed once recording starts.

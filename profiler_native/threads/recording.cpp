@@ -1,6 +1,6 @@
 #include "profiler_native/threads/recording.h"
 
-#include "profiler_native/counters/counters.h"
+#include "profiler_native/counters/sampling.h"
 #include "profiler_native/session/options.h"
 
 namespace mxt {
@@ -13,6 +13,7 @@ void start_recording() {
     recording.native_frames.store(options.native, relaxed);
     recording.sample_interval.store(options.sample ? static_cast<uint32_t>(options.sample_interval) : 0,
                                     relaxed);
+    recording.object_interval.store(options.samples_objects() ? object_sample_interval : 0, relaxed);
     publish_settings();
     recording.active.store(true, release);
 }
@@ -21,7 +22,7 @@ void stop_recording() { recording.active.store(false, release); }
 
 void publish_settings() {
     uint32_t epoch = recording.epoch.load(relaxed);
-    prepare_overflow_counter(Heap::managed, {{}, {}, epoch, 0});
+    prepare_overflow_counter(Heap::managed, {{}, {}, epoch, recording.object_interval.load(relaxed)});
     prepare_overflow_counter(Heap::native, {{}, {}, epoch, recording.sample_interval.load(relaxed)});
     recording.generation.fetch_add(1, release);
 }

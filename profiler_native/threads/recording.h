@@ -11,6 +11,7 @@ struct alignas(64) Recording {
     std::atomic<bool> paused;
     std::atomic<bool> native_frames;
     std::atomic<uint32_t> sample_interval;  // For the native heap; 0 counts every block.
+    std::atomic<uint32_t> object_interval;  // The same for the managed heap.
     std::atomic<uint32_t> epoch;
     std::atomic<uint32_t> generation;  // Threads copy the settings when this changes.
 };

@@ -42,7 +42,7 @@ void ThreadState::refresh() {
 
 void ThreadState::refresh_contexts() {
     uint32_t epoch = recording.epoch.load(relaxed);
-    exact_context = context_of({name, label, epoch, 0});
+    object_context = context_of({name, label, epoch, recording.object_interval.load(relaxed)});
     native_context = context_of({name, label, epoch, sample_interval});
 }
 

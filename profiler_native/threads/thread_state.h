@@ -32,7 +32,7 @@ struct ThreadState {
     uint32_t sample_interval;
     StringId name;
     StringId label;
-    ContextId exact_context;
+    ContextId object_context;
     ContextId native_context;
 
     bool exception_seen;  // The shadow stack may hold frames that an exception has removed.

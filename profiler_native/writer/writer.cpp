@@ -6,6 +6,7 @@
 #include "profiler_native/coreclr/snapshots.h"
 #include "profiler_native/counters/losses.h"
 #include "profiler_native/managed_heap/managed_heap.h"
+#include "profiler_native/managed_heap/sampled_objects.h"
 #include "profiler_native/native_heap/tallies.h"
 #include "profiler_native/session/options.h"
 #include "profiler_native/session/proc.h"
@@ -73,7 +74,7 @@ class Trace {
 public:
     void write(const char* kind, const char* name, bool commits) {
         moment_.commits = commits;
-        managed_heap.report(moment_);
+        options.samples_objects() ? sampled_objects.report(moment_) : managed_heap.report(moment_);
         report_native_changes(moment_);
         report_collections(moment_);
         report_stack_checks(moment_);

@@ -1,0 +1,169 @@
+#include "profiler_native/coreclr/sampled_allocations.h"
+
+#include "profiler_native/coreclr/gc_events.h"
+#include "profiler_native/coreclr/names.h"
+#include "profiler_native/counters/losses.h"
+#include "profiler_native/managed_heap/sampled_objects.h"
+#include "profiler_native/session/facts.h"
+#include "profiler_native/threads/thread_state.h"
+
+namespace mxt {
+namespace {
+
+enum Event : uint32_t { allocation_tick = 10, allocation_sampled = 303 };
+
+// ICorProfilerInfo13. Its weak handles clear after finalization, which is when the memory goes.
+struct Handles : ComObject {
+    static constexpr Guid id{0x6E6C7EE2, 0x0701, 0x4EC2, {0x9D, 0x29, 0x2E, 0x87, 0x33, 0xB6, 0x69, 0x34}};
+
+    uintptr_t create_weak(RuntimeId object) {
+        constexpr uint32_t weak = 1;
+        uintptr_t handle = 0;
+        return call(108, object, weak, &handle) == ok ? handle : 0;
+    }
+    void destroy(uintptr_t handle) { call(109, handle); }
+    RuntimeId target(uintptr_t handle) {
+        RuntimeId object = 0;
+        call(110, handle, &object);
+        return object;
+    }
+};
+
+Handles* handles;
+Event sample_event;
+Collection* judged_collection;
+
+struct Allocation {
+    RuntimeId object;
+    RuntimeId type;
+    uint64_t size;
+    Amount weight;
+    bool is_old;
+};
+
+void skip_name(Payload& payload) {
+    while (payload.read<char16_t>()) {
+    }
+}
+
+// Each byte has had the same chance.
+Allocation read_sampled(Payload payload) {
+    Allocation found{};
+    found.is_old = payload.read<uint32_t>() != 0;
+    payload.skip(sizeof(uint16_t));
+    found.type = payload.read<RuntimeId>();
+    skip_name(payload);
+    found.object = payload.read<RuntimeId>();
+    found.size = payload.read<uint64_t>();
+    found.weight = sample_weight(found.size, object_sample_interval);
+    return found;
+}
+
+// The object that was being made when the bytes since the last tick passed the interval takes them all.
+Allocation read_tick(Payload payload) {
+    Allocation found{};
+    payload.skip(sizeof(uint32_t));
+    found.is_old = payload.read<uint32_t>() != 0;
+    payload.skip(sizeof(uint16_t));
+    auto bytes = payload.read<int64_t>();
+    found.type = payload.read<RuntimeId>();
+    skip_name(payload);
+    payload.skip(sizeof(uint32_t));
+    found.object = payload.read<RuntimeId>();
+    found.size = payload.read<uint64_t>();
+    auto size = static_cast<int64_t>(found.size);
+    if (size) found.weight = {(bytes * count_scale + size / 2) / size, bytes};
+    return found;
+}
+
+// The event comes before the object has its class, which making a handle may look at.
+uintptr_t create_handle(const Allocation& allocation) {
+    Untracked untracked;
+    auto& class_field = *reinterpret_cast<volatile RuntimeId*>(allocation.object);
+    bool is_blank = class_field == 0;
+    if (is_blank) class_field = allocation.type;
+    uintptr_t handle = handles->create_weak(allocation.object);
+    if (is_blank) class_field = 0;
+    return handle;
+}
+
+void forget(const Sample& sample) {
+    if (handles) handles->destroy(sample.witness);
+}
+
+bool locate_by_handle(const Sample& sample, uint64_t& address) {
+    if (!(address = handles->target(sample.witness))) forget(sample);
+    return address;
+}
+
+bool locate_by_ranges(const Sample& sample, uint64_t& address) {
+    Collection::Fate fate = judged_collection->fate_at(sample.object.address());
+    address = sample.object.address() + static_cast<uint64_t>(fate.distance);
+    if (fate.kind != Collection::Fate::survives) return fate.kind == Collection::Fate::spared;
+    // Background sweeping reuses memory before it reports, so the survivor there can be another object.
+    constexpr RuntimeId mark_bits = 7;
+    RuntimeId type = *reinterpret_cast<const RuntimeId*>(static_cast<uintptr_t>(address));
+    return !((type ^ sample.witness) & ~mark_bits);
+}
+
+CounterId counter_for(const Allocation& allocation, const Registers& from) {
+    Counting counting;
+    ThreadState* state = current_thread_state();
+    if (!state) count_loss(Loss::objects_past_memory_cap);
+    if (!state || state->paused) return {};
+    return state->counter_for(Heap::managed, state->object_context, state->locate_object(from),
+                              allocation.type, allocation.size, from,
+                              [&] { return static_cast<uint32_t>(type_of(allocation.type)); });
+}
+
+}  // namespace
+
+EventProvider sampling_events(const char16_t* provider_name) {
+    constexpr uint64_t sampling_keyword = 0x80000000000;
+    constexpr uint32_t informational = 4, verbose = 5;
+    uint16_t major = 0, minor, build;
+    runtime->version(&major, &minor, &build);
+    if (!handles) handles = runtime->as<Handles>();
+    sample_event = major >= 10 ? allocation_sampled : allocation_tick;
+    if (sample_event == allocation_sampled)
+        return {provider_name, gc_keyword | sampling_keyword, informational, nullptr};
+    add_notice("coarse-sampling",
+               "Before .NET 10 the runtime samples objects at fixed steps, so managed estimates are coarser: "
+               "totals hold, but a strictly repeating pattern can shift bytes between stacks.");
+    return {provider_name, handles ? gc_keyword : gc_keyword | survivor_keyword, verbose, nullptr};
+}
+
+bool handle_sample_event(uint32_t id, Payload payload) {
+    if (id != sample_event || !id) return false;
+    if (!recording.active.load(relaxed) || this_thread.untracked) return true;
+    Allocation allocation = id == allocation_sampled ? read_sampled(payload) : read_tick(payload);
+    if (!allocation.object || !allocation.type || !allocation.size || allocation.size > Block::max_size) {
+        count_loss(Loss::unreadable_samples);
+        return true;
+    }
+    CounterId counter = counter_for(allocation, caller_registers());
+    if (counter == CounterId{}) return true;
+    Sample sample{{allocation.object, allocation.size, counter},
+                  allocation.weight,
+                  handles ? create_handle(allocation) : allocation.type,
+                  allocation.is_old};
+    if (!sample.witness) {
+        count_loss(Loss::objects_past_memory_cap);
+    } else if (!sampled_objects.add(sample)) {
+        forget(sample);
+    }
+    return true;
+}
+
+bool samples_have_handles() { return handles; }
+
+void judge_samples(Collection& collection, int depth, bool is_background, const GenerationMap& after) {
+    Untracked untracked;
+    judged_collection = &collection;
+    sampled_objects.apply(depth, is_background, {handles ? locate_by_handle : locate_by_ranges, !handles},
+                          after);
+}
+
+void forget_samples() { sampled_objects.clear(forget); }
+
+}  // namespace mxt
