@@ -1,5 +1,6 @@
 #include "profiler_native/coreclr/events.h"
 
+#include "profiler_native/coreclr/event_source.h"
 #include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/coreclr/sampled_allocations.h"
@@ -15,15 +16,20 @@ class Provider {
 public:
     constexpr explicit Provider(const char16_t* provider_name) : name(provider_name) {}
 
+    bool has_name_of(uintptr_t provider) const {
+        char16_t found[64] = {};
+        runtime->provider_name(provider, 64, found);
+        size_t at = 0;
+        while (name[at] && name[at] == found[at]) at++;
+        return name[at] == found[at];
+    }
+
+    // An event source can share the name, so the latest match is remembered and not the first.
     bool is(uintptr_t provider) {
-        if (!id_.load(relaxed)) {
-            char16_t found[64] = {};
-            runtime->provider_name(provider, 64, found);
-            size_t at = 0;
-            while (name[at] && name[at] == found[at]) at++;
-            if (name[at] == found[at]) id_.store(provider, relaxed);
-        }
-        return id_.load(relaxed) == provider;
+        if (id_.load(relaxed) == provider) return true;
+        if (!has_name_of(provider)) return false;
+        id_.store(provider, relaxed);
+        return true;
     }
 
     const char16_t* const name;
@@ -56,7 +62,13 @@ bool start_events() {
     EventProvider provider{runtime_provider.name, gc_keyword | survivor_keyword, informational, nullptr};
     if (options.samples_objects()) provider = sampling_events(runtime_provider.name);
     uint64_t session;
-    return runtime->start_events(&provider, 1, &session) == ok;
+    if (runtime->start_events(&provider, 1, &session) != ok) return false;
+    hide_from_event_source(session, provider);
+    return true;
+}
+
+void note_provider_created(uintptr_t provider) {
+    if (runtime_provider.has_name_of(provider)) stop_hiding_from_event_source();
 }
 
 void handle_event(uintptr_t provider, uint32_t id, Payload payload) {

@@ -32,6 +32,7 @@ private:
 };
 
 bool start_events();
+void note_provider_created(uintptr_t provider);
 void handle_event(uintptr_t provider, uint32_t id, Payload payload);
 
 }  // namespace mxt

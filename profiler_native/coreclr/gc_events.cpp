@@ -33,6 +33,7 @@ GenerationMap generations_after;
 std::atomic<uint32_t> started_in_this_pause{0};
 std::atomic<int> unfinished{0};
 std::atomic<bool> ends_background_marking{false};
+std::atomic<bool> awaits_start_event{false};
 std::atomic<int64_t> collections[Collection::full + 1];
 
 void read_generations(GenerationMap& map) {
@@ -89,13 +90,17 @@ constexpr OwnThread collector_thread{"mixedtrace gc", [] {
 
 }  // namespace
 
-void note_collection_started() { read_generations(collection.generations); }
+void note_collection_started() {
+    if (awaits_start_event.exchange(true)) count_loss(Loss::collections_not_followed);
+    read_generations(collection.generations);
+}
 
 void handle_gc_event(uint32_t id, Payload payload) {
     switch (id) {
         case started:
             started_in_this_pause.store(payload.read<uint32_t>());
             unfinished.fetch_add(1);
+            awaits_start_event.store(false);
             break;
         case surviving_ranges:
         case moved_ranges:

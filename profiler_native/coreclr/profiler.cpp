@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "profiler_native/coreclr/event_source.h"
 #include "profiler_native/coreclr/events.h"
 #include "profiler_native/coreclr/exceptions.h"
 #include "profiler_native/coreclr/gc_events.h"
@@ -122,6 +123,7 @@ public:
             14, +[](void*, RuntimeId module, Result result) {  // ModuleLoadFinished
                 Untracked untracked;
                 if (result >= 0) note_module_loaded(module);
+                note_start_up_progress();
                 return ok;
             });
         set(15, +[](void*, RuntimeId module) { return forget_module(module), ok; });  // ModuleUnloadStarted
@@ -146,6 +148,7 @@ public:
         set(
             95, +[](void*, uintptr_t provider, uint32_t id, uint32_t, uint32_t, const void*, uint32_t length,
                     const uint8_t* payload) { return handle_event(provider, id, {payload, length}), ok; });
+        set(96, +[](void*, uintptr_t provider) { return note_provider_created(provider), ok; });
         set(
             97,
             +[](void*, int32_t* is_secondary) { return *is_secondary = is_beside_another_profiler(), ok; });
