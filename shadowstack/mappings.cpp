@@ -10,7 +10,8 @@ namespace {
 // The raw calls are no cancellation points.
 class MapsFile {
 public:
-    MapsFile() = default;
+    explicit MapsFile(const char* path)
+        : descriptor_(syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC)) {}
     MapsFile(const MapsFile&) = delete;
     ~MapsFile() {
         if (descriptor_ >= 0) syscall(SYS_close, descriptor_);
@@ -45,7 +46,7 @@ public:
     }
 
 private:
-    long descriptor_ = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    long descriptor_;
     long position_ = 0;
     long size_ = 0;
     char buffer_[1024];
@@ -55,7 +56,10 @@ private:
 
 bool find_mapping(uintptr_t address, Mapping& found, char* path) {
     KeepErrno keep;
-    MapsFile maps;
+    // Once the main thread has ended, the process's own entries are empty.
+    char ignored;
+    bool has_main_thread = syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", &ignored, 1L) > 0;
+    MapsFile maps(has_main_thread ? "/proc/self/maps" : "/proc/thread-self/maps");
     uint64_t previous_inode = 0;
     uintptr_t file_start = 0;
     for (;;) {

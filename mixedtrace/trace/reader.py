@@ -74,7 +74,7 @@ class Trace:
     @property
     def ended(self) -> bool:
         """False if the process was killed or is still running, or the file was cut."""
-        return any(moment.kind == "exit" for moment in reversed(self.moments))
+        return self.moments[-1].kind == "exec" or any(m.kind == "exit" for m in reversed(self.moments))
 
     @property
     def cut(self) -> bool:

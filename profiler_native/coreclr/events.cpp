@@ -44,14 +44,17 @@ pid_t starting_thread;
 
 // The pipe's only event is sent whenever any session stops: a dotnet-counters client, an EventListener, or
 // all of them at exit. That is the last chance to see a collection, as the shutdown callbacks come too late.
-// An exit comes from the host after Main has returned, or from Environment.Exit.
+// An exit comes from the host after Main has returned, or from Environment.Exit, which can be inlined
+// into any method.
 bool is_exiting() {
     RuntimeId innermost = 0;
     walk_managed_frames([&](RuntimeId function) { return !(innermost = function); });
     if (!innermost) return current_thread_id() == starting_thread;
     FrameId frame = method_frame(innermost);
     name_new_code();
-    return strcmp(text_of(name_of(frame).owner), "System.Environment") == 0;
+    constexpr char listeners[] = "System.Diagnostics.Tracing.";
+    const char* owner = text_of(name_of(frame).owner);
+    return *owner && strncmp(owner, listeners, sizeof listeners - 1) != 0;
 }
 
 }  // namespace

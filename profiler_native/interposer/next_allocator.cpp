@@ -15,6 +15,14 @@ std::atomic<size_t> bootstrap_used{0};
 MXT_THREAD_LOCAL bool is_looking_up;
 bool has_been_called;
 
+void* find_next(const char* name) {
+    Untracked untracked;
+    KeepErrno keep;
+    void* function = dlsym(RTLD_NEXT, name);
+    if (!function) dlerror();
+    return function;
+}
+
 void* bootstrap_allocate(size_t size) {
     if (size > sizeof bootstrap_memory) return nullptr;
     size_t rounded = (size + 16) & ~size_t{15};
@@ -66,12 +74,19 @@ void* move_bootstrap_block(void* block, size_t size) {
     return moved ? memmove(moved, block, std::min(size, available)) : nullptr;
 }
 
-void* find_next(const char* name) {
-    Untracked untracked;
-    KeepErrno keep;
-    void* function = dlsym(RTLD_NEXT, name);
-    if (!function) dlerror();
-    return function;
+void* NextSymbol::resolve() {
+    if (const char* name = unresolved_name_.load(acquire)) {
+        function_.store(find_next(name), relaxed);
+        unresolved_name_.store(nullptr, release);
+    }
+    return function_.load(relaxed);
+}
+
+extern NextSymbol first_next_symbol[] __asm__("__start_mxt_next") __attribute__((visibility("hidden")));
+extern NextSymbol end_of_next_symbols[] __asm__("__stop_mxt_next") __attribute__((visibility("hidden")));
+
+void resolve_next_symbols() {
+    for (NextSymbol* symbol = first_next_symbol; symbol != end_of_next_symbols; symbol++) symbol->address();
 }
 
 }  // namespace mxt

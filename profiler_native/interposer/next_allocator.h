@@ -30,26 +30,36 @@ MXT_INLINE bool is_bootstrap_block(const void* block) {
 }
 void* move_bootstrap_block(void* block, size_t size);
 
-// The next definition of a function, or null. It leaves nothing behind for the program's dlerror.
-void* find_next(const char* name);
-
-// One per interposed function, as a static.
-template <class Function>
-class Next {
+// Where an interposed function would have led. Declare one with MXT_NEXT.
+class alignas(16) NextSymbol {
 public:
-    constexpr explicit Next(const char* name, void* (*find)(const char*) = find_next)
-        : name_(name), find_(find) {}
+    constexpr explicit NextSymbol(const char* name) : unresolved_name_(name) {}
 
-    MXT_INLINE Function* get() {
+    // Null if nothing else defines it.
+    MXT_INLINE void* address() {
         void* function = function_.load(relaxed);
-        if (MXT_UNLIKELY(!function)) function_.store(function = find_(name_), relaxed);
-        return reinterpret_cast<Function*>(function);
+        return MXT_LIKELY(function) ? function : resolve();
     }
 
 private:
-    const char* name_;
-    void* (*find_)(const char*);
+    void* resolve();
+
+    std::atomic<const char*> unresolved_name_;
     std::atomic<void*> function_{nullptr};
 };
+
+template <class Function>
+struct Next : NextSymbol {
+    using NextSymbol::NextSymbol;
+    MXT_INLINE Function* get() { return reinterpret_cast<Function*>(address()); }
+};
+
+// The linker gathers these into one array.
+#define MXT_NEXT(variable, symbol, ...) \
+    __attribute__((section("mxt_next"))) static mxt::Next<__VA_ARGS__> variable(symbol)
+
+// Looks them all up before the program runs. Later, dlsym would free the text that dlerror has just given the
+// program, and wait for the loader's lock, whose holder may be waiting for this thread.
+void resolve_next_symbols();
 
 }  // namespace mxt

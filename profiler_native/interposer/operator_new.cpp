@@ -16,40 +16,52 @@ using namespace mxt;
 
 namespace {
 
-// A C program that opens a C++ library has the C++ runtime outside the global scope.
-void* find_operator(const char* name) {
-    if (void* function = find_next(name)) return function;
-    Untracked untracked;
-    KeepErrno keep;
-    for (const char* runtime : {"libstdc++.so.6", "libc++.so.1"}) {
-        void* library = dlopen(runtime, RTLD_LAZY | RTLD_NOLOAD);
-        if (void* function = library ? dlsym(library, name) : nullptr) return function;
-    }
-    dlerror();
-    return nullptr;
-}
-
-// For a library with a C++ runtime of its own, whose operators these have displaced.
+// A C program that opens a C++ library has the C++ runtime outside the global scope, where these operators
+// displace it. They then do its work themselves.
 void* allocate_plainly(size_t size, const void* = nullptr) { return next_allocator.malloc(size ? size : 1); }
 void* allocate_plainly(size_t size, size_t alignment, const void* = nullptr) {
-    static Next<void*(size_t, size_t)> next("memalign");
+    MXT_NEXT(next, "memalign", void*(size_t, size_t));
     return next.get()(alignment, size ? size : 1);
 }
 
+// Only the displaced operator can call the new-handler and throw.
+MXT_NOINLINE void* find_displaced(const char* symbol) {
+    Untracked untracked;
+    KeepErrno keep;
+    // The loader's own allocations clear it, and the displaced operator may come back here for another.
+    uintptr_t outer_caller = this_thread.outer_caller;
+    Dl_info caller{};
+    dladdr(reinterpret_cast<void*>(outer_caller), &caller);
+    void* function = nullptr;
+    for (const char* path : {"libstdc++.so.6", "libc++.so.1", caller.dli_fname}) {
+        void* library = !function && path && *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+        if (library && !dlsym(library, "mixedtrace_version")) function = dlsym(library, symbol);
+    }
+    dlerror();
+    this_thread.outer_caller = outer_caller;
+    return function;
+}
+
 template <class... Rest>
-MXT_INLINE void* forward_new(Next<void*(size_t, Rest...)>& next, size_t size, Rest... rest) {
+MXT_INLINE void* forward_new(Next<void*(size_t, Rest...)>& next, const char* symbol, size_t size,
+                             Rest... rest) {
     auto* function = next.get();
     if (!this_thread.outer_caller)
         this_thread.outer_caller = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
-    void* block = forward_allocation(
-        size, [&] { return function ? function(size, rest...) : allocate_plainly(size, rest...); });
+    void* block = forward_allocation(size, [&]() -> void* {
+        if (MXT_UNLIKELY(!function)) {
+            if (void* plain = allocate_plainly(size, rest...)) return plain;
+            if (!(function = reinterpret_cast<decltype(function)>(find_displaced(symbol)))) return nullptr;
+        }
+        return function(size, rest...);
+    });
     this_thread.outer_caller = 0;
     return block;
 }
 
 // If the operator calls free, that finds the block gone already.
 template <class... Rest>
-MXT_INLINE void forward_delete(Next<void(void*, Rest...)>& next, void* block, Rest... rest) {
+MXT_INLINE void forward_delete(Next<void(void*, Rest...)>& next, const char*, void* block, Rest... rest) {
     if (block) note_free(block);
     auto* function = next.get();
     function ? function(block, rest...) : next_allocator.free(block);
@@ -60,8 +72,8 @@ MXT_INLINE void forward_delete(Next<void(void*, Rest...)>& next, void* block, Re
 #define INTERPOSE(result, function, symbol, forward, parameters, ...) \
     MXT_EXPORT result function parameters __asm__(symbol);            \
     result function parameters {                                      \
-        static Next<result parameters> next(symbol, find_operator);   \
-        return forward(next, __VA_ARGS__);                            \
+        MXT_NEXT(next, symbol, result parameters);                    \
+        return forward(next, symbol, __VA_ARGS__);                    \
     }
 
 #define NEW(name, suffix, parameters, ...)                                           \

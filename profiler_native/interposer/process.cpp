@@ -4,12 +4,21 @@
 #include <sys/prctl.h>
 
 #include "profiler_native/interposer/next_allocator.h"
-#include "profiler_native/session/session.h"
+#include "profiler_native/session/endings.h"
 #include "shadowstack/native_modules.h"
 
 using namespace mxt;
 
 namespace {
+
+// The kernel lets only a process with one thread enter some namespaces.
+template <class... Arguments>
+int change_namespace(long call, bool needs_one_thread, Arguments... arguments) {
+    long result = syscall(call, arguments...);
+    if (result != 0 && errno == EINVAL && needs_one_thread && leave_program_alone())
+        result = syscall(call, arguments...);
+    return static_cast<int>(result);
+}
 
 void note_renamed_thread() {
     if (recording.active.load(relaxed)) recording.generation.fetch_add(1, release);
@@ -18,7 +27,7 @@ void note_renamed_thread() {
 }  // namespace
 
 MXT_EXPORT int dlclose(void* library) {
-    static Next<int(void*)> next("dlclose");
+    MXT_NEXT(next, "dlclose", int(void*));
     auto* close_library = next.get();
     if (!recording.active.load(relaxed)) return close_library(library);
     begin_native_unload();
@@ -27,16 +36,17 @@ MXT_EXPORT int dlclose(void* library) {
     return result;
 }
 
-// These skip the library's destructor. All that libc's versions do is this system call.
-MXT_EXPORT void _exit(int status) {
-    end_session();
-    for (;;) syscall(SYS_exit_group, status);
+MXT_EXPORT int unshare(int flags) {
+    return change_namespace(SYS_unshare, flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM),
+                            flags);
 }
 
-MXT_EXPORT void _Exit(int status) { _exit(status); }
+MXT_EXPORT int setns(int descriptor, int kind) {
+    return change_namespace(SYS_setns, !kind || kind & (CLONE_NEWUSER | CLONE_NEWNS), descriptor, kind);
+}
 
 MXT_EXPORT int pthread_setname_np(pthread_t thread, const char* name) {
-    static Next<int(pthread_t, const char*)> next("pthread_setname_np");
+    MXT_NEXT(next, "pthread_setname_np", int(pthread_t, const char*));
     int error = next.get()(thread, name);
     note_renamed_thread();
     return error;

@@ -7,6 +7,8 @@
 #include "profiler_native/counters/measures.h"
 #include "profiler_native/interposer/next_allocator.h"
 #include "profiler_native/native_heap/native_heap.h"
+#include "profiler_native/session/complain.h"
+#include "profiler_native/session/endings.h"
 #include "profiler_native/session/facts.h"
 #include "profiler_native/session/obstacles.h"
 #include "profiler_native/session/options.h"
@@ -28,13 +30,6 @@ bool is_dotnet;
 bool on_fallback;
 StringId output_path;
 
-void complain(const char* problem, const char* detail = "") {
-    Text line;
-    line.add("mixedtrace: ").add(problem).add(detail).add("\n");
-    KeepErrno keep;
-    if (write(STDERR_FILENO, line.c_str(), line.size()) < 0) return;
-}
-
 // The program may change directory later.
 StringId absolute_output_path() {
     Text path;
@@ -47,6 +42,7 @@ StringId absolute_output_path() {
 }
 
 void read_options() {
+    remember_standard_error();
     Text problem;
     if (parse_options(environ, options, problem)) {
         output_path = absolute_output_path();
@@ -92,6 +88,7 @@ void start_writing() {
     }
     // A forked child has no writer, and its locks may be held by threads that it does not have.
     pthread_atfork(nullptr, nullptr, abandon);
+    watch_for_endings();
     stage.store(Stage::writing);
 }
 
@@ -114,23 +111,40 @@ void name_profiler_obstacle() {
     if (options.dotnet_only && !is_launchers_child()) complain(obstacle.c_str());
 }
 
+void name_missing_interposer() {
+    if (is_malloc_interposed()) return;
+    add_notice("no-interposer",
+               "Native allocations were not recorded: libmixedtrace.so is not in LD_PRELOAD, or another "
+               "malloc comes before it.");
+}
+
 __attribute__((constructor)) void on_load() {
     KeepErrno keep;
     if (!is_preloaded()) return;
+    resolve_next_symbols();
     start_counting_if_selected();
     if (stage.load() != Stage::counting) return;
     name_profiler_obstacle();
     start_writing();
+    name_missing_interposer();  // Starting a thread has allocated.
 }
 
-// Registered before every atexit handler but those of other libraries' constructors, so it runs after them.
-__attribute__((destructor)) void on_unload() { end_session(); }
+// The destructors of other libraries come after this one, and what they free is no leak. glibc runs a handler
+// that is registered now after all of them. A runtime's library, though, is of no use after its destructors.
+__attribute__((destructor)) void on_unload() {
+#ifdef __GLIBC__
+    Untracked untracked;
+    if (!is_dotnet && on_exit([](int, void*) { end_session(); }, nullptr) == 0) return;
+#endif
+    end_session();
+}
 
 void finish(const char* moment) {
     Stage expected = Stage::writing;
     if (getpid() != owner || !stage.compare_exchange_strong(expected, Stage::ended)) return;
     KeepErrno keep;
     stop_recording();
+    note_surviving_children();
     if (int error = stop_writer(moment)) complain("the trace is incomplete: ", strerror(error));
 }
 
@@ -157,11 +171,7 @@ bool start_dotnet_session() {
         vacate_output(text_of(output_path));
         if (int error = move_trace(text_of(output_path))) refuse_path(text_of(output_path), error);
     }
-    if (!is_malloc_interposed()) {
-        add_notice("no-interposer",
-                   "Native allocations were not recorded: libmixedtrace.so is not in LD_PRELOAD, or another "
-                   "malloc comes before it.");
-    }
+    name_missing_interposer();
     return stage.load() == Stage::writing;
 }
 
@@ -174,6 +184,12 @@ void close_dotnet_session(bool (*collect)()) {
         add_notice("no-final-collection",
                    "The runtime did not collect at exit, so live objects are unconfirmed.");
     finish("exit");
+}
+
+bool is_writing() { return stage.load() == Stage::writing && getpid() == owner; }
+
+void prepare_for_exec() {
+    if (is_writing()) write_moment(is_dotnet ? "tick" : "exec");
 }
 
 // A runtime that goes without its last collection has been stopped by a signal or from native code.

@@ -13,6 +13,12 @@ bool start_dotnet_session();
 // managed "live" mean reachable, and ends the trace.
 void close_dotnet_session(bool (*collect)());
 
+// False in a child after fork or vfork.
+bool is_writing();
+
+// Brings the trace up to date. Recording goes on, as the exec may fail.
+void prepare_for_exec();
+
 // Writes what is left, and stops. Safe to call again, in a child after fork or vfork, and in signal handlers.
 void end_session();
 

@@ -10,22 +10,38 @@
 
 namespace mxt {
 
+namespace {
+std::atomic<int> running{0};
+}
+
+int own_thread_count() { return running.load(); }
+
 int OwnThread::start() const {
+    // The default can be tiny: musl's, or one that the program or `ulimit -s` has set.
+    constexpr size_t smallest_stack = 1 << 20;
     Untracked untracked;
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_attr_t attributes;
+    size_t stack_size = 0;
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &stack_size);
+    if (stack_size < smallest_stack) pthread_attr_setstacksize(&attributes, smallest_stack);
     pthread_t thread;
     int error = pthread_create(
-        &thread, nullptr,
+        &thread, &attributes,
         [](void* argument) -> void* {
             this_thread.untracked = true;
             syscall(SYS_prctl, PR_SET_NAME, static_cast<const OwnThread*>(argument)->name, 0L, 0L, 0L);
+            running++;
             static_cast<const OwnThread*>(argument)->run();
+            running--;
             return nullptr;
         },
         const_cast<OwnThread*>(this));
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    pthread_attr_destroy(&attributes);
     if (!error) pthread_detach(thread);
     return error;
 }

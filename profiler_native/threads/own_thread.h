@@ -14,6 +14,9 @@ struct OwnThread {
     int start() const;
 };
 
+// Never more than the kernel counts: a thread joins this late and leaves it early.
+int own_thread_count();
+
 // Gives the calling thread an empty descriptor table of its own, where the kernel allows. The program then
 // cannot close its files, and sees the same descriptor numbers as it would untraced.
 void use_private_descriptors();

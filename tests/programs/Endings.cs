@@ -1,0 +1,69 @@
+// Keeps 1000 objects, then does what each line of its input says.
+using System;
+using System.Diagnostics.Tracing;
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+using System.Threading;
+
+class Kept { }
+
+class Listener : EventListener
+{
+    protected override void OnEventSourceCreated(EventSource source)
+    {
+        if (source.Name == "Microsoft-Windows-DotNETRuntime") EnableEvents(source, EventLevel.Verbose, (EventKeywords)1);
+    }
+}
+
+static class Endings
+{
+    static readonly System.Collections.Generic.List<Kept> kept = new();
+    static object garbage;
+
+    [DllImport("libc")] static extern void exit(int status);
+    [DllImport("libc")] static extern void abort();
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Keep()
+    {
+        for (int count = 0; count < 1000; count++)
+        {
+            kept.Add(new Kept());
+            garbage = new Kept();
+        }
+        garbage = null;
+    }
+
+    static int Recurse(int depth) => Recurse(depth + 1) + 1;
+
+    static void OnThread(ThreadStart body)
+    {
+        var thread = new Thread(body, 256 << 10);
+        thread.Start();
+        thread.Join();
+    }
+
+    static int Main()
+    {
+        for (string line = "keep"; line != null; line = Console.ReadLine())
+        {
+            switch (line)
+            {
+                case "keep": Keep(); break;
+                case "collect": GC.Collect(); break;
+                case "listen": using (new Listener()) GC.Collect(); break;
+                case "return": return 3;
+                case "exit": Environment.Exit(4); break;
+                case "exit-on-thread": OnThread(() => Environment.Exit(5)); break;
+                case "native-exit": exit(6); break;
+                case "abort": abort(); break;
+                case "throw": throw new InvalidOperationException("planted");
+                case "throw-on-thread": OnThread(() => throw new InvalidOperationException("planted")); break;
+                case "fail-fast": Environment.FailFast("planted"); break;
+                case "overflow": OnThread(() => Recurse(0)); break;
+            }
+            Console.WriteLine("done");
+        }
+        return 0;
+    }
+}

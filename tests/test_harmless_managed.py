@@ -1,0 +1,130 @@
+""".NET programs end as they do untraced, and the trace survives every end and every unload."""
+
+import signal
+import socket
+import struct
+
+import pytest
+
+from mixedtrace import MixedtraceError, load
+from tests.harness import TIMEOUT, started, wait_until
+from tests.recordings import MODES, plugin_builds, record, total, variables, warnings
+
+ORDERLY = ["return", "exit", "exit-on-thread"]
+ABRUPT = ["native-exit", "abort", "throw", "throw-on-thread", "fail-fast", "overflow"]
+SIGNALS = ["SIGKILL", "SIGTERM", "SIGINT"]
+
+
+def objects(profile, name, metric="live-count"):
+    return total(profile, f"[{name}]", metric, heap="managed")
+
+
+def tell(process, line):
+    print(line, file=process.stdin, flush=True)
+
+
+def end(process, ending):
+    if ending in SIGNALS:
+        process.send_signal(signal.Signals[ending])
+        process.wait(TIMEOUT)
+    output, _ = process.communicate(None if ending in SIGNALS else f"{ending}\n", TIMEOUT)
+    return process.returncode, output
+
+
+def shows_kept_objects(path):
+    try:
+        return objects(load(path), "Kept", "allocations") == 2000
+    except MixedtraceError:
+        return False
+
+
+def default_interrupt():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job inherits it as ignored.
+
+
+@pytest.mark.parametrize("ending", ORDERLY + ABRUPT + SIGNALS)
+def test_every_end(program, runtime, tmp_path, ending):
+    app, path = program("Endings.cs"), tmp_path / "trace.mxt"
+    options = {"runtime": runtime, "cwd": tmp_path, "preexec_fn": default_interrupt}
+    with started(app, **options) as plain, started(app, env=variables(tmp_path, app), **options) as traced:
+        assert plain.stdout.readline() == traced.stdout.readline() == "done\n"
+        if ending not in ORDERLY:
+            wait_until(lambda: shows_kept_objects(path))
+        assert end(traced, ending) == end(plain, ending)
+    profile = load(path)
+    assert total(profile, "Endings.Keep", "allocations", heap="managed") >= 2000
+    if ending in ORDERLY:
+        assert (objects(profile, "Kept"), warnings(profile)) == (1000, "")
+    else:
+        assert "ended early" in warnings(profile)
+        assert "unconfirmed" in warnings(profile)
+
+
+def ask_runtime(folder, command, payload):
+    """Sends an EventPipe command to the diagnostics socket in `folder`. Gives the connection and a session."""
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(str(next(folder.glob("dotnet-diagnostic-*-socket"))))
+    connection.sendall(struct.pack("<14sHBBH", b"DOTNET_IPC_V1", 20 + len(payload), 2, command, 0) + payload)
+    reply = connection.recv(28, socket.MSG_WAITALL)
+    assert reply[16:18] == b"\xff\0"
+    return connection, reply[20:]
+
+
+def run_a_clients_session(process, folder):
+    name = "Microsoft-Windows-DotNETRuntime\0"
+    provider = struct.pack("<QII", 1, 5, len(name)) + name.encode("utf-16-le") + bytes(4)
+    stream, session = ask_runtime(folder, 3, struct.pack("<II?I", 16, 1, False, 1) + provider)
+    with stream:
+        tell(process, "collect")
+        process.stdout.readline()
+        ask_runtime(folder, 1, session)[0].close()
+        while stream.recv(65536):
+            pass
+
+
+def test_sessions_of_others_do_not_end_the_recording(program, runtime, tmp_path_factory):
+    app, folder = program("Endings.cs"), tmp_path_factory.mktemp("s")
+    with started(app, runtime=runtime, env=variables(folder, app, {"TMPDIR": folder})) as process:
+        process.stdout.readline()
+        run_a_clients_session(process, folder)
+        process.communicate("keep\nlisten\nkeep\n", TIMEOUT)
+    profile = load(folder / "trace.mxt")
+    assert (process.returncode, objects(profile, "Kept"), warnings(profile)) == (0, 3000, "")
+
+
+@pytest.mark.parametrize("stacks", ["hooks", "unwind"])
+def test_unloaded_code_keeps_its_names(program, runtime, tmp_path, stacks):
+    profile = load(record(tmp_path, program("Unloading.cs"), runtime=runtime, stacks=stacks).path)
+    counts = list(profile.select(heap="managed", metric="allocations").tree().stacks())
+
+    def made(*innermost):
+        return sum(count for stack, count in counts if tuple(stack[-2:]) == innermost)
+
+    assert [made(f"Made{n}.Make", f"[Made{n}]") for n in range(12)] == list(range(1, 13))
+    assert made("Plugin.Use", "[System.Collections.Generic.List<Plugin>]") == 12
+    if stacks == "unwind":  # Dynamic methods have no hooks.
+        assert [made(f"<dynamic Dynamic{n}>", "[Plugin]") for n in range(12)] == list(range(1, 13))
+    assert len(profile.trace.table("unloads")) >= 24
+    assert not warnings(profile)
+
+
+def stress(program, folder, rounds, **options):
+    app = program("Stress.cs", "Unloading.cs", "stress.c", csflags=["-main:Stress"])
+    traced = record(folder, app, rounds, *plugin_builds(), **options)
+    profile = load(traced.path)
+    assert (traced.stdout, traced.stderr, warnings(profile)) == (f"{9 * rounds}\n", "", "")
+    if not options.get("sample"):
+        assert objects(profile, "Marker") == 9 * rounds
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_everything_at_once(program, runtime, tmp_path, mode):
+    stress(program, tmp_path, 30, runtime=runtime, **MODES[mode])
+
+
+def test_everything_at_once_with_300_children_and_server_gc(program, tmp_path):
+    stress(program, tmp_path, 300, env={"DOTNET_gcServer": 1}, native=True)
+
+
+def test_everything_at_once_with_another_allocator(program, tmp_path):
+    stress(program, tmp_path, 30, env={"LD_PRELOAD": "libjemalloc.so.2"}, native=True)
