@@ -34,7 +34,7 @@ std::atomic<uint64_t> noted_calls[1 << noted_bits];
 
 MXT_NOINLINE void note_call(FrameId callee, uintptr_t return_address) {
     FrameId site = code_frame(return_address);
-    if (frames[site].module == NativeModuleId{}) note_call_site({site, callee, 0});
+    if (frames[site].module == NativeModuleId{}) note_call_site({site, callee, 0, 0});
 }
 
 MXT_NOINLINE NodeId look_up_call(NodeId parent, FrameId frame, uintptr_t return_address) {

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from devtools import programs
 from devtools.dotnet import every_runtime
+from devtools.paths import BUILD
 
 PROGRAMS = Path(__file__).parent / "programs"
 MIXEDTRACE = [sys.executable, "-m", "mixedtrace"]
@@ -31,7 +32,7 @@ def library(*names, flags=()):
 def environment(extra=None):
     """The tests' environment, without the developer's own tracing settings. A value of None unsets."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("MIXEDTRACE_", "CORECLR_"))}
-    merged = inherited | every_runtime().environment | (extra or {})
+    merged = inherited | every_runtime().environment | {"XDG_CACHE_HOME": BUILD / "cache"} | (extra or {})
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 

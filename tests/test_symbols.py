@@ -7,7 +7,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import mixedtrace
-from mixedtrace.symbols.elf import read_build_id
+from mixedtrace.symbols.elf_files import read_build_id
 from mixedtrace.symbols.managed import method_name, type_name
 from tests.trace_builder import TraceBuilder
 

@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("give a second trace, or --since with the moment to compare with")
     selection = views.selection(args)
     with views.working():
-        profile = views.open_profile(args.old)
+        profile = views.open_profile(args.old, args)
         if args.since is not None and Path(args.old).samefile(args.new or args.old):
             old = profile.select(replace(selection, at=args.since, since=None))
             new = profile.select(replace(selection, since=None))

@@ -27,5 +27,5 @@ def run(args: argparse.Namespace) -> int:
 
     suppress = read_suppressions(args.suppressions) if args.suppressions else None
     with views.working():
-        document = leaks.build(views.open_view(args), args.top, suppress)
+        document = leaks.build(views.expecting_lines(views.open_view(args)), args.top, suppress)
     return views.present(args, document, partial(leaks.show, depth=args.depth))

@@ -21,10 +21,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from mixedtrace.reports import summary, summary_screen
-
     with views.working():
-        document = summary.build(views.open_view(args), args.top)
+        view = views.expecting_lines(views.open_view(args))
+        from mixedtrace.reports import summary, summary_screen
+
+        document = summary.build(view, args.top)
     return views.present(args, document, summary_screen.show)
 
 
@@ -40,6 +41,6 @@ def print_after_run(path: Path) -> None:
     from mixedtrace.reports.screen import Screen
 
     with views.working():
-        document = summary.build(views.open_profile(str(path)).select(), _TOP)
+        document = summary.build(views.expecting_lines(views.open_profile(str(path)).select()), _TOP)
     print(file=sys.stderr)
     summary_screen.show(document, Screen(sys.stderr))

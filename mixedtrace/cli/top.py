@@ -31,5 +31,12 @@ def run(args: argparse.Namespace) -> int:
     from mixedtrace.reports import top
 
     with views.working():
-        document = top.build(views.open_view(args), args.by, args.sort, args.top, args.callers, args.callees)
+        document = top.build(
+            views.expecting_lines(views.open_view(args)),
+            args.by,
+            args.sort,
+            args.top,
+            args.callers,
+            args.callees,
+        )
     return views.present(args, document, partial(top.show, depth=args.depth))

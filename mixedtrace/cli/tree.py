@@ -36,5 +36,11 @@ def run(args: argparse.Namespace) -> int:
     from mixedtrace.reports import tree
 
     with views.working():
-        document = tree.build(views.open_view(args), args.inverted, args.min_percent, args.depth, args.top)
+        document = tree.build(
+            views.expecting_lines(views.open_view(args)),
+            args.inverted,
+            args.min_percent,
+            args.depth,
+            args.top,
+        )
     return views.present(args, document, partial(tree.show, all_frames=args.all_frames))

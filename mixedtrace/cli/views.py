@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mixedtrace.cli.main import say
@@ -51,6 +52,16 @@ def add_selectors(
     ):
         if name not in without:
             group.add_argument(f"--{name}", action="append", metavar="PATTERN", help=text)
+    add_symbol_options(parser)
+
+
+def add_symbol_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("symbols")
+    text = "a copy of the traced machine's or container's files"
+    group.add_argument("--sysroot", type=Path, metavar="FOLDER", help=text)
+    text = "also look here, at any depth, for PDBs, libraries, debug files and sources"
+    group.add_argument("--symbols", type=Path, action="append", metavar="FOLDER", help=text)
+    group.add_argument("--no-lines", action="store_true", help="do not look up source lines")
 
 
 def add_output(parser: argparse.ArgumentParser, top: int | None, rows: str = "rows") -> None:
@@ -79,13 +90,22 @@ def selection(args: argparse.Namespace) -> Selection:
 
 def open_view(args: argparse.Namespace, path: str | None = None) -> "View":
     """Opens `args.trace`, or `path`, under the command's selectors."""
-    return open_profile(path or args.trace).select(selection(args))
+    return open_profile(path or args.trace, args).select(selection(args))
 
 
-def open_profile(path: str) -> "Profile":
+def open_profile(path: str, args: argparse.Namespace | None = None) -> "Profile":
     from mixedtrace.query import Profile
+    from mixedtrace.symbols.search import Search
 
-    return Profile(path, _bar.update)
+    given = args is not None and "sysroot" in args
+    search = Search(args.sysroot, tuple(args.symbols or ()), not args.no_lines) if args and given else None
+    return Profile(path, _bar.update, search)
+
+
+def expecting_lines(view: "View") -> "View":
+    """Lets the PDB reader start while the caller imports and computes its report."""
+    view.profile.symbols.sources.prepare()
+    return view
 
 
 def print_json(document: object) -> None:

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mixedtrace.arrays import Ints, sum_by
+from mixedtrace.query.lines import site_lines
 from mixedtrace.query.profile import Profile
+from mixedtrace.symbols.line import Line
 from mixedtrace.symbols.modules import Role
 
 _CALLERS = 4
@@ -16,6 +18,7 @@ class Blame(NamedTuple):
     what: str  # The type, or the allocator's caller.
     callers: list[str]  # The user's methods above the site, innermost first.
     counter: int  # The largest counter of that stack, for looking up more.
+    lines: list[Line]  # Where in the site.
 
 
 def blame(profile: Profile, counters: Ints, values: Ints) -> Blame:
@@ -28,6 +31,7 @@ def blame(profile: Profile, counters: Ints, values: Ints) -> Blame:
     nodes = stacks.site_nodes(counters)
     node = _heaviest(nodes, weights)
     chosen = counters[[np.argmax(np.where(nodes == node, weights, -1))]]
+    lines = site_lines(symbols, node, counters[nodes == node], weights[nodes == node])
 
     names = [symbols[stacks.sites(chosen)[0]].name]
     frame_of = trace.table("nodes")["frame"]
@@ -38,7 +42,7 @@ def blame(profile: Profile, counters: Ints, values: Ints) -> Blame:
             name = symbols[symbols.of_frames(frame_of[[node]])[0]].name
             if name != names[-1] and name != "_start":
                 names.append(name)
-    return Blame(names[0], symbols[stacks.details(chosen)[0]].name, names[1:], int(chosen[0]))
+    return Blame(names[0], symbols[stacks.details(chosen)[0]].name, names[1:], int(chosen[0]), lines)
 
 
 def _heaviest(keys: Ints, weights: Ints) -> int:

@@ -1,6 +1,7 @@
 """Lines up two views by name. They can come from different traces."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,4 +65,4 @@ def _joint_tree(old: View, new: View, old_counters: Ints, new_counters: Ints) ->
         np.concatenate((moved(before.end), after.end)),
     )
     changes = np.concatenate((-old.values[old_counters], new.values[new_counters]))
-    return Tree.build(symbols, forest, np.arange(len(changes)), changes)
+    return replace(Tree.build(symbols, forest, np.arange(len(changes)), changes), values=None)

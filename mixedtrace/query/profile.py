@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,22 @@ from mixedtrace.query.stacks import Stacks
 from mixedtrace.query.view import View
 from mixedtrace.selection import Selection
 from mixedtrace.symbols import Symbols
+from mixedtrace.symbols.search import Search
 from mixedtrace.trace import FrameKind, Moment, Progress, Trace
 
 _PATTERNS = ("thread", "label", "focus", "ignore")
 
 
 class Profile:
-    def __init__(self, path: str | os.PathLike[str], progress: Progress | None = None) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], progress: Progress | None = None, search: Search | None = None
+    ) -> None:
         self.trace = Trace(path, progress)
+        self.search = search
 
     @cached_property
     def symbols(self) -> Symbols:
-        return Symbols(self.trace)
+        return Symbols(self.trace, self.search)
 
     @cached_property
     def stacks(self) -> Stacks:
@@ -76,9 +81,14 @@ class Profile:
             found.append("The recorder reached its memory cap; stacks first seen later are under <overflow>.")
         if trace.gauge_series("paused").any():
             found.append("Recording was paused for part of the run; what was allocated then is not counted.")
-        if unusable := [f"{path} {reason}" for path, reason in self.symbols.unusable.items()]:
-            more = f", and {len(unusable) - 3} more" if len(unusable) > 3 else ""
-            found.append(f"Some native frames have no names: {'; '.join(unusable[:3])}{more}.")
+        unusable = [f"{path} {reason}" for path, reason in self.symbols.unusable.items()]
+        for lack, reasons in (
+            ("Some native frames have no names", unusable),
+            ("Some frames have no source lines", self.symbols.sources.problems),
+        ):
+            if reasons:
+                more = f", and {len(reasons) - 3} more" if len(reasons) > 3 else ""
+                found.append(f"{lack}: {'; '.join(reasons[:3])}{more}.")
         return found
 
     def _overflowed(self) -> bool:
@@ -92,6 +102,10 @@ class Profile:
         )
 
 
-def load(path: str | os.PathLike[str]) -> Profile:
+def load(
+    path: str | os.PathLike[str],
+    sysroot: str | os.PathLike[str] | None = None,
+    symbols: Sequence[str | os.PathLike[str]] = (),
+) -> Profile:
     """Opens a trace, also one that is still being written. Raises MixedtraceError if it cannot be read."""
-    return Profile(path)
+    return Profile(path, search=Search(Path(sysroot) if sysroot else None, tuple(map(Path, symbols))))

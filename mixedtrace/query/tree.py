@@ -26,12 +26,16 @@ class Tree:
     counter_row: Ints  # and the row where each one's stack ends.
     forest: Forest  # The trace's frames, before the merge,
     forest_row: Ints  # and the row that each went into.
+    values: Ints | None  # The metric for each of `counters`; None where they come from two views.
+    upright: "Tree | None" = None  # The tree that this one is the inversion of.
 
     @classmethod
     def build(cls, symbols: Symbols, forest: Forest, counters: Ints, values: Ints) -> "Tree":
         row, parent, symbol, levels = merge(forest.parent, forest.symbol)
         own = sum_by(row[forest.end], values[counters], len(parent))
-        return cls(symbols, parent, symbol, levels, own, counters, row[forest.end], forest, row)
+        return cls(
+            symbols, parent, symbol, levels, own, counters, row[forest.end], forest, row, values[counters]
+        )
 
     def __len__(self) -> int:
         return len(self.parent)
@@ -140,5 +144,15 @@ class Tree:
         forest = Forest(parent, self.symbol[source], frame[source], last_row[self.counter_row])
         values, rows = sum_by(last_row, own, len(parent)), np.arange(len(parent))
         return Tree(
-            self.symbols, parent, forest.symbol, levels, values, self.counters, forest.end, forest, rows
+            self.symbols,
+            parent,
+            forest.symbol,
+            levels,
+            values,
+            self.counters,
+            forest.end,
+            forest,
+            rows,
+            self.values,
+            self,
         )

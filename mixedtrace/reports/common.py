@@ -11,9 +11,11 @@ from mixedtrace.query.moments import moment_labels
 from mixedtrace.reports import figures
 from mixedtrace.reports.names import brief, shorten
 from mixedtrace.reports.screen import STYLES
+from mixedtrace.symbols.line import lines_text
 from mixedtrace.trace import Moment
 
 Document = dict[str, Any]
+_NARROWEST_BLAME = 16
 _LEAST_ROOM_FOR_TYPE = 12
 
 
@@ -85,6 +87,9 @@ def title(document: Document) -> str:
 def blame_text(row: Document, room: int) -> Text:
     """A site, what it allocated and its callers. The site may be a helper: its caller outranks namespaces."""
     name, what, callers = row["name"], row["what"], [f" ← {brief(caller)}" for caller in row["callers"]]
+    place = lines_text(row["lines"])
+    place = f" {place}" if 0 < cell_len(place) < room - _NARROWEST_BLAME else ""
+    room -= cell_len(place)
     style = STYLES["type" if what.startswith("[") else "native"]
     short = brief(what).replace("<malloc in ", "<")
     first = "".join(callers[:1])
@@ -99,7 +104,8 @@ def blame_text(row: Document, room: int) -> Text:
     else:
         site = shorten(name, max(room - cell_len(short) - 1, room - _LEAST_ROOM_FOR_TYPE))
         kind = shorten(short, room - cell_len(site) - 1)
-    text = Text.assemble((site, "bold"), " ", (kind, style))
+    text = Text.assemble((site, "bold"), (place, STYLES["line"]), " ", (kind, style))
+    room += cell_len(place)
     for caller in callers:
         if text.cell_len + cell_len(caller) > room:
             break

@@ -17,6 +17,7 @@ STYLES = {
     "marker": "magenta",
     "type": "cyan",
     "thread": "green",
+    "line": "blue",
 }
 _UNLIMITED = 1 << 20
 _NARROWEST_NAME = 24

@@ -87,6 +87,7 @@ def _sites(
                 "name": found.name,
                 "user": view.profile.symbols.is_users(view.profile.symbols[group]),
                 "what": found.what,
+                "lines": [line.document() for line in found.lines],
                 "callers": found.callers,
                 "value": int(sums[group]),
                 "share": abs(int(sums[group])) / max(whole, 1),

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from mixedtrace.arrays import largest
+from mixedtrace.arrays import Ints, largest
 from mixedtrace.query import View
+from mixedtrace.query.blame import blame
 from mixedtrace.query.groups import neighbours
 from mixedtrace.query.series import own_peaks
 from mixedtrace.reports import figures
@@ -46,9 +47,15 @@ def build(
         | {name.replace("-", "_"): int(columns[name][group]) for name in sorted(columns)}
         | {"age": int(columns["age"][group]) / 1000 if aged[group] > 0 else None}
         | ({"frames": describe_frames(groups.tree, group)} if by == "stack" and groups.tree else {})
+        | ({"lines": _site_lines(view, groups.members(group), sort)} if by == "site" else {})
         for group in chosen.tolist()
     ]
     return describe(view) | {"by": by, "sort": sort, "whole": int(np.abs(view.values).sum()), "rows": rows}
+
+
+def _site_lines(view: View, counters: Ints, sort: str) -> list[Document]:
+    values = view.column(sort) if sort in METRICS else view.values
+    return [line.document() for line in blame(view.profile, counters, values).lines]
 
 
 def show(document: Document, screen: Screen, depth: int) -> None:

@@ -4,13 +4,15 @@ import math
 from itertools import groupby
 
 import numpy as np
+from rich.text import Text
 
 from mixedtrace.arrays import Ints, sum_by
 from mixedtrace.query import Tree, View
+from mixedtrace.query.lines import row_lines
 from mixedtrace.reports import figures
 from mixedtrace.reports.common import Document, describe, title
-from mixedtrace.reports.names import shorten
-from mixedtrace.reports.screen import STYLES, Screen
+from mixedtrace.reports.screen import Screen
+from mixedtrace.reports.stacks import frame_text, inlined_frames
 from mixedtrace.selection import count_metric
 
 
@@ -27,6 +29,7 @@ def build(view: View, inverted: bool, min_percent: float, depth: int | None, top
     variances = tree.accumulate(tree.own_of((view.variance() / scale).astype(np.int64)))
 
     rows: list[Document] = []
+    tree_rows = []
     waiting: list[tuple[int, int, list[int]]] = [
         (0, -1, [])
     ]  # A row, its parent's position, hidden siblings.
@@ -35,6 +38,7 @@ def build(view: View, inverted: bool, min_percent: float, depth: int | None, top
         level = rows[parent]["depth"] + 1 if rows else 0
         merged = hidden or [row]
         name, category, module = (f"<{len(hidden)} more>", "marker", "") if hidden else tree[row]
+        tree_rows.append(row)
         rows.append(
             {
                 "depth": level,
@@ -54,6 +58,8 @@ def build(view: View, inverted: bool, min_percent: float, depth: int | None, top
             if rest and weight[rest].sum() >= least:
                 waiting.append((0, len(rows) - 1, rest))
             waiting += [(child, len(rows) - 1, []) for child in reversed(shown)]
+    for document, lines in zip(rows, row_lines(tree, tree_rows), strict=True):
+        document["lines"] = [line.document() for line in lines]
     return describe(view) | {"inverted": inverted, "whole": whole, "rows": rows}
 
 
@@ -99,8 +105,12 @@ def show(document: Document, screen: Screen, all_frames: bool) -> None:
             continue
         for position in positions:
             row, guide = rows[position], guides[position - 1]
-            name = shorten(row["name"], room - len(guide))
-            screen.line(lines[position], (guide, "dim"), (name, STYLES[row["category"]]))
+            text = frame_text(row, room - len(guide))
+            for inlined in inlined_frames(row):
+                if text.cell_len + (part := frame_text(inlined, room)).cell_len + 3 > room - len(guide):
+                    break
+                text += Text(" → ", "dim") + part
+            screen.line(lines[position], (guide, "dim"), text)
 
 
 def _guides(parents: Ints, children: Ints) -> list[str]:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pycxxfilt
-from elftools.elf.elffile import ELFFile
 
 from mixedtrace.arrays import Ints
+from mixedtrace.symbols.elf_files import open_elf
 from mixedtrace.trace.strings import printable
 
 _LAYOUTS = {
@@ -17,28 +17,12 @@ _LAYOUTS = {
 _FUNCTION = 2
 
 
-class UnusableFile(Exception):
-    """The message says why, as in "is missing"."""
-
-
 class ElfSymbols:
     """Names only addresses inside a function's stated extent: in a stripped file, the nearest is wrong."""
 
-    def __init__(self, path: Path, build_id: str) -> None:
-        try:
-            if not path.is_file():
-                raise UnusableFile("is missing")
-            with path.open("rb") as file:
-                elf = ELFFile(file)
-                if read_build_id(elf) != build_id.lower():
-                    raise UnusableFile("is not the build that was traced")
-                self._read_table(elf)
-        except UnusableFile:
-            raise
-        except OSError as error:
-            raise UnusableFile(f"cannot be read ({error.strerror})") from None
-        except Exception:  # pyelftools lets many kinds of exception escape on a damaged file.
-            raise UnusableFile("is not a valid ELF file") from None
+    def __init__(self, path: Path) -> None:
+        with open_elf(path) as elf:
+            self._read_table(elf)
 
     def names(self, addresses: Ints) -> list[str | None]:
         if not len(self._start):
@@ -72,15 +56,6 @@ class ElfSymbols:
         # Of `strdup` and `__strdup`, the user knows the first.
         alias = min(aliases, key=lambda name: (len(name) - len(name.lstrip(b"_")), len(name), name))
         return demangle(printable(alias.partition(b"@")[0])) or None
-
-
-def read_build_id(elf: Any) -> str:
-    """In hexadecimal; empty if the file has none."""
-    for notes in (*elf.iter_sections("SHT_NOTE"), *elf.iter_segments("PT_NOTE")):
-        for note in notes.iter_notes():
-            if (note["n_name"], note["n_type"]) == ("GNU", "NT_GNU_BUILD_ID"):  # Probes share the type.
-                return str(note["n_desc"])
-    return ""
 
 
 def demangle(name: str) -> str:

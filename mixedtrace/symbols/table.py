@@ -1,6 +1,7 @@
 """Gives each frame a symbol. Frames with one name share a symbol, and are named only when asked for."""
 
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,10 +10,13 @@ import numpy as np
 from mixedtrace.arrays import Ints, Mask, distinct
 from mixedtrace.symbols.managed import method_name, type_name
 from mixedtrace.symbols.modules import Role, module_role
+from mixedtrace.symbols.search import Search, UnusableFile
 from mixedtrace.trace import FrameKind, Trace
 
 if TYPE_CHECKING:
     from mixedtrace.symbols.elf import ElfSymbols
+    from mixedtrace.symbols.elf_files import ElfFiles
+    from mixedtrace.symbols.sources import Sources
 
 
 class Category(StrEnum):
@@ -33,12 +37,14 @@ class Symbol(NamedTuple):
 class Symbols:
     """`symbols[number]` is a Symbol. Symbol 0 stands for the root of a tree. Numbers never change."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, search: Search | None = None) -> None:
         self.trace = trace
+        self.search = search or Search()
         self.unusable: dict[str, str] = {}  # Path and reason, for each file that could not name its frames.
         self._symbols = [Symbol("<all>", Category.MARKER)]
         self._numbers = {self._symbols[0]: 0}
-        self._elf_files: dict[tuple[str, str], ElfSymbols | None] = {}
+        self._elf_files: dict[tuple[str, str], ElfFiles | None] = {}
+        self._elf_tables: dict[Path, ElfSymbols | None] = {}
 
         paths = [trace.strings[number] for number in trace.table("modules")["path"]]
         self.module_names = [path.rpartition("/")[2] for path in paths]
@@ -97,6 +103,25 @@ class Symbols:
         """Whether it is a function in the user's own code."""
         return symbol.module in self._user_modules and not symbol.name.startswith("<")
 
+    @cached_property
+    def sources(self) -> "Sources":
+        from mixedtrace.symbols.sources import Sources
+
+        return Sources(self)
+
+    def elf_files(self, module: int) -> "ElfFiles | None":
+        from mixedtrace.symbols.elf_files import find_elf
+
+        modules, strings = self.trace.table("modules"), self.trace.strings
+        key = strings.path(modules["path"][module]), strings[modules["build_id"][module]]
+        if key not in self._elf_files:
+            try:
+                self._elf_files[key] = find_elf(self.search, *key)
+            except UnusableFile as error:
+                self._elf_files[key] = None
+                self._give_up(module, error)
+        return self._elf_files[key]
+
     def _name_others(self, frames: Ints) -> None:
         table, strings = self.trace.table("frames"), self.trace.strings
         columns = ("kind", "module", "owner", "generated", "name", "arguments")
@@ -119,7 +144,7 @@ class Symbols:
     def _name_native(self, module: int, frames: Ints) -> None:
         table = self.trace.table("frames")
         addresses, stored = table["address"][frames], table["name"][frames]
-        file = self._elf_file(module) if module and not stored.all() else None
+        file = self._elf_symbols(module) if module and not stored.all() else None
         found = file.names(addresses - 1) if file else [None] * len(frames)
         module_name = self.module_names[module]
         category = Category.RUNTIME if self.module_roles[module] >= Role.RUNTIME else Category.NATIVE
@@ -128,15 +153,17 @@ class Symbols:
             symbol = Symbol(self.trace.strings[number] or name or fallback, category, module_name)
             self._of_frame[frame] = self.intern(symbol)
 
-    def _elf_file(self, module: int) -> "ElfSymbols | None":
-        from mixedtrace.symbols.elf import ElfSymbols, UnusableFile
+    def _elf_symbols(self, module: int) -> "ElfSymbols | None":
+        from mixedtrace.symbols.elf import ElfSymbols
 
-        modules, strings = self.trace.table("modules"), self.trace.strings
-        path, build_id = key = strings.path(modules["path"][module]), strings[modules["build_id"][module]]
-        if key not in self._elf_files:
+        files = self.elf_files(module)
+        if files and files.names not in self._elf_tables:
             try:
-                self._elf_files[key] = ElfSymbols(Path(path), build_id)
+                self._elf_tables[files.names] = ElfSymbols(files.names)
             except UnusableFile as error:
-                self._elf_files[key] = None
-                self.unusable[strings[modules["path"][module]]] = str(error)
-        return self._elf_files[key]
+                self._elf_tables[files.names] = None
+                self._give_up(module, error)
+        return self._elf_tables[files.names] if files else None
+
+    def _give_up(self, module: int, error: UnusableFile) -> None:
+        self.unusable[self.trace.strings[self.trace.table("modules")["path"][module]]] = str(error)

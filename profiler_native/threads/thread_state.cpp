@@ -59,7 +59,9 @@ void ThreadState::probe_site(RecentCounter& known, const Registers& from) {
     if (known.wants_site) counter.site_probes.store(probes + 1, relaxed);
     if (!known.wants_site && !is_due) return;
     FrameId site = walker.site_in_top_method(from, mxt_shadow_stack);
-    if (site != FrameId{}) note_call_site({site, {}, pack_allocated(counter.key.heap, counter.key.detail)});
+    if (site != FrameId{})
+        note_call_site(
+            {site, {}, pack_allocated(counter.key.heap, counter.key.detail), counter.key.size_class});
 }
 
 ThreadState* prepare_thread_state() {

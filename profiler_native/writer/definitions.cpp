@@ -118,7 +118,8 @@ bool Definitions::add_new() {
     });
     add_each(call_sites, written_.call_sites, last_call_site, [&](uint32_t, const CallSite& site) {
         uint32_t heap = site.allocated & 3;
-        call_sites_.add(site.site, site.callee, heap, row_of_detail(heap, site.allocated >> 2));
+        call_sites_.add(site.site, site.callee, heap, row_of_detail(heap, site.allocated >> 2),
+                        site.size_class);
     });
     add_each(contexts, written_.contexts, last_context, [&](uint32_t, const Context& context) {
         contexts_.add(context.thread, context.label, context.epoch, context.sample_interval);

@@ -1,0 +1,181 @@
+"""The source lines of a tree's rows, of one stack, and of a site.
+
+An unwound frame knows its own line. A frame from the hooks stands for a whole method, and its lines are those
+of `call_sites` for the *step* that it took next: the frame that it called or, below 0, what it allocated.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, Mask, largest, sum_by, zeros
+from mixedtrace.query.forest import Ancestry, nearest
+from mixedtrace.query.tree import Tree
+from mixedtrace.symbols import Symbols
+from mixedtrace.symbols.line import Line
+from mixedtrace.trace import Table
+
+# For some stacks: a number for where the lines are wanted, the frame there, its step, and the stack's weight.
+Uses = tuple[Ints, Ints, Ints, Ints]
+_SITE_STACKS = 256
+_LEAST_SHARE = 0.01  # Of a row, for a line to be listed.
+_LEAST_SITE_SHARE = 0.1
+
+
+def row_lines(tree: Tree, rows: Sequence[int] | Ints) -> list[list[Line]]:
+    """Each row's lines, the one with the most memory first. Ask for many rows at once.
+
+    `tree.symbols.sources.source_file(line.path)` finds the text. A tree that compares two views has no lines.
+    """
+    wanted = np.zeros(len(tree), np.bool_)
+    wanted[np.asarray(rows, np.int64)] = tree.values is not None
+    nodes = np.flatnonzero(wanted[tree.forest_row])
+    wanted[:] = False
+    wanted[tree.forest_row[nodes[tree.symbols.sources.available(tree.forest.frame[nodes])]]] = True
+    found = {}
+    if wanted.any():
+        uses = _inverted_uses(tree, tree.upright, wanted) if tree.upright else _uses(tree, wanted)
+        found = _ranked(tree.symbols, uses)
+    return [found.get(int(row), []) for row in rows]
+
+
+def stack_lines(tree: Tree, row: int) -> list[list[Line]]:
+    """The lines of each row of `tree.path(row)`, counting only the stacks that end at `row`."""
+    depth, members = int(tree.depth[row]), np.flatnonzero(tree.counter_row == row)
+    if tree.values is None or not members.size:
+        return [[] for _ in range(depth)]
+    forest, weights = tree.forest, np.abs(tree.values[members])
+    nodes, steps = forest.end[members], allocation_steps(tree.symbols.trace.counters, tree.counters[members])
+    uses = []
+    for level in reversed(range(depth)):
+        uses.append((np.full(len(nodes), level), forest.frame[nodes], steps, weights))
+        nodes, steps = _up(tree.symbols, forest.parent, forest.frame, nodes, steps)
+    found = _ranked(tree.symbols, uses)
+    return [found.get(level, []) for level in range(depth)]
+
+
+def site_lines(symbols: Symbols, site: int, counters: Ints, weights: Ints) -> list[Line]:
+    """The main lines of a node of the trace, for counters whose stacks all pass through it."""
+    trace, heaviest = symbols.trace, largest(weights, _SITE_STACKS)
+    frame, counters = trace.table("nodes")["frame"], counters[heaviest]
+    if not symbols.sources.available(frame[[site]])[0]:
+        return []
+    nodes, steps = trace.counters["node"][counters], allocation_steps(trace.counters, counters)
+    while (below := nodes > site).any():
+        nodes[below], steps[below] = _up(symbols, trace.parents, frame, nodes[below], steps[below])
+    uses = zeros(len(nodes)), frame[nodes], steps, weights[heaviest]
+    return _ranked(symbols, [uses], _LEAST_SITE_SHARE).get(0, [])
+
+
+def allocation_steps(table: Table, rows: Ints) -> Ints:
+    """For rows of `counters` or of `call_sites`."""
+    return ~(table["detail"][rows] << 10 | table["size_class"][rows] << 2 | table["heap"][rows])
+
+
+def resolve(symbols: Symbols, frames: Ints, steps: Ints) -> tuple[Ints, list[list[Line]]]:
+    """Numbers the different places among these frames and steps, and gives the lines of each."""
+    table, sources = symbols.trace.table("frames"), symbols.sources
+    frames = frames * sources.available(frames)
+    is_whole = sources.is_method & (table["il_offset"] == 0)
+    different_steps, step_numbers = np.unique(steps * is_whole[frames], return_inverse=True)
+    pairs, place = np.unique(frames * len(different_steps) + step_numbers, return_inverse=True)
+    frames, step_numbers = np.divmod(pairs, max(len(different_steps), 1))
+
+    seen = _sites_seen(symbols, frames, different_steps[step_numbers], is_whole)
+    asked = sorted({*frames.tolist(), *(site for sites in seen for site in sites)})
+    line_of = dict(zip(asked, sources.lines(np.array(asked, np.int64)), strict=True))
+    return place, [
+        _without_guesses(sorted({line for site in sites or [frame] if (line := line_of[site])}))
+        for frame, sites in zip(frames.tolist(), seen, strict=True)
+    ]
+
+
+def _sites_seen(symbols: Symbols, frames: Ints, steps: Ints, is_whole: Mask) -> list[list[int]]:
+    calls, table = symbols.trace.table("call_sites"), symbols.trace.table("frames")
+    method = table["module"] << 32 | table["token"] & 0xFFFFFFFF
+    rows = np.flatnonzero(np.isin(method[calls["site"]], method[frames[is_whole[frames]]]))
+    callees = calls["callee"][rows]
+    by_step: dict[tuple[int, int], list[int]] = {}
+    by_name: dict[tuple[int, int], list[int]] = {}
+    taken = np.where(callees > 0, callees, allocation_steps(calls, rows))
+    columns = calls["site"][rows], method[calls["site"][rows]], taken, symbols.of_frames(callees)
+    for site, owner, step, name in zip(*(column.tolist() for column in columns), strict=True):
+        by_step.setdefault((owner, step), []).append(site)
+        if step > 0:
+            by_name.setdefault((owner, name), []).append(site)
+    # Trees put an async method's body in the place of the stub that was called, which has the same name.
+    asked = is_whole[frames], method[frames], steps, symbols.of_frames(np.maximum(steps, 0))
+    return [
+        by_step.get((owner, step)) or by_name.get((owner, name), []) if whole else []
+        for whole, owner, step, name in zip(*(column.tolist() for column in asked), strict=True)
+    ]
+
+
+def _without_guesses(lines: list[Line]) -> list[Line]:
+    return [line for line in lines if line.exact] or lines[:1]
+
+
+def _up(symbols: Symbols, parent: Ints, frame: Ints, nodes: Ints, steps: Ints) -> tuple[Ints, Ints]:
+    """The callers, and their steps. Hooks see only methods, so any other frame passes its own step on."""
+    return parent[nodes], np.where(symbols.sources.is_method[frame[nodes]], frame[nodes], steps)
+
+
+def _ranked(
+    symbols: Symbols, uses: Iterable[Uses], least_share: float = _LEAST_SHARE
+) -> dict[int, list[Line]]:
+    columns = [np.concatenate(column) for column in zip(*uses, strict=True)]
+    if not columns:
+        return {}
+    owners, frames, steps, weights = columns
+    place, lines = resolve(symbols, frames, steps)
+    pairs, position = np.unique(owners * len(lines) + place, return_inverse=True)
+    sums = sum_by(position, weights, len(pairs))
+    # Lines that the hooks cannot tell apart have one weight together.
+    shares: dict[int, Counter[tuple[Line, ...]]] = defaultdict(Counter)
+    for pair, weight in zip(pairs.tolist(), sums.tolist(), strict=True):
+        owner, number = divmod(pair, len(lines))
+        shares[owner][tuple(lines[number])] += weight
+    found = {}
+    for owner, share in shares.items():
+        least = min(share.total() * least_share, max(share.values()))
+        ranked = [line for group, weight in share.most_common() if weight >= least for line in group]
+        found[owner] = _without_guesses(list(dict.fromkeys(ranked)))
+    return found
+
+
+def _uses(tree: Tree, wanted: Mask) -> Iterator[Uses]:
+    assert tree.values is not None
+    forest, weights = tree.forest, np.abs(tree.values)
+    total, depth = sum_by(forest.end, weights, len(forest.parent)), tree.depth[tree.forest_row]
+    order = np.argsort(depth.astype(np.min_scalar_type(depth.max())), kind="stable")
+    for start, end in reversed(list(pairwise(np.cumsum(np.bincount(depth)).tolist()))):
+        np.add.at(total, forest.parent[order[start:end]], total[order[start:end]])
+
+    def use(nodes: Ints, steps: Ints, weights: Ints) -> Uses:
+        kept = wanted[tree.forest_row[nodes]]
+        return tree.forest_row[nodes[kept]], forest.frame[nodes[kept]], steps[kept], weights[kept]
+
+    is_method = tree.symbols.sources.is_method[forest.frame]
+    method, methods, others = nearest(forest.parent, is_method), *map(np.flatnonzero, (is_method, ~is_method))
+    yield use(others, zeros(len(others)), total[others])
+    yield use(method[forest.parent[methods]], forest.frame[methods], total[methods])
+    yield use(method[forest.end], allocation_steps(tree.symbols.trace.counters, tree.counters), weights)
+
+
+def _inverted_uses(tree: Tree, upright: Tree, wanted: Mask) -> Iterator[Uses]:
+    """Climbs the upright tree from every counter, and follows the same way down the inverted one."""
+    assert tree.values is not None
+    symbols, forest = tree.symbols, upright.forest
+    on_the_way = np.zeros(len(tree), np.bool_)
+    on_the_way[Ancestry(tree.parent).of(np.flatnonzero(wanted))] = True
+    keys = tree.parent * len(symbols) + tree.symbol  # In order.
+    nodes, steps, weights = forest.end, allocation_steps(symbols.trace.counters, tree.counters), tree.values
+    rows, last = zeros(len(nodes)), tree.counter_row
+    while (going := on_the_way[rows] & (rows != last)).any():
+        nodes, steps, weights, rows, last = (array[going] for array in (nodes, steps, weights, rows, last))
+        rows = np.searchsorted(keys, rows * len(symbols) + forest.symbol[nodes])
+        kept = wanted[rows]
+        yield rows[kept], forest.frame[nodes[kept]], steps[kept], np.abs(weights[kept])
+        nodes, steps = _up(symbols, forest.parent, forest.frame, nodes, steps)

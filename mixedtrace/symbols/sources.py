@@ -1,0 +1,156 @@
+"""Gives frames their source lines, opening each module's PDB or DWARF only when one of them is asked for."""
+
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, Mask, distinct
+from mixedtrace.symbols.cache import Cache
+from mixedtrace.symbols.line import Inlined, Line
+from mixedtrace.symbols.modules import Role
+from mixedtrace.symbols.pdb import Pdb, find_pdb
+from mixedtrace.symbols.search import MISSING, OTHER_BUILD, UnusableFile, file_name
+from mixedtrace.trace import FrameKind
+
+if TYPE_CHECKING:
+    from mixedtrace.symbols.pdb_reader import PdbReader
+    from mixedtrace.symbols.table import Symbols
+
+# With this few methods in the trace, reading them all costs less than starting .NET for a later command.
+_FEW_METHODS = 300
+_SYSTEM_FOLDERS = ("/usr/lib", "/lib")
+
+
+class Sources:
+    def __init__(self, symbols: "Symbols") -> None:
+        self._symbols, self._trace = symbols, symbols.trace
+        self._frames, self._modules = self._trace.table("frames"), self._trace.table("modules")
+        self.is_method: Mask = self._frames["kind"] == FrameKind.MANAGED
+        self._files: dict[int, Pdb | Path | None] = {0: None}
+        self._lines: dict[int, Line | None] = {}
+        self._problems: dict[int, str] = {}
+        self._asked: set[int] = set()
+
+    @property
+    def problems(self) -> list[str]:
+        """Why modules that were asked about gave no lines."""
+        return list(dict.fromkeys(text for module, text in self._problems.items() if module in self._asked))
+
+    def prepare(self) -> None:
+        """Starts .NET in the background if the user's PDBs will need it."""
+        for module in distinct(self._frames["module"][self.is_method], len(self._modules)).tolist():
+            if self._symbols.module_roles[module] == Role.USER:
+                pdb = self._file(module)
+                if isinstance(pdb, Pdb) and pdb.unread(self._tokens(module)):
+                    self._reader.start()
+                    return
+
+    def available(self, frames: Ints) -> Mask:
+        """Whether each frame's module has lines to give."""
+        symbols, found = self._symbols, np.zeros(len(self._modules), np.bool_)
+        module_of = self._frames["module"] * (self.is_method | symbols.is_native & ~symbols.is_runtime)
+        modules = module_of[frames]
+        for module in distinct(modules, len(found)).tolist():
+            self._asked.add(module)
+            found[module] = self._file(module) is not None
+        return found[modules]
+
+    def lines(self, frames: Ints) -> list[Line | None]:
+        """A frame that stands for a whole method gets the method's first line, marked as inexact."""
+        wanted = distinct(frames, len(self._frames))
+        wanted = np.array([f for f in wanted[self.available(wanted)].tolist() if f not in self._lines], int)
+        modules = self._frames["module"][wanted]
+        for module in set(modules.tolist()):
+            members, file = wanted[modules == module], self._files[module]
+            try:
+                if isinstance(file, Pdb):
+                    found = self._managed_lines(module, file, members)
+                else:
+                    found = self._native_lines(module, Path(file or ""), members)
+                self._lines.update(zip(members.tolist(), found, strict=True))
+            except UnusableFile as error:
+                self._files[module] = None
+                self._complain(module, str(error))
+        return [self._lines.get(frame) for frame in frames.tolist()]
+
+    def source_file(self, path: str) -> Path | None:
+        """Where this machine has the file of a line: at its own path, in the sysroot or a symbol folder."""
+        search, wanted = self._symbols.search, path.replace("\\", "/").split("/")[::-1]
+
+        def shared_ending(candidate: Path) -> list[bool]:
+            return [a == b for a, b in zip(wanted, candidate.parts[::-1], strict=False)]
+
+        best = sorted(search.named(file_name(path)), key=shared_ending, reverse=True)
+        return next(chain(search.at(path), best), None)
+
+    @cached_property
+    def _reader(self) -> "PdbReader":
+        from mixedtrace.symbols.pdb_reader import PdbReader
+
+        return PdbReader(self._trace.properties)
+
+    def _text(self, module: int, column: str) -> str:
+        return self._trace.strings.path(self._modules[column][module])
+
+    def _tokens(self, module: int) -> set[int]:
+        return set(self._frames["token"][self.is_method & (self._frames["module"] == module)].tolist())
+
+    def _complain(self, module: int, reason: str) -> None:
+        kind = "PDB" if self._modules["managed"][module] else "debug information"
+        self._problems[module] = f"the {kind} of {self._symbols.module_names[module]} {reason}"
+
+    def _file(self, module: int) -> Pdb | Path | None:
+        if module not in self._files:
+            self._files[module] = None
+            if self._symbols.search.lines:
+                find = self._find_pdb if self._modules["managed"][module] else self._find_dwarf
+                try:
+                    self._files[module] = find(module)
+                except UnusableFile as error:
+                    if self._expects_lines(module) or str(error) != MISSING:
+                        self._complain(module, str(error))
+        return self._files[module]
+
+    def _expects_lines(self, module: int) -> bool:
+        path, properties = self._text(module, "path"), self._trace.properties
+        is_host = "runtime_version" in properties and path == properties.get("executable")
+        is_users = self._symbols.module_roles[module] == Role.USER and not is_host
+        return bool(is_users and self._modules["build_id"][module] and not path.startswith(_SYSTEM_FOLDERS))
+
+    def _find_pdb(self, module: int) -> Pdb:
+        path, recorded, pdb_id = (self._text(module, column) for column in ("path", "pdb_path", "pdb_id"))
+        if not pdb_id:
+            raise UnusableFile(MISSING)
+        may_embed = self._symbols.module_roles[module] != Role.FRAMEWORK
+        return Pdb(*find_pdb(self._symbols.search, path, recorded, pdb_id, may_embed), pdb_id)
+
+    def _find_dwarf(self, module: int) -> Path | None:
+        files = self._symbols.elf_files(module)
+        if files and not files.dwarf:
+            raise UnusableFile(OTHER_BUILD if files.rejected else MISSING)
+        return files.dwarf if files else None
+
+    def _managed_lines(self, module: int, pdb: Pdb, frames: Ints) -> list[Line | None]:
+        tokens, offsets = self._frames["token"][frames].tolist(), self._frames["il_offset"][frames].tolist()
+        if unread := pdb.unread(tokens):
+            every = pdb.unread(self._tokens(module))
+            pdb.read(self._reader, every if len(every) <= _FEW_METHODS else unread)
+        return [pdb.line(token, offset - 1) for token, offset in zip(tokens, offsets, strict=True)]
+
+    def _native_lines(self, module: int, path: Path, frames: Ints) -> list[Line | None]:
+        from mixedtrace.symbols.dwarf import locate
+
+        cache = Cache("addresses", self._text(module, "build_id"))
+        addresses = (self._frames["address"][frames] - 1).tolist()
+        if unread := sorted(set(addresses) - cache.answers.keys()):
+            cache.add(dict(zip(unread, locate(path, unread), strict=True)))
+        found = [[Inlined(*level) for level in cache.answers[address]] for address in addresses]
+        return [
+            Line(levels[0].path, levels[0].number, True, tuple(levels[1:]))
+            if levels and levels[0].number
+            else None
+            for levels in found
+        ]
