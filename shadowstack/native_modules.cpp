@@ -83,6 +83,13 @@ bool read_headers(uintptr_t start, Record& into) {
         }
     }
     if (module.unwind_index) module.unwind_index += module.bias;
+    for (unsigned index = 0; index < header.e_phnum && !module.tables.size; index++) {
+        if (!peek(start + header.e_phoff + index * sizeof segment, segment)) return false;
+        AddressRange loaded{module.bias + segment.p_vaddr, segment.p_filesz};
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_R) && loaded.holds(module.unwind_index)) {
+            module.tables = loaded;
+        }
+    }
     return module.end != 0;
 }
 
@@ -142,11 +149,11 @@ bool keeps_build_id(const Record& record) {
 MXT_UNCHECKED bool is_same(const Record& record, const FoundObject& found) {
     if (record.module.bias != found.map->l_addr || record.name_hash != hash_name(found.map->l_name))
         return false;
-    if (record.build_id_address - found.start >= smallest_page - sizeof record.module.build_id) {
-        return !record.module.build_id_size || keeps_build_id(record);
-    }
-    auto* now = reinterpret_cast<const void*>(record.build_id_address);
-    return memcmp(now, record.module.build_id, record.module.build_id_size) == 0;
+    uintptr_t now = record.build_id_address;
+    size_t size = record.module.build_id_size;
+    bool is_in_first_page = now - found.start < smallest_page - size;
+    return !size || ((is_in_first_page || (is_readable(now) && is_readable(now + size - 1))) &&
+                     memcmp(reinterpret_cast<const void*>(now), record.module.build_id, size) == 0);
 }
 
 template <class Accept>

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "shadowstack/peek.h"
+
 namespace mxt {
 
 enum class NativeModuleId : uint32_t {};
@@ -14,7 +16,8 @@ struct NativeModule {
     uintptr_t bias;
     uintptr_t unwind_index;  // .eh_frame_hdr, or .ARM.exidx on 32-bit ARM; 0 if there is none.
     uintptr_t unwind_index_size;
-    const char* path;  // Absolute; stays valid after an unload.
+    AddressRange tables;  // The loaded segment that holds the index, and usually all that it refers to.
+    const char* path;     // Absolute; stays valid after an unload.
     uint8_t build_id[32];
     uint8_t build_id_size;
     uint64_t seen_at;                   // clock_microseconds()

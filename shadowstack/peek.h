@@ -9,6 +9,13 @@ namespace mxt {
 // No system has smaller pages, so this much is readable or not as a whole.
 inline constexpr uintptr_t smallest_page = 4096;
 
+struct AddressRange {
+    uintptr_t start = 0;
+    uintptr_t size = 0;
+
+    bool holds(uintptr_t address) const { return address - start < size; }
+};
+
 // These cost a system call, leave errno alone and are safe in signal handlers.
 bool is_readable(uintptr_t address);
 bool peek_bytes(uintptr_t address, void* into, size_t size);

@@ -15,7 +15,13 @@ struct SessionProvider {
     uint32_t level;
 };
 
-std::atomic<char*> misspelt_name{nullptr};
+std::atomic<char*> session_name{nullptr};
+std::atomic<bool> is_misspelt{false};
+
+void misspell(bool wanted) {
+    char* name = session_name.load();
+    if (name && is_misspelt.exchange(wanted) != wanted) *name ^= case_bit;
+}
 
 // The provider hangs in a list whose form has changed between versions, so pointers are simply followed.
 char* find_name(uintptr_t address, size_t words, int levels, const EventProvider& wanted, const Text& name) {
@@ -41,12 +47,15 @@ char* find_name(uintptr_t address, size_t words, int levels, const EventProvider
 
 void hide_from_event_source(uint64_t session, const EventProvider& provider) {
     char* name = find_name(static_cast<uintptr_t>(session), 32, 5, provider, Text().add_utf16(provider.name));
-    if (name) *name ^= case_bit;
-    misspelt_name.store(name);
+    session_name.store(name);
+    misspell(true);
 }
 
-void stop_hiding_from_event_source() {
-    if (char* name = misspelt_name.exchange(nullptr)) *name ^= case_bit;
+void stop_hiding_from_event_source() { misspell(false); }
+
+void hide_from_event_source_at_exit() {
+    misspell(true);
+    session_name.store(nullptr);  // It is about to be freed.
 }
 
 void note_start_up_progress() {

@@ -15,6 +15,9 @@ void hide_from_event_source(uint64_t session, const EventProvider& provider);
 
 void stop_hiding_from_event_source();
 
+// The source would build its manifest on being told that the session has stopped, too.
+void hide_from_event_source_at_exit();
+
 // A program can have event sources turned off, and then the wait ends once its own code is loading.
 void note_start_up_progress();
 

@@ -79,6 +79,7 @@ void handle_event(uintptr_t provider, uint32_t id, Payload payload) {
         if (!handle_sample_event(id, payload)) handle_gc_event(id, payload);
     } else if (pipe_provider.is(provider) && is_exiting()) {
         close_dotnet_session(collect_at_exit);
+        hide_from_event_source_at_exit();
     }
 }
 

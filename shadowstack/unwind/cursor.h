@@ -15,10 +15,11 @@ MXT_UNCHECKED inline T load(uintptr_t address) {
     return reinterpret_cast<const Unaligned*>(address)->value;
 }
 
-// Asks the kernel once for each page that it moves to. After a failure, every read gives zeros.
+// Asks the kernel about each page that it moves to outside `readable`. After a failure, every read gives
+// zeros.
 class Cursor {
 public:
-    explicit Cursor(uintptr_t start = 0) : position(start) {}
+    explicit Cursor(uintptr_t start = 0, AddressRange readable = {}) : position(start), readable_(readable) {}
 
     uintptr_t position;
 
@@ -44,7 +45,7 @@ public:
 
 private:
     bool reach(uintptr_t address) {
-        if (address / smallest_page == page_) return true;
+        if (address / smallest_page == page_ || readable_.holds(address)) return true;
         page_ = address / smallest_page;
         return is_readable(address);
     }
@@ -61,6 +62,7 @@ private:
         return 0;
     }
 
+    AddressRange readable_;
     uintptr_t page_ = UINTPTR_MAX;
     bool ok_ = true;
 };

@@ -48,7 +48,7 @@ struct IndexEntry {
 // The last function that starts at or before `address`.
 IndexEntry search_index(const NativeModule& module, uintptr_t address) {
     uintptr_t header = module.unwind_index;
-    Cursor cursor(header);
+    Cursor cursor(header, module.tables);
     auto version = cursor.next<uint8_t>();
     auto pointer_encoding = cursor.next<uint8_t>();
     auto count_encoding = cursor.next<uint8_t>();
@@ -103,7 +103,7 @@ Encoding read_common_entry(Cursor& cursor, CfiProgram& program) {
 
 Rule eh_frame_rule(const NativeModule& module, uintptr_t address) {
     CfiProgram program;
-    Cursor cursor(search_index(module, address).description);
+    Cursor cursor(search_index(module, address).description, module.tables);
     program.own.end = read_record_length(cursor);
     uintptr_t link = cursor.position;
     cursor.position = link - cursor.next<uint32_t>();
