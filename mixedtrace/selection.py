@@ -24,6 +24,7 @@ METRICS = {
     "own-peak-count": "count",
     "finalized": "bytes",
     "finalized-count": "count",
+    "resident": "bytes",
 }
 GROUPINGS = ("site", "stack", "function", "module", "type", "thread", "label", "process")
 
@@ -62,7 +63,7 @@ def count_metric(metric: str) -> str:
     """The metric that counts the blocks whose bytes `metric` adds up."""
     if METRICS[metric] == "count":
         return metric
-    return "allocations" if metric == "allocated" else f"{metric}-count"
+    return {"allocated": "allocations", "resident": "live-count"}.get(metric, f"{metric}-count")
 
 
 def bytes_metric(metric: str) -> str:

@@ -5,6 +5,7 @@
 #ifndef MIXEDTRACE_H
 #define MIXEDTRACE_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -31,6 +32,10 @@ int mixedtrace_set_sample_interval(uint64_t bytes);
 
 /* Labels what the calling thread allocates from now on. Null removes the label. */
 int mixedtrace_set_label(const char* label);
+
+/* For a library with a pool of its own: its blocks then count like malloc's. See docs/memory.md. */
+void mixedtrace_pool_allocate(const void* block, size_t size);
+void mixedtrace_pool_free(const void* block);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

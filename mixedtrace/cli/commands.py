@@ -25,6 +25,7 @@ COMMANDS = (
     Command("tree", "mixedtrace.cli.tree", "show the call tree, from the top or inverted"),
     Command("top", "mixedtrace.cli.top", "rank stacks, functions, modules or threads"),
     Command("types", "mixedtrace.cli.types", "rank managed types, with generations and sizes"),
+    Command("rss", "mixedtrace.cli.rss", "split resident memory into parts that add up"),
     Command("leaks", "mixedtrace.cli.leaks", "rank the stacks that keep growing"),
     Command("timeline", "mixedtrace.cli.timeline", "plot RSS, both heaps and collections over time"),
     Command("diff", "mixedtrace.cli.diff", "compare two traces, or two moments of one"),

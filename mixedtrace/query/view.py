@@ -176,6 +176,11 @@ class View:
         if metric == "largest-confirmed":
             pairs = zip(stored("largest_confirmed", moment), stored("peak", moment), strict=True)
             return Measure(*(np.where(self.in_heap("managed"), most, peak) for most, peak in pairs))
+        if metric == "resident":  # It is measured less often than mappings go.
+            live = self._measure("live", moment)
+            return Measure(
+                live.blocks, np.minimum(stored("resident", moment).bytes, np.maximum(live.bytes, 0))
+            )
         if metric == "own-peak":
             bounds = [stored(name, moment) for name in ("own_peak", "peak", "largest_confirmed")]
             bounds.append(self._measure("confirmed", moment))

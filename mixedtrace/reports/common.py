@@ -1,5 +1,6 @@
 """The parts that the reports' documents share."""
 
+import shlex
 from typing import Any
 
 from rich.cells import cell_len
@@ -13,6 +14,7 @@ from mixedtrace.reports.names import brief, shorten
 from mixedtrace.reports.screen import STYLES
 from mixedtrace.symbols.line import lines_text
 from mixedtrace.trace import Moment
+from mixedtrace.trace.strings import printable
 
 Document = dict[str, Any]
 _NARROWEST_BLAME = 16
@@ -57,6 +59,11 @@ def describe_moment(view: View, moment: Moment) -> Document:
 
 def margin_of(view: View, counters: Ints, metric: str | None = None) -> int:
     return view.margin(view.variance(metric)[counters].sum()) if view.sampled else 0
+
+
+def quoted_path(path: str) -> str:
+    """For a command that the user may copy."""
+    return shlex.quote(printable(path.encode(errors="surrogateescape")))
 
 
 def moment_text(moment: Document) -> str:

@@ -7,10 +7,11 @@ import numpy as np
 from mixedtrace.arrays import Ints, Mask, largest
 from mixedtrace.query import View
 from mixedtrace.query.blame import blame
-from mixedtrace.reports.common import Document, describe, margin_of
+from mixedtrace.query.resident import split_resident
+from mixedtrace.reports import verdict
+from mixedtrace.reports.common import Document, describe, margin_of, quoted_path
 from mixedtrace.reports.names import brief
 from mixedtrace.selection import bytes_metric, count_metric
-from mixedtrace.trace.strings import printable
 
 _TOTALS = (
     *("live", "live-count", "unconfirmed", "peak", "largest-confirmed"),
@@ -26,7 +27,9 @@ def build(view: View, top: int) -> Document:
     heaps = {name: _heap(view, name, top) for name in view.selection.heaps}
     types = _types(view, top) if "managed" in heaps else []
     properties = view.profile.trace.properties
+    split = split_resident(view.profile, view.at)
     document = describe(view) | {
+        "verdict": split and verdict.build(view, split),
         "command": view.profile.trace.command,
         "runtime_version": properties.get("runtime_version"),
         "duration": view.profile.moments[-1].time / 1e6,
@@ -94,6 +97,7 @@ def _sites(
                 "margin": margin_of(view, members, metric),
                 "count": int(counts[members].sum()),
                 "unconfirmed": int(unconfirmed[members].sum()),
+                "resident": int(view.column("resident")[members].sum()),
             }
         )
     return rows
@@ -151,7 +155,7 @@ def _types(view: View, top: int) -> list[Document]:
 
 def _next_steps(document: Document) -> list[list[str]]:
     """Each is a command and what it tells."""
-    trace = shlex.quote(printable(document["trace"].encode(errors="surrogateescape")))
+    trace = quoted_path(document["trace"])
     sites = [site for heap in document["heaps"].values() for site in heap["sites"][:1]]
     steps = []
     if sites:

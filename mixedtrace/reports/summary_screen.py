@@ -1,6 +1,6 @@
 """Prints the document of `report`."""
 
-from mixedtrace.reports import figures
+from mixedtrace.reports import figures, verdict
 from mixedtrace.reports.common import Document, blame_text, scope_text
 from mixedtrace.reports.names import shorten_type
 from mixedtrace.reports.screen import STYLES, Screen
@@ -16,6 +16,8 @@ def show(document: Document, screen: Screen) -> None:
     version = f" on .NET {document['runtime_version']}" if document["runtime_version"] else ""
     estimates = "; sampled, with 95% margins" if document["sampled"] else ""
     screen.header(document, f"{document['process']}{version}, {scope_text(document)}{estimates}")
+    if document["verdict"]:
+        verdict.show(document["verdict"], screen)
     heaps = {name: heap for name, heap in document["heaps"].items() if heap["allocations"] or heap["live"]}
     if not heaps:
         screen.paragraph("Nothing was allocated in this selection.")
@@ -64,13 +66,17 @@ def _show_heap(document: Document, name: str, heap: Document, screen: Screen) ->
         remark = "~ marks mostly unconfirmed bytes" if any(map(_is_unconfirmed, heap["sites"])) else ""
         screen.heading(f"{name.capitalize()} heap, {document['metric']}", remark)
         rows = [_figures(site, unit) for site in heap["sites"]]
+        if name == "mapped" and document["metric"] == "live":
+            for row, site in zip(rows, heap["sites"], strict=True):
+                row[-1] = f"{figures.size(site['resident'])} resident"
         if runtime["value"]:
             rows.append(_figures(runtime | {"margin": 0}, unit))
         lines, room = screen.columns([""] * 4, rows)
         for line, site in zip(lines[1:], heap["sites"], strict=False):
             screen.line(line, blame_text(site, room))
         if runtime["value"]:
-            screen.line(lines[-1], ("the runtime's own (JIT, type loading)", "dim"))
+            purposes = "code, loader heaps, assemblies" if name == "mapped" else "JIT, type loading"
+            screen.line(lines[-1], (f"the runtime's own ({purposes})", "dim"))
     if released := heap["released"]:
         heading, remark = _RELEASED[released["basis"]]
         when = f"{figures.size(released['total'])} at {figures.duration(released['time'])}"

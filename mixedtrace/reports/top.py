@@ -13,7 +13,7 @@ from mixedtrace.reports.screen import Screen
 from mixedtrace.reports.stacks import describe_frames, show_ranking
 from mixedtrace.selection import METRICS
 
-_COLUMNS = ("live", "live-count", "unconfirmed", "allocated", "allocations", "peak", "temporary")
+_COLUMNS = ("live", "live-count", "unconfirmed", "allocated", "allocations", "peak", "temporary", "resident")
 _PEAK_CANDIDATES = 200  # Beyond those shown; the ranking by a sum of peaks is only a first guess.
 
 
@@ -75,6 +75,8 @@ def _cells(document: Document, wide: bool) -> tuple[list[str], list[list[str]]]:
         extra = extra[: 2 if has_total else 3]
     if metric == "allocated":
         extra.insert(0, "allocations")
+    if document["heap"] == "mapped":
+        extra.insert(0, "resident")
     extra = [name for name in dict.fromkeys([*extra, sort]) if name != metric and name in METRICS]
     labels = {"live-count": "count" if "live" in metric else "live count", "own-peak-count": "its count"}
     headers = ["self" if has_total else metric, "", "", "total", "", "unconfirmed"]

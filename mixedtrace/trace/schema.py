@@ -27,6 +27,7 @@ MEASURES = (
     "largest_confirmed",
     "own_peak",
     "births",
+    "resident",
 )
 
 # Their rows are numbered from 1, so the reader puts a row of zeros, "none", before the first.
@@ -46,6 +47,7 @@ REFERENCES: dict[str, dict[str, str]] = {
     "counters": {"node": "nodes", "context": "contexts"},
     "moments": {"name": "strings", "kind": "strings"},
     "gauges": {"name": "strings"},
+    "mappings": {"part": "strings", "name": "strings"},
     "census": {"type": "types"},
     **{measure: {"counter": "counters"} for measure in MEASURES},
 }

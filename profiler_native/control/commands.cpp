@@ -3,6 +3,7 @@
 #include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/managed_heap/managed_heap.h"
 #include "profiler_native/managed_heap/sampled_objects.h"
+#include "profiler_native/mapped_heap/mapped_heap.h"
 #include "profiler_native/native_heap/tallies.h"
 #include "profiler_native/session/facts.h"
 #include "profiler_native/threads/recording.h"
@@ -74,6 +75,7 @@ int mixedtrace_reset() {
         managed_heap.restart_peaks();
         sampled_objects.restart_peaks();
         restart_native_peak();
+        restart_mapped_peak();
         return error;
     });
 }

@@ -25,6 +25,7 @@ enum class Measure {
     largest_confirmed,
     own_peak,
     births,
+    resident,
     kinds
 };
 

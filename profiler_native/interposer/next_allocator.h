@@ -41,6 +41,9 @@ public:
         return MXT_LIKELY(function) ? function : resolve();
     }
 
+    // Null also if it has not been looked up yet.
+    MXT_INLINE void* known_address() const { return function_.load(relaxed); }
+
 private:
     void* resolve();
 
@@ -52,6 +55,7 @@ template <class Function>
 struct Next : NextSymbol {
     using NextSymbol::NextSymbol;
     MXT_INLINE Function* get() { return reinterpret_cast<Function*>(address()); }
+    MXT_INLINE Function* known() const { return reinterpret_cast<Function*>(known_address()); }
 };
 
 // The linker gathers these into one array.

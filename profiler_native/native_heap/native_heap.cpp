@@ -78,6 +78,10 @@ MXT_NOINLINE NodeId locate_while_unwinding(ThreadState& state, const Registers& 
 
 }  // namespace
 
+NodeId locate_native_call(ThreadState& state, const Registers& from) {
+    return state.unwinding ? locate_while_unwinding(state, from) : state.locate(from);
+}
+
 void count_allocation(const void* address, size_t size, uintptr_t caller, const Registers& from) {
     this_thread.bytes_to_sample = 0;
     if (MXT_UNLIKELY(!recording.active.load(relaxed) || this_thread.untracked || is_reentered())) {

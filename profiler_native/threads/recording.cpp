@@ -24,6 +24,7 @@ void publish_settings() {
     uint32_t epoch = recording.epoch.load(relaxed);
     prepare_overflow_counter(Heap::managed, {{}, {}, epoch, recording.object_interval.load(relaxed)});
     prepare_overflow_counter(Heap::native, {{}, {}, epoch, recording.sample_interval.load(relaxed)});
+    prepare_overflow_counter(Heap::mapped, {{}, {}, epoch, 0});
     recording.generation.fetch_add(1, release);
 }
 

@@ -31,6 +31,7 @@ struct ThreadFlags {
     uintptr_t outer_caller;   // Who called operator new, while that calls malloc.
     bool untracked;           // What is allocated now is the tracer's.
     bool counting;            // The thread is inside the tracer's tables; only a signal handler can see this.
+    bool mapping;             // The same for the table of mappings.
 };
 
 extern MXT_THREAD_LOCAL ThreadFlags this_thread;

@@ -55,6 +55,7 @@ private:
         {output_, changes, "largest_confirmed counter~ count bytes"},
         {output_, changes, "own_peak counter~ count bytes"},
         {output_, changes, "births counter~ count bytes"},
+        {output_, changes, "resident counter~ count bytes"},
     };
     Table census_{output_, changes, "census type~ generation count bytes"};
     Table gauges_{output_, changes, "gauges name value"};

@@ -7,7 +7,9 @@
 #include "profiler_native/counters/losses.h"
 #include "profiler_native/managed_heap/managed_heap.h"
 #include "profiler_native/managed_heap/sampled_objects.h"
+#include "profiler_native/mapped_heap/mapped_heap.h"
 #include "profiler_native/native_heap/tallies.h"
+#include "profiler_native/resident/resident.h"
 #include "profiler_native/session/options.h"
 #include "profiler_native/session/proc.h"
 #include "profiler_native/threads/own_thread.h"
@@ -76,6 +78,8 @@ public:
         moment_.commits = commits;
         options.samples_objects() ? sampled_objects.report(moment_) : managed_heap.report(moment_);
         report_native_changes(moment_);
+        resident_.report(moment_, kind);
+        report_mapped_changes(moment_);
         report_collections(moment_);
         report_stack_checks(moment_);
         report_process(moment_);
@@ -102,6 +106,7 @@ private:
     Output output_;
     Definitions definitions_{output_};
     MomentTables moment_{output_};
+    ResidentMemory resident_{output_};
     Pace pace_;
     bool holds_committed_changes_ = false;
 };

@@ -1,0 +1,28 @@
+"""`mixedtrace rss`."""
+
+import argparse
+
+from mixedtrace.cli import views
+
+EXAMPLE = """
+mixedtrace rss app.mxt
+mixedtrace rss app.mxt --at 10m --by mapping --top 30
+"""
+# RSS belongs to the whole process.
+_NO_MEANING = ("heap", "metric", "since", "thread", "label", "focus", "ignore")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    views.add_trace(parser)
+    text = "what a row of the last table is (default: module)"
+    parser.add_argument("--by", choices=("module", "mapping"), default="module", help=text)
+    views.add_output(parser, 10, "modules or mappings")
+    views.add_selectors(parser, without=_NO_MEANING)
+
+
+def run(args: argparse.Namespace) -> int:
+    from mixedtrace.reports import rss
+
+    with views.working():
+        document = rss.build(views.open_view(args), args.top, args.by)
+    return views.present(args, document, rss.show)

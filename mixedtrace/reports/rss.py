@@ -1,0 +1,172 @@
+"""`rss`: resident memory in parts that add up, who asked for the native ones, and the mappings."""
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, largest, sum_by
+from mixedtrace.errors import MixedtraceError
+from mixedtrace.query import View
+from mixedtrace.query.blame import blame
+from mixedtrace.query.resident import FIGURES, PARTS, Split, mappings_at, split_resident
+from mixedtrace.reports import figures, verdict
+from mixedtrace.reports.common import Document, blame_text, describe_moment, moment_text
+from mixedtrace.reports.screen import Screen
+from mixedtrace.trace import Trace
+
+_BAR = 20
+_MOST_CAUSES = 5
+_LEAST_CAUSE = 0.02
+_HEADERS = {"rss": "RSS", "private_dirty": "dirty", "private_clean": "clean", "pss": "PSS"}
+
+
+def build(asked: View, top: int, by: str) -> Document:
+    profile, trace = asked.profile, asked.profile.trace
+    split = split_resident(profile, asked.at)
+    if split is None:
+        raise MixedtraceError(
+            f"{trace.path} has no figures for the mappings: it is merged, the process ended before they"
+            " were read, or /proc/self/smaps was not readable"
+        )
+    view = profile.select(heap="all", at=f"moment:{split.moment.number}")
+    mappings = mappings_at(trace, split.moment)
+    return {
+        "trace": str(trace.path),
+        "process": profile.process_name,
+        "at": describe_moment(view, split.moment),
+        "asked_at": describe_moment(view, asked.at),
+        "rss": split.rss,
+        "parts": split.parts,
+        "unconfirmed": split.unconfirmed,
+        "sampled": view.sampled,
+        "verdict": verdict.build(asked, split),
+        "vss": split.gauges.get("vss", 0),
+        "totals": {name: int(mappings[name].sum()) for name in FIGURES[2:]},
+        "allocator": {"name": trace.properties.get("allocator", "").rpartition("/")[2] or None}
+        | _known(split, "malloc", "in_use", "free"),
+        "cgroup": _known(split, "cgroup", "usage", "limit"),
+        "native": _runtime_or_application(view),
+        "by": by,
+        "rows": _rows(trace, mappings.columns, by, top),
+        "ended": trace.ended,
+        "warnings": profile.warnings(),
+    }
+
+
+def _known(split: Split, prefix: str, *names: str) -> Document:
+    return {name: split.gauges.get(f"{prefix}.{name}") for name in names}
+
+
+def _runtime_or_application(view: View) -> Document:
+    by_runtime = view.profile.stacks.by_runtime(np.arange(len(view.mask)))
+    sizes = {"malloc": view.column("live") * view.in_heap("native"), "mapped": view.column("resident")}
+    caused = (sizes["malloc"] + sizes["mapped"]) * by_runtime
+    groups = view.group("site", caused)
+    sums, symbols = groups.own(caused), view.profile.symbols
+    least = caused.sum() * _LEAST_CAUSE
+    sites = [n for n in largest(sums * (sums >= least)).tolist() if symbols.is_users(symbols[n])]
+    causes = []
+    for site in sites[:_MOST_CAUSES]:
+        found = blame(view.profile, groups.members(site), caused)
+        causes.append(
+            {"name": found.name, "what": found.what, "callers": found.callers, "bytes": int(sums[site])}
+            | {"lines": [line.document() for line in found.lines]}
+        )
+    return {
+        "runtime": {name: int(values[by_runtime].sum()) for name, values in sizes.items()},
+        "application": {name: int(values[~by_runtime].sum()) for name, values in sizes.items()},
+        "causes": causes,
+    }
+
+
+def _rows(trace: Trace, mappings: dict[str, Ints], by: str, top: int) -> list[Document]:
+    keys = mappings["start"] if by == "mapping" else mappings["name"] * len(trace.strings) + mappings["part"]
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    sums = {name: sum_by(group, mappings[name], len(first)) for name in FIGURES}
+    counts = np.bincount(group)
+    rows = []
+    for number in largest(sums["rss"] + sums["swap"], top).tolist():
+        row = {name: int(column[first[number]]) for name, column in mappings.items()}
+        letters = "".join(letter if row["protection"] >> bit & 1 else "-" for bit, letter in enumerate("rwx"))
+        place = {"start": row["start"], "protection": letters} if by == "mapping" else {}
+        rows.append(
+            {"name": trace.strings[row["name"]], "part": trace.strings[row["part"]], **place}
+            | {"mappings": int(counts[number])}
+            | {name: int(sums[name][number]) for name in FIGURES}
+        )
+    return rows
+
+
+def show(document: Document, screen: Screen) -> None:
+    estimates = "; the live parts are estimates" if document["sampled"] else ""
+    screen.header(document, f"{document['process']} at {moment_text(document['at'])}{estimates}")
+    if document["at"] != document["asked_at"]:
+        asked = moment_text(document["asked_at"])
+        screen.paragraph(f"This is the reading of the mappings that is nearest to {asked}.", "yellow", "! ")
+    verdict.show(document["verdict"], screen)
+    screen.line()
+    _show_parts(document, screen)
+    screen.line()
+    _show_totals(document, screen)
+    _show_native(document["native"], screen)
+    _show_rows(document, screen)
+
+
+def _show_parts(document: Document, screen: Screen) -> None:
+    parts, most = document["parts"], max(*document["parts"].values(), 1)
+    meanings = dict(PARTS)
+    if document["unconfirmed"]:
+        meanings["gc_live"] += f", {figures.size(document['unconfirmed'])} unconfirmed"
+    width = max(min(_BAR, screen.width - 72), 0)
+    cells = [
+        [figures.size(v), figures.share(v, document["rss"]), name.ljust(12)] for name, v in parts.items()
+    ]
+    lines, room = screen.columns([""] * 3, cells)
+    for line, (name, value) in zip(lines[1:], parts.items(), strict=True):
+        bar = ("█" * round(value / most * width)).ljust(width) + " " * bool(width)
+        meaning = meanings[name] if len(bar + meanings[name]) <= room else ""
+        screen.line(line, (bar, "cyan"), (meaning, "dim"))
+
+
+def _show_totals(document: Document, screen: Screen) -> None:
+    def listed(values: Document, *names: str) -> str:
+        return ", ".join(f"{_label(name)} {figures.size(values[name] or 0)}" for name in names)
+
+    screen.paragraph(listed(document | document["totals"], "vss", *document["totals"]), indent="Process    ")
+    if (allocator := document["allocator"])["in_use"]:
+        screen.paragraph(
+            f"{allocator['name']} says: {listed(allocator, 'in_use', 'free')}", indent="Allocator  "
+        )
+    if (cgroup := document["cgroup"])["usage"]:
+        limit = listed(cgroup, "limit") if cgroup["limit"] else "no limit"
+        screen.paragraph(f"{listed(cgroup, 'usage')}, {limit}", indent="Cgroup     ")
+
+
+def _label(name: str) -> str:
+    return name.upper() if name.endswith("ss") else name.replace("_", " ")
+
+
+def _show_native(native: Document, screen: Screen) -> None:
+    if not any(native["runtime"].values()):
+        return
+    screen.heading("Runtime or application", "live malloc blocks, and resident mappings")
+    rows = [[*map(figures.size, native[who].values()), who] for who in ("runtime", "application")]
+    screen.table(["malloc", "mapped", "asked for by"], rows)
+    if causes := native["causes"]:
+        screen.heading("Methods that made the runtime ask")
+        lines, room = screen.columns([""], [[figures.size(cause["bytes"])] for cause in causes])
+        for line, cause in zip(lines[1:], causes, strict=True):
+            screen.line(line, blame_text(cause, room))
+
+
+def _show_rows(document: Document, screen: Screen) -> None:
+    screen.heading(f"Largest, by {document['by']}", "dirty and clean pages are private")
+    shown = ("rss", "private_dirty", "private_clean", "shared", "pss", "swap")
+    cells = []
+    for row in document["rows"]:
+        name = row["name"].removesuffix(" (deleted)")
+        name = name.rpartition("/")[2] if screen.limited else name
+        if row["part"] != "files":
+            name = f"{row['part']}: {name}" if name else row["part"]
+        if "start" in row:
+            name = f"{row['start']:x} {row['protection']} {name}"
+        cells.append([*(figures.size(row[figure]) if row[figure] else "" for figure in shown), name])
+    screen.table([*(_HEADERS.get(figure, figure) for figure in shown), document["by"]], cells)

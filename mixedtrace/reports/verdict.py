@@ -1,0 +1,86 @@
+"""One line that says where most of RSS is, and what to do about that."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixedtrace.query import View
+from mixedtrace.query.resident import Split
+from mixedtrace.reports import figures
+from mixedtrace.reports.common import Document, quoted_path
+from mixedtrace.reports.screen import Screen
+
+
+class Finding(NamedTuple):
+    phrase: str
+    step: str  # {trace} stands for the file.
+    weight: float = 1  # How much a byte of it counts towards the verdict.
+
+
+_FINDINGS = {
+    "gc_live": Finding(
+        "live objects", "see who keeps allocating them: mixedtrace leaks {trace} --heap managed"
+    ),
+    # Every process has its young generation's budget here, which does not grow with time.
+    "gc_held": Finding(
+        "free space that the GC keeps",
+        "that part is no leak; DOTNET_GCgen0size, DOTNET_GCConserveMemory or DOTNET_GCHeapHardLimit shrink it",
+        0.5,
+    ),
+    "malloc_live": Finding(
+        "live native blocks", "see who never frees them: mixedtrace leaks {trace} --heap native"
+    ),
+    "malloc_held": Finding(
+        "freed but kept by malloc",
+        "that part is no leak; call malloc_trim(0), or set MALLOC_ARENA_MAX=2 or MALLOC_TRIM_THRESHOLD_=131072",
+    ),
+    "runtime": Finding("the runtime's code and types", "see which methods cause it: mixedtrace rss {trace}"),
+    "stacks": Finding("thread stacks", "look for threads that never end, or that go very deep"),
+    # Mostly shared with other processes, and the kernel can take them back.
+    "files": Finding("libraries and mapped files", "see which: mixedtrace rss {trace}", 0.25),
+    "other_mapped": Finding(
+        "mapped directly", "see by whom: mixedtrace top {trace} --heap mapped --metric resident"
+    ),
+    "unexplained": Finding("of no known owner", "see its addresses: mixedtrace rss {trace} --by mapping"),
+}
+_GARBAGE = Finding(
+    "objects that may be garbage", "take a snapshot, whose full collection tells which are live"
+)
+_UNSEEN_OBJECTS = Finding("the GC's heap", "trace the run from its start to see which objects are in it")
+_OTHER_ALLOCATOR = "that part is no leak; see the allocator's settings for purging or releasing free pages"
+_SECOND_SHARE = 0.1
+
+
+def build(view: View, split: Split) -> Document:
+    trace = view.profile.trace
+    sizes = {name: split.parts[name] for name in _FINDINGS}
+    findings = dict(_FINDINGS)
+
+    by_runtime = view.in_heap("native") & view.profile.stacks.by_runtime(np.arange(len(view.mask)))
+    whole = view.profile.select(at=f"moment:{split.moment.number}")
+    for_runtime = min(int(whole.values[by_runtime].sum()), sizes["malloc_live"])
+    sizes["malloc_live"] -= for_runtime
+    sizes["runtime"] += for_runtime
+    if split.unconfirmed * 2 > sizes["gc_live"]:
+        findings["gc_live"] = _GARBAGE
+    if not sizes["gc_live"] or "attached" in trace.properties or trace.gauge_series("paused").any():
+        findings["gc_held"] = _UNSEEN_OBJECTS
+    if trace.properties.get("allocator") != "glibc":
+        findings["malloc_held"] = findings["malloc_held"]._replace(step=_OTHER_ALLOCATOR)
+
+    first, second = sorted(sizes, key=lambda name: -sizes[name] * findings[name].weight)[:2]
+    named = [first] + [second] * (sizes[second] >= split.rss * _SECOND_SHARE)
+    text = f"RSS {figures.size(split.rss)}"
+    if limit := split.gauges.get("cgroup.limit", 0):
+        if (usage := split.gauges.get("cgroup.usage", 0)) * 2 > limit:
+            text += f" (its cgroup is at {figures.share(usage, limit)} of {figures.size(limit)})"
+    if split.moment != view.at:
+        text += f" at {figures.duration(split.moment.time / 1e6)}"
+    text += ": " + ", ".join(f"{figures.share(sizes[n], split.rss)} is {findings[n].phrase}" for n in named)
+    step = findings[first].step.replace("{trace}", quoted_path(str(trace.path)))
+    return {"part": first, "bytes": sizes[first], "text": f"{text}.", "next": step}
+
+
+def show(verdict: Document, screen: Screen) -> None:
+    screen.paragraph(verdict["text"], "bold")
+    screen.paragraph(verdict["next"], indent="→ ")

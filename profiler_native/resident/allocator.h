@@ -1,0 +1,22 @@
+// What the program's allocator says of itself.
+#pragma once
+
+#include "profiler_native/counters/measures.h"
+
+namespace mxt {
+
+// Call once before the writer starts, which must not wait for the loader.
+void find_allocator_functions();
+
+bool is_glibc_malloc();
+
+struct AllocatorFigures {
+    int64_t in_use;
+    int64_t free;
+};
+
+// Takes the allocator's locks, and in glibc visits every free block. Leaves the figures alone if the
+// allocator gives none.
+void read_allocator(AllocatorFigures& figures);
+
+}  // namespace mxt

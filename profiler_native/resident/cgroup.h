@@ -1,0 +1,17 @@
+// The memory figures of the process's control group, version 1 or 2.
+#pragma once
+
+#include <cstdint>
+
+namespace mxt {
+
+// 0 stands for unknown, and for no limit.
+struct CgroupFigures {
+    int64_t usage;
+    int64_t limit;
+};
+
+// Of the process's group and those above it, the one with the lowest limit.
+CgroupFigures read_cgroup();
+
+}  // namespace mxt

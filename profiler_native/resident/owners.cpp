@@ -1,0 +1,167 @@
+#include "profiler_native/resident/owners.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "profiler_native/mapped_heap/libraries.h"
+#include "profiler_native/mapped_heap/mapped_heap.h"
+#include "profiler_native/resident/allocator.h"
+#include "shadowstack/peek.h"
+
+namespace mxt {
+namespace {
+
+constexpr uintptr_t largest_guard = 64 << 10;
+
+bool starts_with(const char* text, const char* start) { return strncmp(text, start, strlen(start)) == 0; }
+
+// For a mapping whose name says whose it is.
+Part part_by_name(const KernelMapping& mapping) {
+    const char* path = mapping.path;
+    if (is_runtime_code_file(mapping)) return Part::runtime;
+    if (strstr(path, "/libmixedtrace.so")) return Part::tracer;
+    for (const char* shared_memory : {"/memfd:", "/dev/zero", "/SYSV", "[anon_shmem:"}) {
+        if (starts_with(path, shared_memory)) return Part::other_mapped;
+    }
+    if (mapping.has_file || starts_with(path, "[v") || starts_with(path, "[sig")) return Part::files;
+    if (starts_with(path, "[stack")) return Part::stacks;
+    return Part::unexplained;
+}
+
+// glibc's heaps for other threads lie at multiples of their largest size, and start with the address of
+// their arena, which lies at the start of such a heap.
+bool is_glibc_arena(uintptr_t start) {
+    constexpr uintptr_t alignment = sizeof(void*) == 8 ? 64 << 20 : 1 << 20;
+    uintptr_t arena;
+    return start % alignment == 0 && peek(start, arena) && arena > alignment &&
+           arena % alignment < smallest_page;
+}
+
+}  // namespace
+
+bool is_runtime_code_file(const KernelMapping& mapping) {
+    return starts_with(mapping.path, "/memfd:doublemapper") ||
+           starts_with(mapping.path, "/dev/shm/shm-dotnet-");
+}
+
+void Residency::enter(uintptr_t mapping_end) {
+    limit_ = mapping_end;
+    start_ = end_ = 0;
+}
+
+bool Residency::has(uintptr_t page) {
+    if (page < start_ || page >= end_) {
+        start_ = page;
+        end_ = page + std::min<uintptr_t>(limit_ - page, window_pages * page_size);
+        if (mincore(reinterpret_cast<void*>(page), end_ - page, pages_) != 0)
+            memset(pages_, 0, sizeof pages_);
+    }
+    return pages_[(page - start_) >> __builtin_ctzl(page_size)] & 1;
+}
+
+uint64_t Residency::count(uintptr_t start, uintptr_t end) {
+    uint64_t resident = 0;
+    for (uintptr_t page = start; page < end; page += page_size) resident += has(page);
+    return resident;
+}
+
+bool Owners::begin() {
+    update_libraries();
+    previous_end_ = 0;
+    has_glibc_malloc_ = is_glibc_malloc();
+    bool copied = copy_ranges(ranges_);
+    range_ = ranges_.begin();
+    return copied;
+}
+
+void Owners::add(uintptr_t start, uintptr_t end, Part part, StringId name, AccountId account) {
+    if (part == Part::files && account == AccountId{}) account = library_account_at(start);
+    if (start < end) pieces_.push({start, end, part, name, account, 1});
+}
+
+// glibc gives a large block a mapping of its own, which starts with a zero and its size plus 2.
+uintptr_t Owners::find_direct_block(uintptr_t start, uintptr_t end, uintptr_t& size) {
+    constexpr unsigned most_probes = 512;
+    unsigned probes = 0;
+    for (uintptr_t page = start; page < end && probes < most_probes; page += residency_.page_size) {
+        if (!residency_.has(page)) continue;
+        probes++;
+        uintptr_t header[2];
+        if (!peek(page, header) || header[0] || header[1] % residency_.page_size != 2) continue;
+        size = header[1] - 2;
+        if (size && size <= end - page) return page;
+    }
+    size = 0;
+    return end;
+}
+
+// libc and the loader map memory without passing through the interposer.
+void Owners::add_unclaimed(const KernelMapping& mapping, uintptr_t start, uintptr_t end) {
+    if (start == end) return;
+    Part named = part_by_name(mapping);
+    if (named != Part::unexplained) return add(start, end, named, intern_string(mapping.path));
+    if (strcmp(mapping.path, "[heap]") == 0)
+        return add(start, end, Part::malloc, intern_string(mapping.path));
+    if (mapping.reads_randomly) return add(start, end, Part::tracer);
+    if (has_glibc_malloc_ && is_glibc_arena(start)) return add(start, end, Part::malloc);
+
+    Part part = start == previous_end_ ? follower_ : Part::unexplained;
+    // Newer kernels mark stacks, which also keeps them from joining anything else.
+    if (mapping.avoids_huge_pages && (has_glibc_malloc_ || part == Part::stacks))
+        return add(start, end, Part::stacks);
+    if (!has_glibc_malloc_ && part == Part::unexplained) part = Part::malloc;
+    StringId name = part == Part::files || part == Part::tracer ? follower_name_ : StringId{};
+    while (start < end) {
+        uintptr_t size = 0;
+        uintptr_t block = has_glibc_malloc_ ? find_direct_block(start, end, size) : end;
+        add(start, block, part, name);
+        add(block, block + size, Part::malloc_direct);
+        start = block + size;
+        part = Part::unexplained;
+        name = {};
+    }
+}
+
+void Owners::weigh() {
+    uint64_t total = 0;
+    for (Piece& piece : pieces_) total += piece.weight = residency_.count(piece.start, piece.end);
+    if (total) return;
+    for (Piece& piece : pieces_) piece.weight = (piece.end - piece.start) / residency_.page_size;
+}
+
+const Vector<Piece>& Owners::divide(const KernelMapping& mapping) {
+    pieces_.clear();
+    while (range_ != ranges_.end() && range_->end <= mapping.start) range_++;
+    bool is_claimed = range_ != ranges_.end() && range_->start < mapping.end;
+    Part named = part_by_name(mapping);
+    if (mapping.usage.of[Usage::rss] || mapping.usage.of[Usage::swap]) {
+        residency_.enter(mapping.end);
+        uintptr_t at = mapping.start;
+        for (const Range* range = range_; range != ranges_.end() && range->start < mapping.end; range++) {
+            uintptr_t start = std::max(range->start, at);
+            add_unclaimed(mapping, at, start);
+            at = std::min(range->end, mapping.end);
+            const char* mapper = range->module == NativeModuleId{} ? "" : native_module(range->module).path;
+            // An allocator or a pool can use a file as well.
+            Part part = named == Part::unexplained || range->part == Part::malloc ? range->part : named;
+            bool has_own_name = *mapping.path && !starts_with(mapping.path, "/dev/zero");
+            add(start, at, part, intern_string(has_own_name ? mapping.path : mapper), range->account);
+        }
+        add_unclaimed(mapping, at, mapping.end);
+        if (pieces_.size() > 1) weigh();
+    }
+
+    previous_end_ = is_claimed ? 0 : mapping.end;
+    follower_ = Part::unexplained;
+    if (mapping.has_file && mapping.protection & PROT_WRITE && named != Part::runtime) {
+        // A library's zeroed data follows the rest of it.
+        follower_ = named;
+        follower_name_ = intern_string(mapping.path);
+    } else if (!mapping.has_file && !mapping.protection && mapping.end - mapping.start <= largest_guard) {
+        follower_ = Part::stacks;
+    }
+    return pieces_;
+}
+
+}  // namespace mxt

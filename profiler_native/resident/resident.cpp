@@ -1,0 +1,139 @@
+#include "profiler_native/resident/resident.h"
+
+#include <cstdlib>
+
+#include "profiler_native/mapped_heap/mapped_heap.h"
+#include "profiler_native/threads/own_thread.h"
+#include "profiler_native/threads/recording.h"
+
+namespace mxt {
+namespace {
+
+constexpr const char* part_gauges[] = {"rss.unexplained",   "rss.gc",           "rss.malloc",
+                                       "rss.malloc_direct", "rss.runtime",      "rss.stacks",
+                                       "rss.files",         "rss.other_mapped", "rss.tracer"};
+static_assert(sizeof part_gauges / sizeof *part_gauges == static_cast<int>(Part::kinds));
+
+// Reading smaps runs beside the program, but the allocator's figures can hold up its threads.
+constexpr int64_t rest_after_mappings = 100;
+constexpr int64_t rest_after_allocator = 500;
+constexpr int64_t longest_rest = 60 * one_second;
+
+// Does the work, and returns when it may be done again: after `rest` times the processor time that it took.
+template <class Work>
+int64_t paced(int64_t rest, Work work) {
+    uint64_t before = clock_microseconds(CLOCK_THREAD_CPUTIME_ID);
+    work();
+    return elapsed() + rest * static_cast<int64_t>(clock_microseconds(CLOCK_THREAD_CPUTIME_ID) - before);
+}
+
+}  // namespace
+
+bool ResidentMemory::Row::same_as(const Row& other) const {
+    return end == other.end && part == other.part && protection == other.protection && name == other.name &&
+           memcmp(&usage, &other.usage, sizeof usage) == 0;
+}
+
+bool ResidentMemory::is_stale(const ProcessSize& size) const {
+    int64_t change = std::abs(size.resident_bytes - size_when_read_.resident_bytes);
+    return change > size.resident_bytes / 200 || size.virtual_bytes != size_when_read_.virtual_bytes ||
+           elapsed() - time_read_ > longest_rest;
+}
+
+void ResidentMemory::add_rows(const KernelMapping& mapping, const Vector<Piece>& pieces) {
+    uint64_t total = 0, before = 0;
+    for (const Piece& piece : pieces) total += piece.weight;
+    for (const Piece& piece : pieces) {
+        Row row{piece.start, piece.end, piece.part, mapping.protection, piece.name, {}};
+        // Rounding the running sum makes the pieces add up to the mapping.
+        for (int figure = 0; figure < Usage::figures; figure++) {
+            uint64_t whole = mapping.usage.of[figure];
+            row.usage.of[figure] = whole * (before + piece.weight) / total - whole * before / total;
+        }
+        before += piece.weight;
+
+        // RSS counts a page once for each mapping of it, and PSS shares it out among them.
+        auto resident = static_cast<int64_t>(row.usage.of[Usage::rss] << 10);
+        auto own =
+            is_runtime_code_file(mapping) ? static_cast<int64_t>(row.usage.of[Usage::pss] << 10) : resident;
+        of_part_[static_cast<int>(piece.part)] += own;
+        of_part_[static_cast<int>(Part::unexplained)] += resident - own;
+        if (piece.part == Part::malloc_direct)
+            direct_block_bytes_ += static_cast<int64_t>(piece.end - piece.start);
+        if (own) add_resident_share(piece.account, own);
+
+        Row* last = rows_.empty() ? nullptr : &rows_.back();
+        if (&piece != pieces.begin() && last && last->part == row.part && last->name == row.name) {
+            last->end = row.end;
+            for (int figure = 0; figure < Usage::figures; figure++)
+                last->usage.of[figure] += row.usage.of[figure];
+        } else if (!last || last->start < row.start) {  // A mapping that changes during the pass can recur.
+            rows_.push(row);
+        }
+    }
+}
+
+void ResidentMemory::read_mappings() {
+    if (!owners_.begin() || !smaps_.open()) return;
+    rows_.clear();
+    has_new_rows_ = true;
+    memset(of_part_, 0, sizeof of_part_);
+    direct_block_bytes_ = 0;
+    clear_resident_shares();
+    for (KernelMapping mapping; smaps_.next(mapping);) add_rows(mapping, owners_.divide(mapping));
+    size_when_read_ = process_size();
+    time_read_ = elapsed();
+    cgroup_ = read_cgroup();
+}
+
+void ResidentMemory::report_rows(bool commits) {
+    if (!has_new_rows_) return;
+    auto add = [&](const Row& row) {
+        const uint64_t* of = row.usage.of;
+        const char* part = part_gauges[static_cast<int>(row.part)] + strlen("rss.");
+        table_.add(row.start >> 10, (row.end - row.start) >> 10, intern_string(part), row.name,
+                   row.protection, of[Usage::rss], of[Usage::pss], of[Usage::private_dirty],
+                   of[Usage::private_clean], of[Usage::shared], of[Usage::swap]);
+    };
+    const Row* old = committed_rows_.begin();
+    auto remove_up_to = [&](uintptr_t start) {
+        for (; old != committed_rows_.end() && old->start < start; old++)
+            add({old->start, old->start, {}, 0, {}, {}});
+    };
+    for (const Row& row : rows_) {
+        remove_up_to(row.start);
+        bool is_known = old != committed_rows_.end() && old->start == row.start;
+        if (!is_known || !old->same_as(row)) add(row);
+        old += is_known;
+    }
+    remove_up_to(UINTPTR_MAX);
+    if (!commits) return;
+    committed_rows_.clear();
+    committed_rows_.append(rows_.begin(), rows_.size());
+    has_new_rows_ = false;
+}
+
+void ResidentMemory::report(Changes& changes, const char* kind) {
+    auto is = [&](const char* name) { return strcmp(kind, name) == 0; };
+    if (is("snapshot") || is("exit") ||
+        (is("tick") && elapsed() >= next_reading_ && is_stale(process_size()))) {
+        next_reading_ = paced(rest_after_mappings, [&] { read_mappings(); });
+    }
+    // The exit can come from a signal handler that has interrupted malloc.
+    if (is("snapshot") || is("closing") ||
+        (recording.active.load(relaxed) && elapsed() >= next_allocator_reading_)) {
+        next_allocator_reading_ = paced(rest_after_allocator, [&] { read_allocator(allocator_); });
+    }
+
+    report_rows(changes.commits);
+    for (int part = 0; part < static_cast<int>(Part::kinds); part++)
+        changes.gauge(part_gauges[part], of_part_[part]);
+    changes.gauge("rss.when_read", size_when_read_.resident_bytes);
+    changes.gauge("malloc.direct", direct_block_bytes_);
+    changes.gauge("malloc.in_use", allocator_.in_use);
+    changes.gauge("malloc.free", allocator_.free);
+    changes.gauge("cgroup.usage", cgroup_.usage);
+    changes.gauge("cgroup.limit", cgroup_.limit);
+}
+
+}  // namespace mxt

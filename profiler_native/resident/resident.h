@@ -1,0 +1,55 @@
+// Reports where the resident memory is, as often as that is cheap.
+#pragma once
+
+#include "profiler_native/resident/allocator.h"
+#include "profiler_native/resident/cgroup.h"
+#include "profiler_native/resident/owners.h"
+#include "profiler_native/session/proc.h"
+#include "profiler_native/writer/table.h"
+
+namespace mxt {
+
+class ResidentMemory {
+public:
+    explicit ResidentMemory(Output& output) : output_(output) {}
+
+    // `kind` is the moment's.
+    void report(Changes& changes, const char* kind);
+
+private:
+    struct Row {
+        uintptr_t start;
+        uintptr_t end;
+        Part part;
+        int protection;
+        StringId name;
+        Usage usage;
+
+        bool same_as(const Row& other) const;
+    };
+
+    bool is_stale(const ProcessSize& size) const;
+    void read_mappings();
+    void add_rows(const KernelMapping& mapping, const Vector<Piece>& pieces);
+    void report_rows(bool commits);
+
+    Output& output_;
+    Table table_{output_, Table::Holds::changes,
+                 "mappings start~ size part name protection rss pss private_dirty private_clean shared swap"};
+    Smaps smaps_;
+    Owners owners_;
+    Vector<Row> rows_;
+    Vector<Row> committed_rows_;
+    bool has_new_rows_ = false;
+
+    int64_t of_part_[static_cast<int>(Part::kinds)] = {};
+    int64_t direct_block_bytes_ = 0;
+    ProcessSize size_when_read_{};
+    int64_t time_read_ = 0;
+    int64_t next_reading_ = 0;
+    int64_t next_allocator_reading_ = 0;
+    AllocatorFigures allocator_{};
+    CgroupFigures cgroup_{};
+};
+
+}  // namespace mxt

@@ -1,0 +1,89 @@
+#include "profiler_native/resident/smaps.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+namespace mxt {
+namespace {
+
+constexpr size_t buffer_bytes = 8 * path_capacity;
+
+void parse_heading(char* line, KernelMapping& mapping) {
+    mapping.start = static_cast<uintptr_t>(strtoull(line, &line, 16));
+    mapping.end = static_cast<uintptr_t>(strtoull(line + 1, &line, 16));
+    mapping.protection =
+        (line[1] == 'r') * PROT_READ | (line[2] == 'w') * PROT_WRITE | (line[3] == 'x') * PROT_EXEC;
+    // The permissions, the offset and the device come before the inode.
+    for (int skipped = 0; skipped < 3 && *line; skipped++) line += 1 + strcspn(line + 1, " ");
+    mapping.has_file = strtoull(line, &line, 10) != 0;
+    line += strspn(line, " ");
+    size_t length = strnlen(line, path_capacity - 1);
+    memcpy(mapping.path, line, length);
+    mapping.path[length] = 0;
+    mapping.usage = {};
+}
+
+void parse_figure(const char* line, Usage& usage) {
+    static constexpr struct {
+        char name[16];
+        size_t length;
+        Usage::Figure figure;
+    } wanted[] = {{"Rss:", 4, Usage::rss},
+                  {"Pss:", 4, Usage::pss},
+                  {"Private_Dirty:", 14, Usage::private_dirty},
+                  {"Private_Clean:", 14, Usage::private_clean},
+                  {"Shared_Clean:", 13, Usage::shared},
+                  {"Shared_Dirty:", 13, Usage::shared},
+                  {"Swap:", 5, Usage::swap}};
+    for (const auto& [name, length, figure] : wanted) {
+        if (line[0] == name[0] && strncmp(line, name, length) == 0)
+            usage.of[figure] += strtoull(line + length, nullptr, 10);
+    }
+}
+
+}  // namespace
+
+bool Smaps::open() {
+    text_.clear();
+    position_ = 0;
+    if (!text_.reserve(buffer_bytes)) return false;
+    // Unlike /proc/self, this works after the main thread has ended.
+    file_ = ::open("/proc/thread-self/smaps", O_RDONLY | O_CLOEXEC);
+    return file_ >= 0;
+}
+
+char* Smaps::next_line() {
+    for (;;) {
+        char* line = text_.begin() + position_;
+        size_t rest = text_.size() - position_;
+        if (auto* end = static_cast<char*>(memchr(line, '\n', rest))) {
+            *end = 0;
+            position_ += static_cast<size_t>(end + 1 - line);
+            return line;
+        }
+        memmove(text_.begin(), line, rest);
+        ssize_t length = read(file_, text_.begin() + rest, buffer_bytes - rest);
+        if (length <= 0) return nullptr;
+        text_.resize(rest + static_cast<size_t>(length));
+        position_ = 0;
+    }
+}
+
+bool Smaps::next(KernelMapping& mapping) {
+    while (char* line = next_line()) {
+        if (line[0] < 'A' || line[0] > 'Z') {
+            parse_heading(line, mapping);
+        } else if (line[0] != 'V' || strncmp(line, "VmFlags:", 8) != 0) {
+            parse_figure(line, mapping.usage);
+        } else {
+            mapping.reads_randomly = strstr(line, " rr");
+            mapping.avoids_huge_pages = strstr(line, " nh");
+            return true;
+        }
+    }
+    close(file_);
+    return false;
+}
+
+}  // namespace mxt
