@@ -108,7 +108,10 @@ def test_run_prints_the_guilty_lines(program, cli, tmp_path):
     assert f"Lines.Native Lines.cs:{marked('much')[0]}" in report
     assert [path.name for path in tmp_path.glob("*.mxt")] == ["t.mxt"]
     for view in (["top"], ["top", "--by=site"], ["tree"]):
-        assert f"Lines.Loop  Lines.cs:{marked('InLoop')[0]}\n" in cli(*view, tmp_path / "t.mxt").stdout
+        assert (
+            f"Lines.Loop  Lines.cs:{marked('InLoop')[0]}\n"
+            in cli(*view, tmp_path / "t.mxt", "--focus=InLoop").stdout
+        )
     assert "Lines.cs" not in cli("report", tmp_path / "t.mxt", "--no-lines").stdout
 
 
