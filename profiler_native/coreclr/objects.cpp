@@ -42,9 +42,7 @@ MXT_NOINLINE uint32_t find_type(RuntimeId object, RuntimeId type) {
     return id;
 }
 
-}  // namespace
-
-Result on_object_allocated(void*, RuntimeId object, RuntimeId type) {
+MXT_NOINLINE Result log_object(RuntimeId object, RuntimeId type) {
     // Objects are followed to the very end: the last collection must be able to tell reused addresses.
     Counting counting;
     ThreadState* state = current_thread_state();
@@ -73,6 +71,35 @@ Result on_object_allocated(void*, RuntimeId object, RuntimeId type) {
         count_loss(Loss::objects_past_memory_cap);
     }
     return ok;
+}
+
+// The same for an object that follows the thread's last one, from a stack and of a type that it has seen
+// lately. Returns false, having logged nothing, in any other case.
+MXT_INLINE bool log_usual_object(ThreadState& state, RuntimeId object, RuntimeId type) {
+    if (MXT_UNLIKELY(!state.takes_shortcut || !state.is_current() || state.exception_seen ||
+                     object != state.next_object || !trusts_method_tables.load(relaxed))) {
+        return false;
+    }
+    Counting counting;
+    NodeId node = mxt_shadow_stack.node();
+    uint64_t size = size_from_method_table(object, type);
+    RecentCounter::Key key(type, node, state.object_context, size);
+    const RecentCounter& known = state.recent_for(key);
+    if (MXT_UNLIKELY(!(known.key == key) || known.wants_site || state.until_site_probe == 1 ||
+                     !state.log->has_room())) {
+        return false;
+    }
+    state.until_site_probe--;
+    state.next_object = object + static_cast<uintptr_t>(size);
+    state.log->append_in_room({object, size, known.counter});
+    return true;
+}
+
+}  // namespace
+
+Result on_object_allocated(void*, RuntimeId object, RuntimeId type) {
+    ThreadState* state = this_thread.state;
+    return MXT_LIKELY(state && log_usual_object(*state, object, type)) ? ok : log_object(object, type);
 }
 
 }  // namespace mxt

@@ -45,7 +45,7 @@ CounterId counter_of(const CounterKey& key);
 void prepare_overflow_counter(Heap heap, const Context& context);
 
 MXT_INLINE uint8_t size_class_of(uint64_t size) {
-    return size > 1 ? static_cast<uint8_t>(64 - __builtin_clzll(size - 1)) : 0;
+    return static_cast<uint8_t>(63 - __builtin_clzll((2 * size - (size != 0)) | 1));
 }
 
 // A CallSite's `allocated`.

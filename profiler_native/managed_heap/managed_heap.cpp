@@ -11,47 +11,63 @@ ObjectLog* ManagedHeap::add_log() {
     return index ? &logs_[index] : nullptr;
 }
 
+// The thread may have made a counter a moment ago. Objects that find no room are followed but not counted.
+void ManagedHeap::prepare_counts(Block* begin, Block* end) {
+    if (counts_.prepare()) return;
+    count_loss(Loss::objects_past_memory_cap, static_cast<uint64_t>(end - begin));
+    for (Block* object = begin; object != end; object++) *object = {object->address(), object->size(), {}};
+}
+
 void ManagedHeap::count_logs() {
     for (uint32_t index = 1; index <= logs_.last(); index++) {
         logs_[index].count_new([&](Block* begin, Block* end) {
-            // The thread may have made a counter a moment ago.
-            if (!counts_.prepare()) {
-                count_loss(Loss::objects_past_memory_cap, static_cast<uint64_t>(end - begin));
-                for (Block* object = begin; object != end; object++)
-                    *object = {object->address(), object->size(), {}};
-                return;
-            }
-            for (Block* object = begin; object != end; object++)
+            prepare_counts(begin, end);
+            for (Block* object = begin; object != end; object++) {
                 counts_.allocate(object->counter(), amount_of(*object));
+            }
         });
     }
 }
 
-// Most objects die young, and never reach the table.
-void ManagedHeap::drain_logs(Collection* collection) {
+// Most objects die young, before the writer has counted them, and cost one addition here.
+template <bool are_counted>
+void ManagedHeap::judge(const Block* begin, const Block* end, Collection* collection) {
     using Fate = Collection::Fate;
-    count_logs();
-    if (!counts_.prepare()) return;
     Fate fate;
-    auto take = [&](const Block* begin, const Block* end) {
-        for (const Block* logged = begin; logged != end; logged++) {
-            Block object = *logged;
-            if (MXT_UNLIKELY(object.address() == frozen_address)) {
-                counts_.keep(object, amount_of(object));
-                frozen_.push(object);
-                continue;
-            }
-            if (collection && !fate.covers(object.address())) fate = collection->fate_at(object.address());
-            if (fate.kind == Fate::dies) {
-                counts_.die_young(object.counter(), amount_of(object));
-                continue;
-            }
-            if (fate.kind == Fate::survives) object.survive(fate.distance);
-            counts_.keep(object, amount_of(object));
+    for (const Block* logged = begin; logged != end; logged++) {
+        Block object = *logged;
+        if (MXT_UNLIKELY(!fate.covers(object.address()))) {
+            bool can_die = collection && object.address() != frozen_address;
+            fate = can_die ? collection->fate_at(object.address()) : Fate{};
+            if (fate.covers(frozen_address)) fate.start = frozen_address + 1;
+        }
+        Amount amount = amount_of(object);
+        if (MXT_LIKELY(fate.kind == Fate::dies)) {
+            if (are_counted) counts_.allocate(object.counter(), Amount{} - amount);
+            counts_.allocate_temporary(object.counter(), amount);
+            continue;
+        }
+        if (!are_counted) counts_.allocate(object.counter(), amount);
+        if (fate.kind == Fate::survives) object.survive(fate.distance);
+        counts_.keep(object, amount);
+        if (MXT_UNLIKELY(object.address() == frozen_address)) {
+            frozen_.push(object);
+        } else {
             table_.add(object);
         }
-    };
-    for (uint32_t index = 1; index <= logs_.last(); index++) logs_[index].drain(take);
+    }
+}
+
+void ManagedHeap::drain_logs(Collection* collection) {
+    for (uint32_t index = 1; index <= logs_.last(); index++) {
+        ObjectLog& log = logs_[index];
+        log.drain([&](const Block* begin, const Block* end) { judge<true>(begin, end, collection); });
+        log.count_new([&](Block* begin, Block* end) {
+            prepare_counts(begin, end);
+            judge<false>(begin, end, collection);
+        });
+        log.drain([](const Block*, const Block*) {});
+    }
     table_.settle();
 }
 

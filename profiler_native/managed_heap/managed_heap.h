@@ -26,7 +26,10 @@ public:
 private:
     struct alignas(64) PaddedLog : ObjectLog {};
 
+    void prepare_counts(Block* begin, Block* end);
     void count_logs();
+    template <bool are_counted>
+    void judge(const Block* begin, const Block* end, Collection* collection);
     void drain_logs(Collection* collection);
     void take_census(const GenerationMap& generations);
 

@@ -8,32 +8,26 @@ bool ObjectCounts::prepare() {
            touched_groups_.resize(groups);
 }
 
-ObjectCounts::Holding* ObjectCounts::change_kept(const Block& object, Amount change) {
-    CounterId counter = object.counter();
+ObjectCounts::Holding* ObjectCounts::start_change(CounterId counter) {
     if (counter == CounterId{}) return nullptr;
     uint32_t& index = holding_of_counter_[static_cast<uint32_t>(counter)];
     if (!index && !(index = holdings_.add())) return nullptr;
     Holding& holding = holdings_[index];
-    holding.kept += change;
-    holding.birth_sum += change.count * object.born();
-    kept_bytes_ += change.bytes;
-    flow(counter);
-    constexpr uint8_t all_marks = (1 << marks) - 1;
-    if (holding.stale_marks != all_marks) {
-        for (int mark = 0; mark < marks; mark++) {
-            if (!(holding.stale_marks >> mark & 1)) stale_[mark].push(index);
-        }
-        holding.stale_marks = all_marks;
-        holding.counter = counter;
+    for (int mark = 0; mark < marks; mark++) {
+        if (!(holding.stale_marks >> mark & 1)) stale_[mark].push(index);
     }
+    holding.stale_marks = (1 << marks) - 1;
+    holding.is_changing = true;
+    holding.counter = counter;
+    flow(counter);
     return &holding;
 }
 
-void ObjectCounts::keep(const Block& object, Amount amount) { change_kept(object, amount); }
-
 void ObjectCounts::die(const Block& object, Amount amount) {
     Holding* holding = change_kept(object, Amount{} - amount);
-    (holding && !object.is_fresh() ? holding->freed : flow(object.counter()).temporary) += amount;
+    if (holding && !object.is_fresh()) return holding->freed += amount;
+    allocate(object.counter(), Amount{} - amount);
+    allocate_temporary(object.counter(), amount);
 }
 
 void ObjectCounts::take_mark(Mark mark) {
@@ -42,6 +36,7 @@ void ObjectCounts::take_mark(Mark mark) {
         if (mark != last_collection || holding.kept.bytes > holding.at[mark].bytes)
             holding.at[mark] = holding.kept;
         holding.stale_marks &= static_cast<uint8_t>(~(1 << mark));
+        holding.is_changing = false;
         flow(holding.counter);
     }
     stale_[mark].clear();
@@ -70,10 +65,13 @@ void ObjectCounts::report(Changes& changes) {
         if (changes.commits) touched_groups_[group] = Touched::no;
         for (uint32_t index = group ? group << group_bits : 1; index < (group + 1) << group_bits; index++) {
             CounterId counter{index};
-            changes.flow(Measure::allocated, counter, flows_[index].allocated);
+            flows_[index].lasting += flows_[index].temporary;
+            changes.flow(Measure::allocated, counter, flows_[index].lasting);
             changes.flow(Measure::temporary, counter, flows_[index].temporary);
+            flows_[index].lasting -= flows_[index].temporary;
             if (!holding_of_counter_[index]) continue;
             Holding& holding = holdings_[holding_of_counter_[index]];
+            holding.is_changing = false;
             changes.flow(Measure::freed, counter, holding.freed);
             changes.level(Measure::births, counter, {holding.kept.count, holding.birth_sum},
                           holding.committed_births);

@@ -13,9 +13,11 @@ public:
     // counted.
     bool prepare();
 
-    MXT_INLINE void allocate(CounterId counter, Amount amount) { flow(counter).allocated += amount; }
-    MXT_INLINE void die_young(CounterId counter, Amount amount) { flow(counter).temporary += amount; }
-    void keep(const Block& object, Amount amount);
+    MXT_INLINE void allocate(CounterId counter, Amount amount) { flow(counter).lasting += amount; }
+    MXT_INLINE void allocate_temporary(CounterId counter, Amount amount) {
+        flow(counter).temporary += amount;
+    }
+    MXT_INLINE void keep(const Block& object, Amount amount) { change_kept(object, amount); }
     void die(const Block& object, Amount amount);
 
     void finish_collection(bool full);
@@ -29,7 +31,7 @@ private:
 
     // Every counter has these, since the last commit.
     struct Flow {
-        Amount allocated;
+        Amount lasting;  // Allocated, less what has turned out temporary.
         Amount temporary;
     };
 
@@ -40,6 +42,7 @@ private:
         int64_t birth_sum;
         CounterId counter;
         uint8_t stale_marks;
+        bool is_changing;  // It is listed for every mark, and for the next report.
         Amount at[marks];  // For `last_collection`, the most that it has been.
         Amount committed[marks];
         Amount committed_births;
@@ -51,7 +54,18 @@ private:
         touched_groups_[static_cast<uint32_t>(counter) >> group_bits] = Touched::yes;
         return flows_[static_cast<uint32_t>(counter)];
     }
-    Holding* change_kept(const Block& object, Amount change);
+    MXT_INLINE Holding* change_kept(const Block& object, Amount change) {
+        uint32_t index = holding_of_counter_[static_cast<uint32_t>(object.counter())];
+        Holding* holding = index ? &holdings_[index] : nullptr;
+        if (MXT_UNLIKELY(!holding || !holding->is_changing) && !(holding = start_change(object.counter()))) {
+            return nullptr;
+        }
+        holding->kept += change;
+        holding->birth_sum += change.count * object.born();
+        kept_bytes_ += change.bytes;
+        return holding;
+    }
+    Holding* start_change(CounterId counter);
     void take_mark(Mark mark);
 
     enum class Touched : uint8_t { no, yes };  // Unlike a char, it cannot alias the other members.

@@ -16,9 +16,13 @@ void start_recording() {
     recording.object_interval.store(options.samples_objects() ? object_sample_interval : 0, relaxed);
     publish_settings();
     recording.active.store(true, release);
+    recording.generation.fetch_add(1, release);
 }
 
-void stop_recording() { recording.active.store(false, release); }
+void stop_recording() {
+    recording.active.store(false, release);
+    recording.generation.fetch_add(1, release);
+}
 
 void publish_settings() {
     uint32_t epoch = recording.epoch.load(relaxed);

@@ -34,6 +34,8 @@ void ThreadState::refresh() {
     paused = recording.paused.load(relaxed);
     native_frames = recording.native_frames.load(relaxed);
     hooks = options.hooks;
+    takes_shortcut =
+        hooks && !native_frames && !paused && !options.verify_stacks && recording.active.load(relaxed);
     sample_interval = recording.sample_interval.load(relaxed);
     name = current_thread_name();
     is_finalizer = strcmp(text_of(name), ".NET Finalizer") == 0;
@@ -76,7 +78,7 @@ ThreadState* prepare_thread_state() {
     uint32_t code = code_generation.load(acquire);
     // An unloaded class or library may have given its address to another.
     if (state->code_generation_seen && state->code_generation_seen != code)
-        memset(state->recent, 0, sizeof state->recent);
+        memset(static_cast<void*>(state->recent), 0, sizeof state->recent);
     state->code_generation_seen = code;
     return state;
 }

@@ -11,9 +11,20 @@ namespace mxt {
 
 // A recent answer to "which counter?".
 struct RecentCounter {
-    uintptr_t source;  // The class of an object, or the address that called malloc.
-    NodeId node;
-    uint32_t context_and_size_class;
+    struct Key {
+        uintptr_t source;  // The class of an object, or the address that called malloc.
+        uint64_t place;    // The node, the context and the size class.
+
+        MXT_INLINE Key(uintptr_t from, NodeId node, ContextId context, uint64_t size)
+            : source(from),
+              place(static_cast<uint64_t>(node) << 32 | static_cast<uint32_t>(context) << 6 |
+                    size_class_of(size)) {}
+        MXT_INLINE bool operator==(const Key& other) const {
+            return source == other.source && place == other.place;
+        }
+    };
+
+    Key key;
     CounterId counter;
     bool wants_site;
 };
@@ -29,6 +40,7 @@ struct ThreadState {
     bool native_frames;
     bool hooks;
     bool is_finalizer;
+    bool takes_shortcut;  // The default mode, with nothing else to do for an object.
     uint32_t sample_interval;
     StringId name;
     StringId label;
@@ -64,18 +76,23 @@ struct ThreadState {
         return mxt_shadow_stack.node();
     }
 
+    MXT_INLINE RecentCounter& recent_for(const RecentCounter::Key& key) {
+        return recent[mix(key.source ^ key.place) >> (64 - recent_bits)];
+    }
+
+    MXT_INLINE bool is_current() const {
+        return generation == recording.generation.load(relaxed) &&
+               code_generation_seen == code_generation.load(relaxed);
+    }
+
     // `find_detail()` gives the counter's type or module, and is called only if the answer is not at hand.
     template <class FindDetail>
     MXT_INLINE CounterId counter_for(Heap heap, ContextId context, NodeId node, uintptr_t source,
                                      uint64_t size, const Registers& from, FindDetail find_detail) {
-        uint8_t size_class = size_class_of(size);
-        uint32_t context_and_size_class = static_cast<uint32_t>(context) << 6 | size_class;
-        uint64_t hash = mix((static_cast<uint64_t>(node) << 32 | context_and_size_class) ^ source);
-        RecentCounter& known = recent[hash >> (64 - recent_bits)];
-        if (MXT_UNLIKELY(known.source != source || known.node != node ||
-                         known.context_and_size_class != context_and_size_class)) {
-            CounterId counter = counter_of({node, find_detail(), context, heap, size_class});
-            known = {source, node, context_and_size_class, counter, hooks};
+        RecentCounter::Key key(source, node, context, size);
+        RecentCounter& known = recent_for(key);
+        if (MXT_UNLIKELY(!(known.key == key))) {
+            known = {key, counter_of({node, find_detail(), context, heap, size_class_of(size)}), hooks};
         }
         if (MXT_UNLIKELY(known.wants_site | (--until_site_probe == 0))) probe_site(known, from);
         return known.counter;
@@ -94,9 +111,7 @@ ThreadState* prepare_thread_state();
 // Null when memory is refused. Call it while Counting.
 MXT_INLINE ThreadState* current_thread_state() {
     ThreadState* state = this_thread.state;
-    bool is_current = state && state->generation == recording.generation.load(relaxed) &&
-                      state->code_generation_seen == code_generation.load(relaxed);
-    return MXT_LIKELY(is_current) ? state : prepare_thread_state();
+    return MXT_LIKELY(state && state->is_current()) ? state : prepare_thread_state();
 }
 
 }  // namespace mxt
