@@ -77,8 +77,10 @@ ThreadState* prepare_thread_state() {
     if (is_new || state->generation != recording.generation.load(relaxed)) state->refresh();
     uint32_t code = code_generation.load(acquire);
     // An unloaded class or library may have given its address to another.
-    if (state->code_generation_seen && state->code_generation_seen != code)
+    if (state->code_generation_seen && state->code_generation_seen != code) {
         memset(static_cast<void*>(state->recent), 0, sizeof state->recent);
+        memset(state->recent_details, 0, sizeof state->recent_details);
+    }
     state->code_generation_seen = code;
     return state;
 }

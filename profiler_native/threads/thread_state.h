@@ -29,9 +29,15 @@ struct RecentCounter {
     bool wants_site;
 };
 
+struct RecentDetail {
+    uintptr_t source;
+    uint32_t detail;
+};
+
 // Starts as zeroed memory. An ended thread's state, with its tallies and its log, goes to a new thread.
 struct ThreadState {
     static constexpr unsigned recent_bits = 10;
+    static constexpr unsigned recent_detail_bits = 7;
 
     // The settings as of `generation`.
     uint32_t generation;
@@ -60,6 +66,7 @@ struct ThreadState {
 
     ThreadTallies tallies;
     RecentCounter recent[1 << recent_bits];
+    RecentDetail recent_details[1 << recent_detail_bits];
     Walker walker;
 
     // The stack of an allocation made from `from`.
@@ -92,7 +99,9 @@ struct ThreadState {
         RecentCounter::Key key(source, node, context, size);
         RecentCounter& known = recent_for(key);
         if (MXT_UNLIKELY(!(known.key == key))) {
-            known = {key, counter_of({node, find_detail(), context, heap, size_class_of(size)}), hooks};
+            RecentDetail& of_source = recent_details[mix(source) >> (64 - recent_detail_bits)];
+            if (of_source.source != source) of_source = {source, find_detail()};
+            known = {key, counter_of({node, of_source.detail, context, heap, size_class_of(size)}), hooks};
         }
         if (MXT_UNLIKELY(known.wants_site | (--until_site_probe == 0))) probe_site(known, from);
         return known.counter;
