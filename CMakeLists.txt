@@ -12,13 +12,27 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
-set(MIXEDTRACE_CPU ${CMAKE_SYSTEM_PROCESSOR})
+
+# A 64-bit kernel can run a 32-bit system, so the compiler's pointer size decides.
+set(system "${CMAKE_SYSTEM_PROCESSOR} ${CMAKE_SIZEOF_VOID_P}")
+if(system MATCHES "^(x86_64|aarch64) 8$")
+  set(MIXEDTRACE_CPU ${CMAKE_SYSTEM_PROCESSOR})
+elseif(system MATCHES "^(arm.*|aarch64) 4$")
+  set(MIXEDTRACE_CPU arm)
+  add_compile_options(-marm) # See shadowstack/arch/arm/registers.h.
+else()
+  message(FATAL_ERROR "mixedtrace runs on x86-64, AArch64 and 32-bit ARM, not on "
+    "${CMAKE_SYSTEM_PROCESSOR} with ${CMAKE_SIZEOF_VOID_P}-byte pointers")
+endif()
 
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 MXT_VERSION="${PROJECT_VERSION}")
 add_compile_options(
-  -Wall -Wextra -ffunction-sections -fdata-sections -fasynchronous-unwind-tables -fno-plt
+  -Wall -Wextra -ffunction-sections -fdata-sections -fasynchronous-unwind-tables
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti;-fno-threadsafe-statics>")
+if(NOT MIXEDTRACE_CPU STREQUAL arm)
+  add_compile_options(-fno-plt)
+endif()
 if(MIXEDTRACE_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -36,3 +50,9 @@ if(MIXEDTRACE_TESTS)
   add_subdirectory(benchmarks/parts)
 endif()
 add_subdirectory(profiler_native)
+
+# `mixedtrace bundle` builds these again, for other systems.
+if(SKBUILD)
+  install(FILES CMakeLists.txt DESTINATION mixedtrace/native)
+  install(DIRECTORY cmake profiler_native shadowstack DESTINATION mixedtrace/native PATTERN tests EXCLUDE)
+endif()

@@ -1,4 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp unwind/*.cpp arch/${MIXEDTRACE_CPU}/*.cpp arch/${MIXEDTRACE_CPU}/*.S)
+if(NOT MIXEDTRACE_CPU STREQUAL x86_64)
+  list(APPEND sources arch/xdata.cpp)
+endif()
 add_library(shadowstack STATIC ${sources})
 # Packing the walk's registers into vectors lengthens each step.
 target_compile_options(shadowstack PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-tree-slp-vectorize>)

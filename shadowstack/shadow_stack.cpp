@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "shadowstack/arch.h"
 #include "shadowstack/call_sites.h"
 #include "shadowstack/thread_slots.h"
 
@@ -93,7 +92,7 @@ void ShadowStack::leave_filter() {
 }
 
 NodeId ShadowStack::fill_node(ShadowEntry& entry, NodeId parent) {
-    uintptr_t return_address = entry.is_filter() ? 0 : return_address_below(entry.caller_sp);
+    uintptr_t return_address = entry.is_filter() ? 0 : entry.caller().pc;
     uint64_t hash = mix(static_cast<uint64_t>(parent) << 32 ^ return_address);
     auto& recent = storage->recent[hash >> (64 - ShadowStorage::recent_bits)];
     auto low_address = static_cast<uint32_t>(return_address);

@@ -1,6 +1,7 @@
 // The managed methods running on each thread, kept by the enter and leave hooks in arch/.
 #pragma once
 
+#include "shadowstack/arch.h"
 #include "shadowstack/call_tree.h"
 
 namespace mxt {
@@ -10,6 +11,14 @@ struct alignas(16) ShadowEntry {
     uintptr_t caller_sp;
     FrameId frame;
     NodeId node;  // The stack up to here; 0 until an allocation asks.
+
+#ifdef MXT_HOOK_KEEPS_FRAME_RECORD
+    uintptr_t caller_fp = 0;
+    uintptr_t link = 0;
+    Registers caller() const { return {code_address(link), caller_sp, caller_fp}; }
+#else
+    Registers caller() const { return {return_address_below(caller_sp), caller_sp, 0}; }
+#endif
 
     // Real stack pointers are aligned, so the lowest bit is free to mark a filter's entry.
     bool is_filter() const { return caller_sp & 1; }

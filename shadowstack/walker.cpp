@@ -99,7 +99,7 @@ void Walker::fill_entries(const Registers& from, ShadowStack& shadow) {
         // The walk goes on from the caller of the next hooked method.
         while (resumed != filled && (resumed->is_filter() || has_reached(at, resumed->caller_sp))) resumed--;
         if (resumed == filled) break;
-        at = stepper_.start({return_address_below(resumed->caller_sp), resumed->caller_sp, 0});
+        at = stepper_.start(resumed->caller());
         resumed--;
     }
 

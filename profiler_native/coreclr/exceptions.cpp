@@ -33,7 +33,7 @@ void note_filter_left() {
 void note_handler_entered() {
     ExceptionClause clause;
     bool is_known = runtime->exception_clause(&clause) == ok;
-    if (is_known) mxt_shadow_stack.pop_to(clause.frame_pointer);
+    if (is_known) mxt_shadow_stack.pop_to(inside_clause_frame(clause.frame_pointer));
     mark(!is_known);
 }
 

@@ -162,7 +162,7 @@ private:
         methods_[slot] = reinterpret_cast<void*>(function);
     }
 
-    void** vtable_ = methods_;
+    [[maybe_unused]] void** vtable_ = methods_;
     void* methods_[slots];
 };
 

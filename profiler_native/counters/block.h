@@ -28,6 +28,7 @@ private:
 class Block {
 public:
     static constexpr uint64_t max_size = (1ull << 38) - 1;
+    static bool can_hold(uint64_t size) { return size <= max_size; }
 
     Block() = default;
     MXT_INLINE Block(uint64_t address, uint64_t size, CounterId counter)

@@ -91,7 +91,7 @@ void count_allocation(const void* address, size_t size, uintptr_t caller, const 
     }
     Counting counting;
     ThreadState* state = current_thread_state();
-    if (MXT_UNLIKELY(!state || size > Block::max_size)) return count_loss(Loss::blocks_past_memory_cap);
+    if (MXT_UNLIKELY(!state || !Block::can_hold(size))) return count_loss(Loss::blocks_past_memory_cap);
     ContextId context = state->native_context;
     if (MXT_UNLIKELY(state->sample_interval)) {
         uint32_t interval = take_sample(*state, static_cast<int64_t>(size));

@@ -70,6 +70,7 @@ TEST(survives_damaged_instructions) {
     });
 }
 
+#ifndef __arm__  // Its modules have other tables.
 TEST(survives_damaged_tables) {
     Plugin plugin(small_plugin_path);
     const NativeModule& real = native_module(native_module_at(plugin.address()));
@@ -84,3 +85,4 @@ TEST(survives_damaged_tables) {
         return eh_frame_rule(moved, address + random() % 24).kind != RuleKind::unknown;
     });
 }
+#endif

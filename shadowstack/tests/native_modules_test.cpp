@@ -1,6 +1,7 @@
 #include <limits.h>
 #include <sys/mman.h>
 
+#include <set>
 #include <string>
 #include <thread>
 
@@ -82,9 +83,12 @@ TEST(an_unload_that_nobody_reported_leaves_no_old_name) {
 
 TEST(loads_racing_with_unloads_get_their_own_names) {
     static thread_local NodeId taken;
+    static std::atomic<size_t> place_count;
     auto churn = [](const char* path) {
+        std::set<uintptr_t> places;
         for (int round = 0; round < 500; round++) {
             Plugin plugin(path);
+            places.insert(plugin.address());
             plugin.call_back([] { taken = take_stack(); });
             std::vector<FrameId> stack = frames_of(taken);
             CHECK(!is_cut(taken));
@@ -93,11 +97,13 @@ TEST(loads_racing_with_unloads_get_their_own_names) {
             }));
             plugin.unload();
         }
+        place_count += places.size();
     };
     std::thread other(churn, small_plugin_path);
     churn(large_plugin_path);
     other.join();
-    CHECK(last_native_module() < 100);
+    // A library that returns to its place is the same module. An emulator may never reuse a place.
+    CHECK(last_native_module() < place_count + 50);
 }
 
 TEST(peeking_stops_at_unreadable_memory_and_keeps_errno) {

@@ -11,7 +11,7 @@ ShadowStack& shadow() { return mxt_shadow_stack; }
 // Runs `body` as if it were a hooked method. One that throws gets no leave hook.
 template <class Body>
 MXT_NOINLINE void method(uintptr_t function, Body body, bool throws = false) {
-    auto caller_sp = reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
+    auto caller_sp = caller_registers().sp;
     call_enter_hook(method_frame(function), caller_sp);
     body();
     if (!throws) call_leave_hook(caller_sp);

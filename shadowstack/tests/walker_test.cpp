@@ -29,8 +29,12 @@ MXT_NOINLINE void check_against_compiler() {
             return _URC_NO_REASON;
         },
         &expected);
-    CHECK_EQ(actual.size(), expected.size());
-    CHECK(std::equal(expected.begin() + 1, expected.end(), actual.rbegin() + 1));
+    // It leaves out an outermost frame that has no table.
+    CHECK(actual.size() - expected.size() <= 1 && actual.front() != marker_frame(Marker::cut));
+    // On 32-bit ARM it does not tell an interrupted instruction, which differs in the bit that marks Thumb.
+    CHECK(std::equal(expected.begin() + 1, expected.end(), actual.rbegin() + 1, [](FrameId one, FrameId other) {
+        return one == other || one == code_frame(code_address(frames[other].value));
+    }));
 }
 
 void keep(void* pointer) { asm volatile("" : : "r"(pointer) : "memory"); }
@@ -57,11 +61,22 @@ MXT_NOINLINE void realigned_frame(std::minstd_rand& random, int depth) {
     descend(random, depth);
 }
 
+// Thumb code has a frame pointer of its own.
+#ifdef __arm__
+__attribute__((target("thumb")))
+#endif
+MXT_NOINLINE void
+other_variable_frame(std::minstd_rand& random, int depth) {
+    void* frame = __builtin_alloca(16 * static_cast<size_t>(depth));
+    asm volatile("" : : "r"(frame) : "memory");
+    descend(random, depth);
+}
+
 MXT_NOINLINE void descend(std::minstd_rand& random, int depth) {
     static constexpr void (*shapes[])(std::minstd_rand&, int) = {
-        fixed_frame<16>, fixed_frame<17>, fixed_frame<5000>, variable_frame, realigned_frame};
+        fixed_frame<16>, fixed_frame<17>, fixed_frame<5000>, variable_frame, realigned_frame, other_variable_frame};
     if (random() % 4 == 0) check_against_compiler();
-    for (auto calls = depth ? 1 + random() % 2 : 0; calls; calls--) shapes[random() % 5](random, depth - 1);
+    for (auto calls = depth ? 1 + random() % 2 : 0; calls; calls--) shapes[random() % 6](random, depth - 1);
 }
 
 void run_random_calls(unsigned seed) {

@@ -17,9 +17,12 @@ enum class Part {
 struct ManagedCode {
     uintptr_t base;            // What the offsets in a RuntimeFunction count from.
     RuntimeFunction function;  // The one that holds the address.
-    RuntimeFunction body;      // The method's first; zeros for precompiled code.
+    RuntimeFunction body;      // The method's first; known at least for a handler.
     Part part;
 };
+
+// Unknown unless a signal handler returns there. That code can lie outside every module.
+Rule signal_rule(uintptr_t return_address);
 
 Rule native_rule(const NativeModule& module, uintptr_t return_address);
 

@@ -35,6 +35,9 @@ public:
         for (; !frames_.empty(); frames_.pop()) {
             const KnownFrame& known = frames_.back();
             if (known.slot_count > intact_slots_ || known.registers.sp < now.sp) continue;
+#ifdef MXT_HAS_THUMB_FP
+            if (known.depends_on_fp && known.registers.thumb_fp != now.thumb_fp) return false;
+#endif
             return known.registers.sp == now.sp && known.registers.pc == now.pc &&
                    (!known.depends_on_fp || known.registers.fp == now.fp);
         }
@@ -60,6 +63,10 @@ public:
             // Where no caller needs it, the register holds data that changes all the time.
             if (caller.depends_on_fp && rule.restores_fp) watch(fp_base, rule.saved_fp);
             depends_on_fp |= caller.depends_on_fp && !rule.restores_fp;
+#ifdef MXT_HAS_THUMB_FP
+            if (caller.depends_on_fp && rule.saved_thumb_fp) watch(fp_base, rule.saved_thumb_fp);
+            depends_on_fp |= caller.depends_on_fp && !rule.saved_thumb_fp;
+#endif
         }
         frames_.push_reserved({at.registers, node, static_cast<uint32_t>(slots_.size()), depends_on_fp});
     }

@@ -55,6 +55,11 @@ bool read_image(uintptr_t base, Image& image) {
     return file.ok() && image.functions.size;
 }
 
+bool find_image_function(const Image& image, uint32_t offset, RuntimeFunction& found) {
+    return find_function(image.base, image.base + image.functions.offset,
+                         image.functions.size / sizeof(RuntimeFunction), offset, found);
+}
+
 // Each entry's clauses end where those of the next begin; the last entry only marks that end.
 void find_image_part(const Image& image, uint32_t offset, ManagedCode& found) {
     struct Method {
@@ -66,14 +71,14 @@ void find_image_part(const Image& image, uint32_t offset, ManagedCode& found) {
         return cursor.at<Method>(image.base + image.methods_with_clauses.offset + index * sizeof(Method));
     };
     uint32_t count = image.methods_with_clauses.size / sizeof(Method);
-    uint32_t before = count_up_to(count, [&](uint32_t index) { return method(index).start > offset; });
+    auto start = [&](uintptr_t index) { return static_cast<uint32_t>(code_address(method(index).start)); };
+    uint32_t before = count_up_to(count, [&](uint32_t index) { return start(index) > offset; });
     found.part = Part::body;
     if (!before || before == count) return;
-    Method owner = method(before - 1);
+    Method owner{start(before - 1), method(before - 1).clauses};
     uint32_t clause_count = (method(before).clauses - owner.clauses) / sizeof(Clause<uint32_t>);
     found.part = find_part<uint32_t>(image.base + owner.clauses, clause_count, offset - owner.start);
-    // Only methods that were replaced while running need `body`, and those are never precompiled.
-    found.body = {};
+    if (found.part == Part::handler && !find_image_function(image, owner.start, found.body)) found.body = {};
 }
 
 }  // namespace
@@ -96,8 +101,7 @@ bool find_ready_to_run_code(uintptr_t address, ManagedCode& found) {
         auto offset = static_cast<uint32_t>(address - image.base);
         found.base = image.base;
         find_image_part(image, offset, found);
-        return find_function(image.base, image.base + image.functions.offset,
-                             image.functions.size / sizeof(RuntimeFunction), offset, found.function);
+        return find_image_function(image, offset, found.function);
     }
     return false;
 }

@@ -8,6 +8,7 @@ namespace mxt {
 enum class RuleKind : uint8_t {
     from_sp,    // The caller's stack pointer is sp + caller_sp.
     from_fp,    // It is fp + caller_sp.
+    from_thumb_fp,  // It is r7 + caller_sp, on 32-bit ARM.
     behind_fp,  // It is stored at fp + caller_sp, and `saved_fp` counts from fp. Realigned frames do this.
     signal,     // The interrupted registers are stored at sp + each offset.
     outermost,  // There is no caller.
@@ -21,8 +22,9 @@ struct Rule {
     int32_t return_address = 0;
     int32_t saved_fp = 0;
     bool restores_fp = false;
+    int16_t saved_thumb_fp = 0;  // 0 if r7 is not saved.
 
-    bool uses_fp() const { return kind == RuleKind::from_fp || kind == RuleKind::behind_fp; }
+    bool uses_fp() const { return kind >= RuleKind::from_fp && kind <= RuleKind::behind_fp; }
 };
 
 }  // namespace mxt

@@ -30,6 +30,9 @@ Position Shortcuts::explore(const Registers& from, Stepper& stepper) {
         usable = usable && rule.kind <= RuleKind::from_fp && stepper.is_repeatable() &&
                  way.last_pc_slot < way.length && way.last_fp_slot < way.length;
     }
+#ifdef MXT_HAS_THUMB_FP
+    usable = false;  // A way follows only one frame pointer.
+#endif
     if (usable && fp_is_saved) ways_[next_++ % way_count] = way;
     return at;
 }

@@ -29,13 +29,16 @@ bool find_in_unreported_image(uintptr_t address, ManagedCode& found) {
 }
 
 void describe(Site& site) {
-    site.rule = {};
+    site.rule = signal_rule(site.address);
+    bool is_signal_return = site.rule.kind == RuleKind::signal;
     ManagedCode code;
     if (NativeModuleId id = frames[site.frame].module; id != NativeModuleId{}) {
         const NativeModule& module = native_module(id);
-        site.rule = native_rule(module, site.address);
+        if (!is_signal_return) site.rule = native_rule(module, site.address);
         site.kind = is_own_library(module) ? hidden_code : native_code;
         site.is_function_start = is_function_start(module, site.address);
+    } else if (is_signal_return) {
+        site.kind = native_code;
     } else if (find_ready_to_run_code(site.address, code) || find_compiled_code(site.address, code) ||
                find_in_unreported_image(site.address, code)) {
         site.rule = managed_rule(code, site.address);

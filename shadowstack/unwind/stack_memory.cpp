@@ -14,7 +14,7 @@ bool is_first_thread() { return current_thread_id() == syscall(SYS_getpid); }
 // thread's descriptor above that thread's.
 void StackMemory::adopt() {
     constexpr uintptr_t largest_stack = 1 << 30;
-    low_ = is_first_thread() ? getauxval(AT_RANDOM) : reinterpret_cast<uintptr_t>(pthread_self());
+    low_ = is_first_thread() ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();  // A number or a pointer.
     size_ = 0;
     floor_ = low_ > largest_stack ? low_ - largest_stack : 0;
 }

@@ -5,6 +5,8 @@
 
 #include <initializer_list>
 
+#include "shadowstack/unwind/cpu.h"
+
 namespace mxt {
 
 std::atomic<uintptr_t (*)()> runtime_thread_getter{nullptr};
@@ -41,10 +43,20 @@ bool Stepper::forget() {
 bool Stepper::is_outermost(Position at) const {
     if (at.site->rule.kind == RuleKind::outermost) return true;
     if (at.site->kind != native_code) return false;
+    constexpr uintptr_t start_code_size = 128;
+    // The program's start-up code has no table on 32-bit ARM, nor with some toolchains.
+    if (at.site->address - code_address(getauxval(AT_ENTRY)) < start_code_size) return true;
+    const NativeModule& module = native_module(frames[at.site->frame].module);
+#ifdef __arm__
+    // glibc's start_thread may have none here. Its frame of about 320 bytes ends with a return into clone.
+    for (uintptr_t slot = at.registers.sp; slot < at.registers.sp + 352 && stack_.is_known(slot); slot += 4) {
+        uintptr_t address = code_address(load<uintptr_t>(slot));
+        if (address < module.start || address >= module.end) continue;
+        if (native_rule(module, address).kind == RuleKind::outermost) return true;
+    }
+#endif
     // The loader's start-up code runs the libraries' constructors, and has no table. On musl the loader is
     // also the C library.
-    constexpr uintptr_t start_code_size = 128;
-    const NativeModule& module = native_module(frames[at.site->frame].module);
     return module.start == getauxval(AT_BASE) &&
            (at.site->address - module.bias - load<ElfW(Ehdr)>(module.start).e_entry < start_code_size ||
             stack_.starts_thread(at.registers.sp));
@@ -68,6 +80,9 @@ bool Stepper::step_with_care(Position& at) {
     if (repeatable_) signals_crossed_ = 0;
     Registers caller = now;
     caller.sp = offset(rule.uses_fp() ? now.fp : now.sp, rule.caller_sp);
+#ifdef MXT_HAS_THUMB_FP
+    if (rule.kind == RuleKind::from_thumb_fp) caller.sp = offset(now.thumb_fp, rule.caller_sp);
+#endif
     bool is_signal = rule.kind == RuleKind::signal;
     bool is_realigned = rule.kind == RuleKind::behind_fp;
     if ((is_signal || is_realigned) && !read(caller.sp, caller.sp)) return false;
@@ -79,6 +94,9 @@ bool Stepper::step_with_care(Position& at) {
     if (!read(pc_slot, caller.pc)) return false;
     if (rule.restores_fp && !read(offset(is_realigned ? now.fp : base, rule.saved_fp), caller.fp))
         return false;
+#ifdef MXT_HAS_THUMB_FP
+    if (rule.saved_thumb_fp && !read(offset(base, rule.saved_thumb_fp), caller.thumb_fp)) return false;
+#endif
     // An interrupted instruction has not run yet. The address after its first byte reads as a return to it.
     const Site* site = &site_at(code_address(caller.pc) + is_signal, generation_);
     if (site->is_function_start && at.site->kind == managed_code) {

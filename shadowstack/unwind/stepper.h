@@ -33,6 +33,9 @@ public:
     // Returns false, and changes nothing, at the last frame that can be reached. `depth` counts the
     // caller's frame from the start.
     MXT_INLINE bool step(Position& at, size_t depth) {
+#ifdef MXT_HAS_THUMB_FP
+        return step_with_care(at);
+#endif
         const Rule& rule = at.site->rule;
         Registers& now = at.registers;
         uintptr_t sp = offset(rule.kind == RuleKind::from_fp ? now.fp : now.sp, rule.caller_sp);

@@ -147,9 +147,13 @@ Rule handler_rule(const ManagedCode& code) {
 
 }  // namespace
 
-Rule native_rule(const NativeModule& module, uintptr_t return_address) {
-    if (!is_signal_return(return_address)) return eh_frame_rule(module, return_address - 1);
+Rule signal_rule(uintptr_t return_address) {
+    if (!is_signal_return(return_address)) return {};
     return {RuleKind::signal, context_slot(REG_RSP), context_slot(REG_RIP), context_slot(REG_RBP), true};
+}
+
+Rule native_rule(const NativeModule& module, uintptr_t return_address) {
+    return eh_frame_rule(module, return_address - 1);
 }
 
 bool is_function_start(const NativeModule& module, uintptr_t address) {

@@ -1,20 +1,6 @@
-#include "shadowstack/tests/stacks.h"
-
-using namespace mxt;
-using namespace mxt::testing;
-
-namespace {
+#include "shadowstack/tests/hook_registers.h"
 
 // rax, rcx, rdx, rsi, rdi, r8 and r9, then xmm0 to xmm7.
-struct Arguments {
-    uint64_t integers[7];
-    uint64_t vectors[8][2];
-};
-
-}  // namespace
-
-// Loads the registers, calls the hook with frame 1 and the caller's stack pointer 0x1000, and stores them.
-extern "C" void call_with(Arguments* arguments, void (*hook)());
 asm(R"(
     .pushsection .text
     .macro each_register action
@@ -49,16 +35,5 @@ call_with:
 )");
 
 TEST(hooks_keep_every_argument_and_result_also_on_a_first_call) {
-    run_on_thread([] {
-        Arguments before;
-        uint64_t value = 0x1000;
-        for (uint64_t& integer : before.integers) integer = value++;
-        for (auto& vector : before.vectors) vector[0] = mix(value++), vector[1] = mix(value++);
-        for (auto hook : {mxt_enter_hook, mxt_enter_hook, mxt_leave_hook}) {
-            Arguments after = before;
-            call_with(&after, hook);
-            CHECK(memcmp(&before, &after, sizeof before) == 0);
-            CHECK_EQ(mxt_shadow_stack.empty(), hook == mxt_leave_hook);
-        }
-    });
+    mxt::testing::check_that_hooks_keep<7 * 8 + 8 * 16>();
 }

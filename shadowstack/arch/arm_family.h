@@ -1,0 +1,32 @@
+// What AArch64 and 32-bit ARM have in common.
+#pragma once
+
+#include "shadowstack/system.h"
+
+// The saved frame pointer and return address have no fixed place in a frame, so the enter hook copies them.
+#define MXT_HOOK_KEEPS_FRAME_RECORD
+
+namespace mxt {
+
+// The caller's stack pointer, for the function that this is inlined into. Clang's __builtin_dwarf_cfa
+// gives the frame pointer on these CPUs.
+MXT_INLINE uintptr_t entry_sp() {
+#ifdef __clang__
+    return reinterpret_cast<uintptr_t>(__builtin_sponentry());
+#else
+    return reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
+#endif
+}
+
+// The runtime names the frame of an exception clause by its caller's stack pointer.
+MXT_INLINE uintptr_t inside_clause_frame(uintptr_t reported) { return reported - 1; }
+
+// One row of a managed method's or image's unwind table.
+struct RuntimeFunction {
+    uint32_t begin;  // The lowest bit may mark Thumb code.
+    uint32_t unwind_info;
+
+    uint32_t start() const { return begin & ~1u; }
+};
+
+}  // namespace mxt
