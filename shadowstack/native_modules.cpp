@@ -141,7 +141,7 @@ MXT_NOINLINE NativeModuleId add_from_loader(uintptr_t address, const FoundObject
 bool keeps_build_id(const Record& record) {
     uint8_t now[sizeof record.module.build_id];
     size_t size = record.module.build_id_size;
-    if (!size) return is_readable(record.module.start);
+    if (!size) return peek_bytes(record.module.start, now, 1);
     return peek_bytes(record.build_id_address, now, size) && memcmp(now, record.module.build_id, size) == 0;
 }
 

@@ -1,5 +1,6 @@
 #include "shadowstack/peek.h"
 
+#include <fcntl.h>
 #include <sys/uio.h>
 
 #include "shadowstack/system.h"
@@ -7,17 +8,19 @@
 namespace mxt {
 namespace {
 
-// Sandboxes and emulators can refuse process_vm_readv.
+// Sandboxes, emulators and small kernels can refuse process_vm_readv.
 std::atomic<bool> kernel_copies{true};
 
-MXT_UNCHECKED bool probe_and_copy(uintptr_t address, void* into, size_t size) {
-    if (address + size < address) return false;
-    for (uintptr_t at = address; at < address + size; at = (at | (smallest_page - 1)) + 1) {
-        if (!is_readable(at)) return false;
+// Testing a page and then reading it would crash if another thread unmapped it in between.
+bool copy_through_pipe(uintptr_t address, char* into, size_t size) {
+    int ends[2];
+    if (syscall(SYS_pipe2, ends, O_CLOEXEC | O_NONBLOCK) != 0) return false;
+    for (long copied; size; address += copied, into += copied, size -= copied) {
+        copied = syscall(SYS_write, ends[1], address, size);
+        if (copied <= 0 || syscall(SYS_read, ends[0], into, copied) != copied) break;
     }
-    auto* from = reinterpret_cast<const volatile char*>(address);
-    for (size_t index = 0; index < size; index++) static_cast<char*>(into)[index] = from[index];
-    return true;
+    for (int end : ends) syscall(SYS_close, end);
+    return size == 0;
 }
 
 }  // namespace
@@ -30,15 +33,15 @@ bool is_readable(uintptr_t address) {
 }
 
 bool peek_bytes(uintptr_t address, void* into, size_t size) {
+    KeepErrno keep;
     if (kernel_copies.load(relaxed)) {
-        KeepErrno keep;
         iovec local{into, size};
         iovec remote{reinterpret_cast<void*>(address), size};
         long copied = syscall(SYS_process_vm_readv, current_thread_id(), &local, 1L, &remote, 1L, 0L);
         if (copied >= 0 || errno == EFAULT) return copied == static_cast<long>(size);
         kernel_copies.store(false, relaxed);
     }
-    return probe_and_copy(address, into, size);
+    return copy_through_pipe(address, static_cast<char*>(into), size);
 }
 
 }  // namespace mxt

@@ -32,9 +32,10 @@ MXT_NOINLINE void check_against_compiler() {
     // It leaves out an outermost frame that has no table.
     CHECK(actual.size() - expected.size() <= 1 && actual.front() != marker_frame(Marker::cut));
     // On 32-bit ARM it does not tell an interrupted instruction, which differs in the bit that marks Thumb.
-    CHECK(std::equal(expected.begin() + 1, expected.end(), actual.rbegin() + 1, [](FrameId one, FrameId other) {
-        return one == other || one == code_frame(code_address(frames[other].value));
-    }));
+    CHECK(
+        std::equal(expected.begin() + 1, expected.end(), actual.rbegin() + 1, [](FrameId one, FrameId other) {
+            return one == other || one == code_frame(code_address(frames[other].value));
+        }));
 }
 
 void keep(void* pointer) { asm volatile("" : : "r"(pointer) : "memory"); }
@@ -73,8 +74,9 @@ other_variable_frame(std::minstd_rand& random, int depth) {
 }
 
 MXT_NOINLINE void descend(std::minstd_rand& random, int depth) {
-    static constexpr void (*shapes[])(std::minstd_rand&, int) = {
-        fixed_frame<16>, fixed_frame<17>, fixed_frame<5000>, variable_frame, realigned_frame, other_variable_frame};
+    static constexpr void (*shapes[])(std::minstd_rand&, int) = {fixed_frame<16>,   fixed_frame<17>,
+                                                                 fixed_frame<5000>, variable_frame,
+                                                                 realigned_frame,   other_variable_frame};
     if (random() % 4 == 0) check_against_compiler();
     for (auto calls = depth ? 1 + random() % 2 : 0; calls; calls--) shapes[random() % 6](random, depth - 1);
 }

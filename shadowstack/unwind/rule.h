@@ -6,8 +6,8 @@
 namespace mxt {
 
 enum class RuleKind : uint8_t {
-    from_sp,    // The caller's stack pointer is sp + caller_sp.
-    from_fp,    // It is fp + caller_sp.
+    from_sp,        // The caller's stack pointer is sp + caller_sp.
+    from_fp,        // It is fp + caller_sp.
     from_thumb_fp,  // It is r7 + caller_sp, on 32-bit ARM.
     behind_fp,  // It is stored at fp + caller_sp, and `saved_fp` counts from fp. Realigned frames do this.
     signal,     // The interrupted registers are stored at sp + each offset.

@@ -11,11 +11,12 @@ MXT_INLINE void call_hook(void (*hook)(), FrameId frame, uintptr_t caller_sp) {
     register uintptr_t id asm("r0") = static_cast<uint32_t>(frame);
     register uintptr_t fp asm("r4") = caller.fp;
     register uintptr_t link asm("r5") = caller.pc;
-    asm volatile("mov r1, r11; mov r11, %3; ldm r11, {r2, r3}; stm r11, {r4, r5};"
-                 "blx %4; stm r11, {r2, r3}; mov r11, r1"
-                 :
-                 : "r"(id), "r"(fp), "r"(link), "r"(caller_sp - 24), "r"(hook)
-                 : "r1", "r2", "r3", "lr", "memory", "cc");
+    asm volatile(
+        "mov r1, r11; mov r11, %3; ldm r11, {r2, r3}; stm r11, {r4, r5};"
+        "blx %4; stm r11, {r2, r3}; mov r11, r1"
+        :
+        : "r"(id), "r"(fp), "r"(link), "r"(caller_sp - 24), "r"(hook)
+        : "r1", "r2", "r3", "lr", "memory", "cc");
 }
 
 MXT_INLINE void call_enter_hook(FrameId frame, uintptr_t caller_sp) {
