@@ -36,7 +36,7 @@ def add_selectors(
         group.add_argument("--heap", choices=HEAPS, default=default_heap, help=text)
     if "metric" not in without:
         names = "live (the default), live-count, allocated, allocations, peak, temporary"
-        text = f"{names}; or confirmed, unconfirmed, largest-confirmed, own-peak, finalized, resident; NAME-count"
+        text = f"{names}; or [un]confirmed, largest-confirmed, own-peak, finalized, resident; NAME-count"
         group.add_argument("--metric", choices=METRICS, metavar="METRIC", help=text)
     for name, text in (
         ("at", "a time (2.5s, 10m), a snapshot's name, snapshot:N, closing or end"),

@@ -147,7 +147,7 @@ def _label(name: str) -> str:
 def _show_native(native: Document, screen: Screen) -> None:
     if not any(native["runtime"].values()):
         return
-    screen.heading("Runtime or application", "live malloc blocks, and resident mappings")
+    screen.heading("Runtime or application", "live blocks; resident mappings, files included")
     rows = [[*map(figures.size, native[who].values()), who] for who in ("runtime", "application")]
     screen.table(["malloc", "mapped", "asked for by"], rows)
     if causes := native["causes"]:

@@ -24,7 +24,7 @@ _FINDINGS = {
     # Every process has its young generation's budget here, which does not grow with time.
     "gc_held": Finding(
         "free space that the GC keeps",
-        "that part is no leak; DOTNET_GCgen0size, DOTNET_GCConserveMemory or DOTNET_GCHeapHardLimit shrink it",
+        "no leak there; DOTNET_GCgen0size, DOTNET_GCConserveMemory or DOTNET_GCHeapHardLimit shrink it",
         0.5,
     ),
     "malloc_live": Finding(
@@ -32,7 +32,7 @@ _FINDINGS = {
     ),
     "malloc_held": Finding(
         "freed but kept by malloc",
-        "that part is no leak; call malloc_trim(0), or set MALLOC_ARENA_MAX=2 or MALLOC_TRIM_THRESHOLD_=131072",
+        "no leak there; call malloc_trim(0), or set MALLOC_ARENA_MAX=2 or MALLOC_TRIM_THRESHOLD_=131072",
     ),
     "runtime": Finding("the runtime's code and types", "see which methods cause it: mixedtrace rss {trace}"),
     "stacks": Finding("thread stacks", "look for threads that never end, or that go very deep"),
@@ -47,7 +47,7 @@ _GARBAGE = Finding(
     "objects that may be garbage", "take a snapshot, whose full collection tells which are live"
 )
 _UNSEEN_OBJECTS = Finding("the GC's heap", "trace the run from its start to see which objects are in it")
-_OTHER_ALLOCATOR = "that part is no leak; see the allocator's settings for purging or releasing free pages"
+_OTHER_ALLOCATOR = "no leak there; see the allocator's settings for purging or releasing free pages"
 _SECOND_SHARE = 0.1
 
 
@@ -69,11 +69,11 @@ def build(view: View, split: Split) -> Document:
         findings["malloc_held"] = findings["malloc_held"]._replace(step=_OTHER_ALLOCATOR)
 
     first, second = sorted(sizes, key=lambda name: -sizes[name] * findings[name].weight)[:2]
-    named = [first] + [second] * (sizes[second] >= split.rss * _SECOND_SHARE)
+    named = [first] + [second] * (sizes[second] >= split.rss * _SECOND_SHARE and second != "files")
     text = f"RSS {figures.size(split.rss)}"
-    if limit := split.gauges.get("cgroup.limit", 0):
-        if (usage := split.gauges.get("cgroup.usage", 0)) * 2 > limit:
-            text += f" (its cgroup is at {figures.share(usage, limit)} of {figures.size(limit)})"
+    usage, limit = (split.gauges.get(f"cgroup.{name}", 0) for name in ("usage", "limit"))
+    if 0 < limit < usage * 2:
+        text += f" (its cgroup is at {figures.share(usage, limit)} of {figures.size(limit)})"
     if split.moment != view.at:
         text += f" at {figures.duration(split.moment.time / 1e6)}"
     text += ": " + ", ".join(f"{figures.share(sizes[n], split.rss)} is {findings[n].phrase}" for n in named)

@@ -144,7 +144,8 @@ const Vector<Piece>& Owners::divide(const KernelMapping& mapping) {
             at = std::min(range->end, mapping.end);
             const char* mapper = range->module == NativeModuleId{} ? "" : native_module(range->module).path;
             // An allocator or a pool can use a file as well.
-            Part part = named == Part::unexplained || range->part == Part::malloc ? range->part : named;
+            bool is_file = named == Part::files || named == Part::runtime;
+            Part part = is_file && range->part != Part::malloc ? named : range->part;
             bool has_own_name = *mapping.path && !starts_with(mapping.path, "/dev/zero");
             add(start, at, part, intern_string(has_own_name ? mapping.path : mapper), range->account);
         }

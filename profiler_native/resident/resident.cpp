@@ -35,8 +35,8 @@ bool ResidentMemory::Row::same_as(const Row& other) const {
 }
 
 bool ResidentMemory::is_stale(const ProcessSize& size) const {
-    int64_t change = std::abs(size.resident_bytes - size_when_read_.resident_bytes);
-    return change > size.resident_bytes / 200 || size.virtual_bytes != size_when_read_.virtual_bytes ||
+    int64_t change = std::abs(size.resident_bytes - size_before_reading_.resident_bytes);
+    return change > size.resident_bytes / 200 || size.virtual_bytes != size_before_reading_.virtual_bytes ||
            elapsed() - time_read_ > longest_rest;
 }
 
@@ -75,13 +75,14 @@ void ResidentMemory::add_rows(const KernelMapping& mapping, const Vector<Piece>&
 
 void ResidentMemory::read_mappings() {
     if (!owners_.begin() || !smaps_.open()) return;
+    size_before_reading_ = process_size();
     rows_.clear();
     has_new_rows_ = true;
     memset(of_part_, 0, sizeof of_part_);
     direct_block_bytes_ = 0;
     clear_resident_shares();
     for (KernelMapping mapping; smaps_.next(mapping);) add_rows(mapping, owners_.divide(mapping));
-    size_when_read_ = process_size();
+    resident_after_reading_ = process_size().resident_bytes;
     time_read_ = elapsed();
     cgroup_ = read_cgroup();
 }
@@ -128,7 +129,7 @@ void ResidentMemory::report(Changes& changes, const char* kind) {
     report_rows(changes.commits);
     for (int part = 0; part < static_cast<int>(Part::kinds); part++)
         changes.gauge(part_gauges[part], of_part_[part]);
-    changes.gauge("rss.when_read", size_when_read_.resident_bytes);
+    changes.gauge("rss.when_read", resident_after_reading_);
     changes.gauge("malloc.direct", direct_block_bytes_);
     changes.gauge("malloc.in_use", allocator_.in_use);
     changes.gauge("malloc.free", allocator_.free);

@@ -44,7 +44,9 @@ private:
 
     int64_t of_part_[static_cast<int>(Part::kinds)] = {};
     int64_t direct_block_bytes_ = 0;
-    ProcessSize size_when_read_{};
+    // They differ if the process changed during the reading.
+    ProcessSize size_before_reading_{};
+    int64_t resident_after_reading_ = 0;
     int64_t time_read_ = 0;
     int64_t next_reading_ = 0;
     int64_t next_allocator_reading_ = 0;
