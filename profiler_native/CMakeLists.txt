@@ -5,6 +5,7 @@ add_library(recorder_core STATIC ${core_sources})
 target_link_libraries(recorder_core PUBLIC shadowstack)
 
 if(MIXEDTRACE_TESTS)
+  add_subdirectory(tests)
   return()
 endif()
 

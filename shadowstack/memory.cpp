@@ -18,12 +18,6 @@ constexpr long mmap_call = SYS_mmap2;
 constexpr long mmap_call = SYS_mmap;
 #endif
 
-bool fits(size_t bytes, Use use) {
-    if (use == Use::essential) return true;
-    if (use == Use::stacks && stack_bytes.load(relaxed) + bytes > cap.load(relaxed) / 4) return false;
-    return total_bytes.load(relaxed) + bytes <= cap.load(relaxed);
-}
-
 // A release is passed as its two's complement.
 void account(size_t bytes, Use use) {
     total_bytes.fetch_add(bytes, relaxed);
@@ -35,6 +29,13 @@ void account(size_t bytes, Use use) {
 void set_memory_cap(uint64_t bytes) { cap.store(bytes, relaxed); }
 
 size_t mapped_bytes() { return total_bytes.load(relaxed); }
+
+bool fits(size_t bytes, Use use) {
+    uint64_t limit = cap.load(relaxed);
+    if (use == Use::essential) return true;
+    if (use == Use::stacks && stack_bytes.load(relaxed) + bytes > limit / 4) return false;
+    return total_bytes.load(relaxed) + bytes <= (use == Use::blocks ? limit - limit / 8 : limit);
+}
 
 void* map_pages(size_t bytes, Use use) {
     if (!fits(bytes, use)) return nullptr;

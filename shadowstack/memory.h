@@ -9,6 +9,7 @@ namespace mxt {
 // What memory is for decides how much of the cap it may take.
 enum class Use {
     stacks,     // A quarter of the cap, so that following live blocks goes on when stacks overflow.
+    blocks,     // Seven eighths, so that new threads are still followed when live blocks overflow.
     tables,     // The whole cap.
     essential,  // Small and bounded; never refused, so that the trace can always be written.
 };
@@ -17,6 +18,7 @@ inline constexpr uint64_t default_memory_cap = sizeof(void*) == 8 ? 4ull << 30 :
 
 void set_memory_cap(uint64_t bytes);
 size_t mapped_bytes();
+bool fits(size_t bytes, Use use);
 
 // Zeroed pages, or null. Both leave errno alone and are safe in signal handlers.
 void* map_pages(size_t bytes, Use use);

@@ -1,4 +1,4 @@
-"""Records with the library alone and reads traces in this process, which spares two Python start-ups a test."""
+"""Records with the library alone and reads traces in this process, which spares two Python start-ups."""
 
 import re
 

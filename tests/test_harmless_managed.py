@@ -61,7 +61,7 @@ def test_every_end(program, runtime, tmp_path, ending):
 
 
 def ask_runtime(folder, command, payload):
-    """Sends an EventPipe command to the diagnostics socket in `folder`. Gives the connection and a session."""
+    """Sends an EventPipe command to the diagnostics socket in `folder`. Gives a connection and a session."""
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(str(next(folder.glob("dotnet-diagnostic-*-socket"))))
     connection.sendall(struct.pack("<14sHBBH", b"DOTNET_IPC_V1", 20 + len(payload), 2, command, 0) + payload)

@@ -117,14 +117,11 @@ void handle_gc_event(uint32_t id, Payload payload) {
             break;
         case restarting:
             started_in_this_pause.store(0);
-            if (samples_have_handles() ? ends_background_marking.exchange(false)
-                                       : collection.has_survivors()) {
+            // Background sweeping reuses addresses. Logs cannot tell which of two objects came first, and a
+            // dead one must not pass for the survivor in its place.
+            if (unfinished.load() > 0) managed_heap.settle_logs();
+            if (samples_have_handles() ? ends_background_marking.exchange(false) : collection.has_survivors())
                 apply(Collection::full, true);
-            } else if (unfinished.load() > 0) {
-                // Background sweeping will reuse addresses, and logs cannot tell which of two objects came
-                // first.
-                managed_heap.settle_logs();
-            }
             break;
     }
 }

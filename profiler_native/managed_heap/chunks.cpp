@@ -10,7 +10,7 @@ struct Pooled {
     std::atomic<uint32_t> below;
 };
 
-Slab<Pooled, Use::tables, 6, 21> pool;
+Slab<Pooled, Use::blocks, 6, 21> pool;
 std::atomic<uint64_t> top{0};
 
 uint64_t retagged(uint64_t old, uint32_t number) { return ((old >> 32) + 1) << 32 | number; }

@@ -7,7 +7,7 @@ bool BlockTable::Shard::resize() {
     constexpr uint32_t per_page = 4096 / sizeof(Block);
     uint32_t wanted = static_cast<uint32_t>(count * 100ull / 52) / per_page * per_page;
     if (wanted < count + count / 4 + per_page / 2) wanted += per_page;
-    auto* fresh = static_cast<Block*>(map_pages(wanted * sizeof(Block), Use::tables));
+    auto* fresh = static_cast<Block*>(map_pages(wanted * sizeof(Block), Use::blocks));
     if (!fresh) return false;
     Block* old = slots;
     uint32_t old_capacity = capacity;
@@ -17,7 +17,7 @@ bool BlockTable::Shard::resize() {
     for (Block* block = old; block != old + old_capacity; block++) {
         if (block->address()) slots[find(block->address())] = *block;
     }
-    unmap_pages(old, old_capacity * sizeof(Block), Use::tables);
+    unmap_pages(old, old_capacity * sizeof(Block), Use::blocks);
     return true;
 }
 

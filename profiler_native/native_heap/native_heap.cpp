@@ -27,7 +27,7 @@ MXT_NOINLINE void mark_sampled(uint64_t address, int change) {
 MXT_INLINE void release_block(ThreadState* state, const Block& block) {
     if (MXT_UNLIKELY(sampled_addresses.in_use)) mark_sampled(block.address(), -1);
     Tally* tally = state ? state->tallies.of(block.counter()) : nullptr;
-    if (MXT_UNLIKELY(!tally)) return count_loss(Loss::frees_not_seen);
+    if (MXT_UNLIKELY(!tally)) return count_loss(Loss::frees_not_seen, !count_free_at_cap(block));
     Amount amount = weight(block.size(), tally->sample_interval);
     bool temporary = state->last_malloc == block.address();
     // While sampling, the allocations in between went past unrecorded, but they did shorten the gap.

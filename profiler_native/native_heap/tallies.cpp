@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "profiler_native/counters/sampling.h"
+
 namespace mxt {
 
 alignas(64) std::atomic<uint32_t> native_peak_number{0};
@@ -9,7 +11,7 @@ alignas(64) std::atomic<uint32_t> native_peak_number{0};
 namespace {
 
 enum class TallyId : uint32_t {};
-Interner<TallyId, Tally, Use::tables> tallies;
+Interner<TallyId, Tally, Use::essential> tallies;  // look_up keeps them under the cap.
 static_assert(sizeof(Tally) + 2 * sizeof(TrieRoot) == 128);
 
 struct alignas(64) {
@@ -18,6 +20,9 @@ struct alignas(64) {
     std::atomic<int64_t> peak_time{0};
     std::atomic<int64_t> threads{0};
 } heap;
+
+SpinLock spare_lock;
+ThreadTallies spare_tallies;
 
 void note_size(int64_t live) {
     for (int64_t peak = heap.peak.load(relaxed); live > peak;) {
@@ -69,14 +74,15 @@ void report(const Tally& tally, Reported& known, uint32_t peak_number, Changes& 
 
 Tally* ThreadTallies::look_up(CounterId counter) {
     uint64_t hash = mix(static_cast<uint32_t>(counter));
-    TallyId id = tallies.intern(
-        roots_[hash >> 56], hash << 8, [=](const Tally& known) { return known.counter == counter; },
-        [=](Tally& fresh) {
-            const Context& context = contexts[counters[counter].key.context];
-            fresh.counter = counter;
-            fresh.sample_interval = context.sample_interval;
-            fresh.thread = context.thread;
-        });
+    auto matches = [=](const Tally& known) { return known.counter == counter; };
+    bool may_add = this == &spare_tallies || fits(sizeof(Tally), Use::tables);
+    TallyId id = !may_add ? tallies.find(roots_[hash >> 56], hash << 8, matches)
+                          : tallies.intern(roots_[hash >> 56], hash << 8, matches, [=](Tally& fresh) {
+                                const Context& context = contexts[counters[counter].key.context];
+                                fresh.counter = counter;
+                                fresh.sample_interval = context.sample_interval;
+                                fresh.thread = context.thread;
+                            });
     return id == TallyId{} ? nullptr : &tallies[id];
 }
 
@@ -88,6 +94,14 @@ void ThreadTallies::publish_drift() {
     drift_ = 0;
     int64_t allowance = std::max<int64_t>(heap.peak.load(relaxed) / 256, 256 << 10);
     max_drift_ = 1 + allowance / std::max<int64_t>(heap.threads.load(relaxed), 32);
+}
+
+bool count_free_at_cap(const Block& block) {
+    Locked locked(spare_lock);
+    Tally* tally = spare_tallies.of(block.counter());
+    if (tally)
+        spare_tallies.count_free(*tally, weight(block.size(), tally->sample_interval), block.born(), false);
+    return tally;
 }
 
 void report_native_changes(Changes& changes) {

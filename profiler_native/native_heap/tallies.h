@@ -2,6 +2,7 @@
 // thread's block, so counting takes no lock and no atomic instruction. The writer sums them by counter.
 #pragma once
 
+#include "profiler_native/counters/block.h"
 #include "profiler_native/counters/measures.h"
 
 namespace mxt {
@@ -89,6 +90,10 @@ private:
     Tally* recent_[recent_count];
     TrieRoot roots_[256];
 };
+
+// For a thread that was refused a tally: a free that went uncounted would look like a leak. Returns false
+// only if the system has no memory either.
+bool count_free_at_cap(const Block& block);
 
 void report_native_changes(Changes& changes);
 

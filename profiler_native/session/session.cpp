@@ -71,7 +71,13 @@ void abandon() {
 }
 
 void refuse_path(const char* path, int error) {
-    complain(Text().add("cannot write ").add(path).add(": ").add(strerror(error)).c_str(), "; not recording");
+    complain(Text()
+                 .add("cannot write ")
+                 .add(path, strnlen(path, Text::capacity / 2))
+                 .add(": ")
+                 .add(strerror(error))
+                 .c_str(),
+             "; not recording");
 }
 
 void start_writing() {

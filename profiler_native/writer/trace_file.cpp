@@ -30,6 +30,17 @@ struct BlockHeader {
 constexpr size_t smallest_compressed = 512;
 constexpr unsigned most_siblings = 1000000;
 
+// Where the writer shares the program's descriptors, the lowest free one may be a closed standard stream.
+// A higher number than this would make the kernel grow its table, which is slow.
+int open_out_of_the_way(const char* path, int flags) {
+    constexpr int high_descriptor = 60;
+    int descriptor = open(path, flags | O_WRONLY | O_CLOEXEC, 0600);
+    int moved = descriptor < 0 ? -1 : fcntl(descriptor, F_DUPFD_CLOEXEC, high_descriptor);
+    if (moved < 0) return descriptor;
+    close(descriptor);
+    return moved;
+}
+
 // Creates the first free sibling of `path`, which no other process can then take.
 int claim(const char* path, StringId& claimed) {
     size_t length = strlen(path);
@@ -42,7 +53,7 @@ int claim(const char* path, StringId& claimed) {
             errno = ENAMETOOLONG;
             return -1;
         }
-        int descriptor = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        int descriptor = open_out_of_the_way(name.c_str(), O_CREAT | O_EXCL);
         if (descriptor >= 0) claimed = name.intern();
         if (descriptor >= 0 || errno != EEXIST) return descriptor;
     }
@@ -83,7 +94,7 @@ int TraceFile::ensure_open() {
         return fstat(descriptor_, &status) == 0 && status.st_dev == device_ && status.st_ino == inode_;
     };
     if (is_ours()) return 0;
-    if ((descriptor_ = open(text_of(path_.load()), O_WRONLY | O_CLOEXEC | O_NONBLOCK)) < 0) return errno;
+    if ((descriptor_ = open_out_of_the_way(text_of(path_.load()), O_NONBLOCK)) < 0) return errno;
     if (is_ours()) return 0;
     ::close(descriptor_);
     descriptor_ = -1;
@@ -124,6 +135,7 @@ int TraceFile::append(const Output& output, bool commits_changes, uint64_t size_
     if (framed_.size() > 1 << 20) framed_.free();
     framed_.clear();
     if (!frame(output.definitions)) return ENOMEM;
+    definitions_ += framed_.size();
     uint64_t committed = committed_ + framed_.size();
     if (!frame(output.changes)) return ENOMEM;
     uint64_t length = committed_ + framed_.size();

@@ -23,6 +23,7 @@ public:
     int write(const Output& output, bool commits_changes, uint64_t size_cap);
 
     uint64_t committed_length() const { return committed_; }
+    uint64_t definitions_length() const { return definitions_; }
     void close();
 
 private:
@@ -36,6 +37,7 @@ private:
     uint64_t device_ = 0;
     uint64_t inode_ = 0;
     uint64_t committed_ = 0;
+    uint64_t definitions_ = 0;
     uint64_t length_ = 0;
     int error_ = 0;
     Deflater deflater_;

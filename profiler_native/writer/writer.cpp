@@ -1,7 +1,5 @@
 #include "profiler_native/writer/writer.h"
 
-#include <algorithm>
-
 #include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/coreclr/snapshots.h"
 #include "profiler_native/counters/losses.h"
@@ -16,6 +14,7 @@
 #include "profiler_native/threads/recording.h"
 #include "profiler_native/writer/definitions.h"
 #include "profiler_native/writer/moment_tables.h"
+#include "profiler_native/writer/pace.h"
 #include "shadowstack/shadow_stack.h"
 
 namespace mxt {
@@ -23,29 +22,6 @@ namespace {
 
 constexpr uint64_t tick = one_second / 4;
 constexpr uint64_t patience = 10 * one_second;
-
-// Decides which ticks are kept for good.
-class Pace {
-public:
-    // At most about a thousand for each e-fold of the run's length, and no faster than lets the file
-    // approach its cap without reaching it: a third is left after a day.
-    bool commits(int64_t now, uint64_t file_length) {
-        if (now - last_commit_ < now / 1000 || file_length > allowed_length(now)) return false;
-        last_commit_ = now;
-        return true;
-    }
-
-private:
-    static uint64_t allowed_length(int64_t now) {
-        constexpr double half_way = 12 * 3600.0 * one_second;
-        double cap = static_cast<double>(options.max_file);
-        double at_once = std::min(cap / 8, 2e6);
-        return static_cast<uint64_t>(at_once + (cap * 0.9 - at_once) * static_cast<double>(now) /
-                                                   (static_cast<double>(now) + half_way));
-    }
-
-    int64_t last_commit_ = 0;
-};
 
 struct Request {
     const char* kind;
@@ -99,7 +75,9 @@ public:
     }
 
     void write_tick() {
-        write("tick", "", holds_committed_changes_ || pace_.commits(elapsed(), file.committed_length()));
+        write("tick", "",
+              holds_committed_changes_ ||
+                  pace_.commits(elapsed(), file.committed_length(), file.definitions_length()));
     }
 
 private:
@@ -107,7 +85,7 @@ private:
     Definitions definitions_{output_};
     MomentTables moment_{output_};
     ResidentMemory resident_{output_};
-    Pace pace_;
+    Pace pace_{options.max_file};
     bool holds_committed_changes_ = false;
 };
 
