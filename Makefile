@@ -37,6 +37,7 @@ test-native: .venv/build.installed
 
 test: .venv/dev.installed build test-native
 	$(BIN)/python -m devtools dotnet
+	$(BIN)/python -m devtools consumers
 	$(BIN)/pytest --numprocesses $(JOBS) $(ARGS)
 
 bench: build

@@ -74,20 +74,25 @@ class Dotnet:
         return [str(self.host), *version, str(assembly)]
 
 
-def _own_root() -> Path:
+def own_root() -> Path:
     return Path(os.environ.get("MIXEDTRACE_DOTNET") or CHECKOUT / ".dotnet").resolve()
 
 
-async def _unpack(name: str, major: int, root: Path) -> None:
+async def download(name: str, version: str, folder: Path) -> None:
+    """Unpacks one package of conda-forge, without its dependencies."""
     from rattler import VirtualPackage, solve
     from rattler.networking import Client
     from rattler.package_streaming import download_and_extract
 
-    records = await solve(["conda-forge"], [f"{name} {major}.*"], virtual_packages=VirtualPackage.detect())
+    records = await solve(["conda-forge"], [f"{name} {version}"], virtual_packages=VirtualPackage.detect())
     record = next(record for record in records if record.name.normalized == name)
-    print(f"Fetching {name} {record.version} into {root}", file=sys.stderr)
+    print(f"Fetching {name} {record.version} into {folder.parent}", file=sys.stderr)
+    await download_and_extract(Client(), record.url, folder, record.sha256)
+
+
+async def _unpack(name: str, major: int, root: Path) -> None:
     with tempfile.TemporaryDirectory(dir=root) as scratch:
-        await download_and_extract(Client(), record.url, Path(scratch), record.sha256)
+        await download(name, f"{major}.*", Path(scratch))
         if major != NEWEST:
             Path(scratch, "lib/dotnet/dotnet").unlink()  # The newest host serves them all.
         # Several runtimes cannot share a conda environment, but they can share a .NET root.
@@ -95,7 +100,7 @@ async def _unpack(name: str, major: int, root: Path) -> None:
 
 
 def _fetch(packages: Sequence[tuple[str, int]]) -> Dotnet:
-    root = _own_root()
+    root = own_root()
     stamps = [root / f".{name}-{major}" for name, major in packages]
     if not all(stamp.exists() for stamp in stamps):
         with locked(root):

@@ -29,8 +29,10 @@ COMMANDS = (
     Command("leaks", "mixedtrace.cli.leaks", "rank the stacks that keep growing"),
     Command("timeline", "mixedtrace.cli.timeline", "plot RSS, both heaps and collections over time"),
     Command("diff", "mixedtrace.cli.diff", "compare two traces, or two moments of one"),
+    Command("check", "mixedtrace.cli.check", "fail if a trace exceeds a memory budget or a baseline"),
     # Sharing
     Command("export", "mixedtrace.cli.export", "write a trace in another tool's format"),
+    Command("merge", "mixedtrace.cli.merge", "sum the traces of many processes into one"),
     # Setting up
     Command("doctor", "mixedtrace.cli.doctor", "check that recording will work here"),
     Command("completion", "mixedtrace.cli.completion", "print a completion script for a shell"),

@@ -129,9 +129,13 @@ class Sources:
 
     def _find_dwarf(self, module: int) -> Path | None:
         files = self._symbols.elf_files(module)
-        if files and not files.dwarf:
+        if isinstance(files, UnusableFile):
+            if self._trace.strings[self._modules["path"][module]] in self._symbols.unusable:
+                return None  # Its lack of names is reported already.
+            raise files
+        if not files.dwarf:
             raise UnusableFile(OTHER_BUILD if files.rejected else MISSING)
-        return files.dwarf if files else None
+        return files.dwarf
 
     def _managed_lines(self, module: int, pdb: Pdb, frames: Ints) -> list[Line | None]:
         tokens, offsets = self._frames["token"][frames].tolist(), self._frames["il_offset"][frames].tolist()

@@ -43,7 +43,7 @@ class Symbols:
         self.unusable: dict[str, str] = {}  # Path and reason, for each file that could not name its frames.
         self._symbols = [Symbol("<all>", Category.MARKER)]
         self._numbers = {self._symbols[0]: 0}
-        self._elf_files: dict[tuple[str, str], ElfFiles | None] = {}
+        self._elf_files: dict[tuple[str, str], ElfFiles | UnusableFile] = {}
         self._elf_tables: dict[Path, ElfSymbols | None] = {}
 
         paths = [trace.strings[number] for number in trace.table("modules")["path"]]
@@ -109,7 +109,7 @@ class Symbols:
 
         return Sources(self)
 
-    def elf_files(self, module: int) -> "ElfFiles | None":
+    def elf_files(self, module: int) -> "ElfFiles | UnusableFile":
         from mixedtrace.symbols.elf_files import find_elf
 
         modules, strings = self.trace.table("modules"), self.trace.strings
@@ -118,8 +118,7 @@ class Symbols:
             try:
                 self._elf_files[key] = find_elf(self.search, *key)
             except UnusableFile as error:
-                self._elf_files[key] = None
-                self._give_up(module, error)
+                self._elf_files[key] = error
         return self._elf_files[key]
 
     def _name_others(self, frames: Ints) -> None:
@@ -157,13 +156,16 @@ class Symbols:
         from mixedtrace.symbols.elf import ElfSymbols
 
         files = self.elf_files(module)
-        if files and files.names not in self._elf_tables:
+        if isinstance(files, UnusableFile):
+            self._give_up(module, files)
+            return None
+        if files.names not in self._elf_tables:
             try:
                 self._elf_tables[files.names] = ElfSymbols(files.names)
             except UnusableFile as error:
                 self._elf_tables[files.names] = None
                 self._give_up(module, error)
-        return self._elf_tables[files.names] if files else None
+        return self._elf_tables[files.names]
 
     def _give_up(self, module: int, error: UnusableFile) -> None:
         self.unusable[self.trace.strings[self.trace.table("modules")["path"][module]]] = str(error)

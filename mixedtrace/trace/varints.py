@@ -1,4 +1,4 @@
-"""Turns block payloads into columns, many blocks at a time."""
+"""Turns block payloads into columns, many blocks at a time, and back."""
 
 from collections.abc import Sequence
 
@@ -35,6 +35,16 @@ def decode_blocks(payloads: Sequence[bytes], columns: Sequence[str]) -> tuple[di
             column = sums[1:] - np.repeat(sums[first_row], rows)
         decoded[name.removesuffix("~")] = column
     return decoded, rows
+
+
+def encode(values: Ints) -> bytes:
+    """In zigzag form."""
+    unsigned = (values << 1 ^ values >> 63).astype(np.uint64)
+    width = max(-(-int(unsigned.max(initial=0)).bit_length() // 7), 1)
+    rest = unsigned[:, None] >> np.arange(0, 7 * width, 7, dtype=np.uint64)
+    present = rest > 0
+    present[:, 0] = True
+    return (rest.astype(np.uint8) & 0x7F | (rest > 0x7F).astype(np.uint8) << 7)[present].tobytes()
 
 
 def _decode(data: NDArray[np.uint8]) -> tuple[Ints, Ints]:

@@ -1,0 +1,56 @@
+"""Fetches the programs that the exports are tested with, beside the fetched .NET."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from devtools.dotnet import download, own_root
+from devtools.paths import locked
+
+_SPEEDSCOPE = "speedscope@1.25.0"
+
+
+def _fetched(name: str, fetch: Callable[[Path], Path]) -> Path:
+    """`fetch` works in an empty folder, and returns the file to keep."""
+    folder = own_root() / "consumers"
+    with locked(folder):
+        if not (folder / name).exists():
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                shutil.move(fetch(Path(scratch)), folder / name)
+    return folder / name
+
+
+def pprof() -> Path:
+    """The program behind `go tool pprof`, which Go builds on first use."""
+
+    def fetch(scratch: Path) -> Path:
+        asyncio.run(download("go", "1.*", scratch))
+        settings = {
+            "GOROOT": scratch / "go",
+            "GOCACHE": scratch / "cache",
+            "CGO_ENABLED": 0,
+            "GOPROXY": "off",
+        }
+        environment = os.environ | {name: str(value) for name, value in settings.items()}
+        go = next(path for path in (scratch / "go/bin/go", scratch / "bin/go") if path.exists())
+        subprocess.run([go, "build", "-o", "pprof", "cmd/pprof"], env=environment, cwd=scratch, check=True)
+        return scratch / "pprof"
+
+    return _fetched("pprof", fetch)
+
+
+def speedscope_schema() -> Path:
+    def fetch(scratch: Path) -> Path:
+        subprocess.run(["npm", "pack", "--silent", _SPEEDSCOPE], cwd=scratch, check=True)
+        with tarfile.open(next(scratch.glob("*.tgz"))) as package:
+            schema = package.extractfile("package/dist/release/file-format-schema.json")
+            assert schema is not None
+            (scratch / "schema").write_bytes(schema.read())
+        return scratch / "schema"
+
+    return _fetched("speedscope-schema.json", fetch)

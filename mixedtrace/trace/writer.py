@@ -1,0 +1,44 @@
+"""Writes a whole trace from columns, for traces that are made from other traces."""
+
+import struct
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import BinaryIO
+
+import numpy as np
+
+from mixedtrace.arrays import Ints
+from mixedtrace.trace.blocks import DECLARATIONS, HEADER, MAGIC, STRINGS, VERSION
+from mixedtrace.trace.varints import encode
+
+_ROWS_PER_BLOCK = 1 << 16
+_STRING_BYTES_PER_BLOCK = 1 << 20
+
+
+def write_trace(output: BinaryIO, strings: Iterable[bytes], tables: Mapping[str, Mapping[str, Ints]]) -> None:
+    """`strings` starts with number 1. Tables go out in order, so `moments` belongs last."""
+    blocks = list(_string_blocks(strings))
+    for number, (name, columns) in enumerate(tables.items(), STRINGS + 1):
+        blocks.append(_block(DECLARATIONS, f"{number} {name} {' '.join(columns)}".encode()))
+        for start in range(0, len(next(iter(columns.values()))), _ROWS_PER_BLOCK):
+            parts = {column: values[start : start + _ROWS_PER_BLOCK] for column, values in columns.items()}
+            stored = [np.diff(part, prepend=0) if c.endswith("~") else part for c, part in parts.items()]
+            blocks.append(_block(number, b"".join(map(encode, stored))))
+    output.write(HEADER.pack(MAGIC, VERSION, 0, HEADER.size + sum(map(len, blocks))))
+    output.writelines(blocks)
+
+
+def _string_blocks(strings: Iterable[bytes]) -> Iterator[bytes]:
+    payload = bytearray()
+    for string in strings:
+        payload += string + b"\0"
+        if len(payload) >= _STRING_BYTES_PER_BLOCK:
+            yield _block(STRINGS, bytes(payload))
+            payload.clear()
+    yield _block(STRINGS, bytes(payload))
+
+
+def _block(table: int, payload: bytes) -> bytes:
+    stored = zlib.compress(payload, 1, -zlib.MAX_WBITS)
+    rest = struct.pack("<HHI", table, 1, len(stored)) + stored
+    return struct.pack("<I", zlib.crc32(rest)) + rest
