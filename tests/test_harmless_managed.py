@@ -7,11 +7,11 @@ import struct
 import pytest
 
 from mixedtrace import MixedtraceError, load
-from tests.harness import TIMEOUT, started, wait_until
+from tests.harness import TIMEOUT, run, started, wait_until
 from tests.recordings import MODES, plugin_builds, record, total, variables, warnings
 
 ORDERLY = ["return", "exit", "exit-on-thread"]
-ABRUPT = ["native-exit", "abort", "throw", "throw-on-thread", "fail-fast", "overflow"]
+ABRUPT = ["native-exit", "abort", "throw", "throw-on-thread", "fail-fast", "overflow", "out-of-memory"]
 SIGNALS = ["SIGKILL", "SIGTERM", "SIGINT"]
 
 
@@ -46,7 +46,11 @@ def default_interrupt():
 def test_every_end(program, runtime, tmp_path, ending):
     app, path = program("Endings.cs"), tmp_path / "trace.mxt"
     options = {"runtime": runtime, "cwd": tmp_path, "preexec_fn": default_interrupt}
-    with started(app, **options) as plain, started(app, env=variables(tmp_path, app), **options) as traced:
+    env = {"DOTNET_GCHeapHardLimit": hex(64 << 20)}
+    with (
+        started(app, env=env, **options) as plain,
+        started(app, env=variables(tmp_path, app, env), **options) as traced,
+    ):
         assert plain.stdout.readline() == traced.stdout.readline() == "done\n"
         if ending not in ORDERLY:
             wait_until(lambda: shows_kept_objects(path))
@@ -58,6 +62,55 @@ def test_every_end(program, runtime, tmp_path, ending):
     else:
         assert "ended early" in warnings(profile)
         assert "unconfirmed" in warnings(profile)
+
+
+def converse(folder, app, lines, status=0, env=None, runtime=None, **options):
+    result = run(
+        app,
+        input=lines,
+        status=status,
+        runtime=runtime,
+        env=variables(folder, app, env, **options),
+        cwd=folder,
+    )
+    return result.stdout, load(folder / "trace.mxt")
+
+
+@pytest.mark.parametrize(("ending", "status"), [("return", 3), ("exit", 4), ("native-exit", 6)])
+def test_an_exit_while_other_threads_are_busy(program, runtime, tmp_path, ending, status):
+    _, profile = converse(
+        tmp_path,
+        program("Endings.cs"),
+        f"bustle\ncollect\nkeep\n{ending}\n",
+        status,
+        runtime=runtime,
+        native=True,
+    )
+    assert objects(profile, "Kept", "allocations") == 4000
+    assert ending == "native-exit" or objects(profile, "Kept") == 2000
+
+
+def test_finalizers_started_by_the_last_collection_hide_no_leak(program, tmp_path):
+    _, profile = converse(tmp_path, program("Endings.cs"), "abandon\n", no_inline=True)
+    assert total(profile, "System.Runtime.InteropServices.Marshal.AllocHGlobal") == 1000
+
+
+def test_another_profiler_works_beside_this_one(program, library, runtime, tmp_path):
+    env = {
+        "CORECLR_ENABLE_PROFILING": 1,
+        "CORECLR_PROFILER": "{11111111-2222-3333-4444-555555555555}",
+        "CORECLR_PROFILER_PATH": library("other_profiler.c"),
+    }
+    output, profile = converse(tmp_path, program("Endings.cs"), "", env=env, runtime=runtime)
+    assert output == "other profiler started\ndone\nother profiler ended\n"
+    assert (objects(profile, "Kept"), warnings(profile)) == (1000, "")
+
+
+def test_the_runtimes_own_trace_file_is_written_too(program, runtime, tmp_path):
+    env = {"DOTNET_EnableEventPipe": 1, "DOTNET_EventPipeOutputPath": "own.nettrace"}
+    _, profile = converse(tmp_path, program("Endings.cs"), "collect\nkeep\n", env=env, runtime=runtime)
+    assert (objects(profile, "Kept"), warnings(profile)) == (2000, "")
+    assert "Endings".encode("utf-16-le") in (tmp_path / "own.nettrace").read_bytes()
 
 
 def ask_runtime(folder, command, payload):
