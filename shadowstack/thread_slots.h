@@ -39,12 +39,15 @@ private:
         std::atomic<pid_t> owner;
     };
 
-    // A few probes per new thread keep the idle records to a fraction of the busy ones.
+    // A few probes per new thread keep the idle records to a fraction of the busy ones. They are spread out,
+    // because the threads that never end have their records side by side.
     T* inherit(pid_t self) {
+        constexpr uint32_t probes = 8;
         uint32_t count = slots_.last();
         pid_t process = static_cast<pid_t>(syscall(SYS_getpid));
-        for (uint32_t probe = 0; probe < count && probe < 8; probe++) {
-            Slot& slot = slots_[1 + cursor_.fetch_add(1, relaxed) % count];
+        for (uint32_t probe = 0; probe < count && probe < probes; probe++) {
+            auto spread = static_cast<uint32_t>((mix(cursor_.fetch_add(1, relaxed)) >> 32) * count >> 32);
+            Slot& slot = slots_[1 + (count <= probes ? probe : spread)];
             T* record = slot.record.load(acquire);
             pid_t owner = slot.owner.load(relaxed);
             if (!record || syscall(SYS_tgkill, process, owner, 0) == 0 || errno != ESRCH) continue;

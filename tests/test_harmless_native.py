@@ -66,7 +66,7 @@ def test_every_mode_survives(same_as_untraced, habits, plugins, habit, mode):
 def test_threads_by_the_thousand_and_their_destructors(same_as_untraced, habits):
     profile = same_as_untraced(habits, "threads", native=True)
     assert total(profile, "planted") == 3000 * (6 + 4)
-    assert profile.trace.gauge_series("tracer.bytes").max() < 40 << 20  # Ended threads hand their state on.
+    assert profile.trace.gauge_series("tracer.bytes").max() < 16 << 20  # Ended threads hand their state on.
 
 
 @pytest.mark.parametrize(

@@ -67,9 +67,22 @@ static void* brief_thread(void* unused) {
     return unused;
 }
 
+static pthread_barrier_t started;
+
+static void* lasting_thread(void* unused) {
+    churn_once();
+    pthread_barrier_wait(&started);
+    for (;;) pause();
+    return unused;
+}
+
+// One at a time and then thirty, beside seven that stay.
 void threads(void) {
     pthread_key_create(&key, at_thread_exit);
-    for (int round = 0; round < 100; round++) {
+    pthread_barrier_init(&started, NULL, 2);
+    for (int index = 0; index < 7; index++) start(lasting_thread, 128 << 10), pthread_barrier_wait(&started);
+    for (int count = 0; count < 1500; count++) pthread_join(start(brief_thread, 128 << 10), NULL);
+    for (int round = 0; round < 50; round++) {
         pthread_t batch[30];
         for (int index = 0; index < 30; index++) batch[index] = start(brief_thread, 128 << 10);
         for (int index = 0; index < 30; index++) pthread_join(batch[index], NULL);
