@@ -27,6 +27,7 @@ COMMANDS = (
     Command("types", "mixedtrace.cli.types", "rank managed types, with generations and sizes"),
     Command("rss", "mixedtrace.cli.rss", "split resident memory into parts that add up"),
     Command("leaks", "mixedtrace.cli.leaks", "rank the stacks that keep growing"),
+    Command("why", "mixedtrace.cli.why", "show what keeps the objects of a type alive"),
     Command("timeline", "mixedtrace.cli.timeline", "plot RSS, both heaps and collections over time"),
     Command("diff", "mixedtrace.cli.diff", "compare two traces, or two moments of one"),
     Command("check", "mixedtrace.cli.check", "fail if a trace exceeds a memory budget or a baseline"),

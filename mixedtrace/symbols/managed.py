@@ -52,6 +52,12 @@ def type_name(name: str) -> str:
     return "".join(pieces) + name[position:]
 
 
+def field_name(name: str) -> str:
+    """The property, parameter or local variable that a generated field stands for."""
+    inner, rest = _split(name[:_LONGEST])
+    return "this" if rest.endswith("__this") else inner or name
+
+
 def _generated_type(inner: str, suffix: str) -> str | None:
     if _STATE_MACHINE.fullmatch(suffix):
         return f"{_member(inner)}.<state machine>"

@@ -33,6 +33,7 @@ class TraceError(MixedtraceError):
 class TableIndex:
     columns: list[str] = field(default_factory=list)  # As declared: a trailing ~ marks differences.
     offsets: "array[int]" = field(default_factory=lambda: array("q"))
+    is_graph: bool = False  # Large and seldom wanted, so its blocks are checked only when they are read.
 
 
 class BlockFile:
@@ -66,7 +67,7 @@ class BlockFile:
             length = min(int.from_bytes(header[8:], "little"), MAX_PAYLOAD)
             block = os.pread(self._descriptor, BLOCK_HEADER.size + length, offset)
             if not _checksum_matches(block):
-                raise TraceError(f"{self.path} was replaced while it was being read; open it again")
+                raise TraceError(f"{self.path} is corrupt, or was replaced while it was being read")
         return self._inflate(block, offset)
 
     def _read_header(self, file: BinaryIO) -> int:
@@ -95,6 +96,13 @@ class BlockFile:
             end = offset + BLOCK_HEADER.size + length
             in_tail = offset >= committed
             possible = length <= MAX_PAYLOAD and (in_tail or end <= committed)
+            table = self._by_number.get(number)
+            if possible and table is not None and table.is_graph:
+                if in_tail or end > size:
+                    return
+                table.offsets.append(offset)
+                offset = file.seek(end)
+                continue
             if possible:
                 block += file.read(length)
                 if offset + len(block) < end:
@@ -105,7 +113,7 @@ class BlockFile:
                 raise self.corrupt(f"the block at byte {offset} fails its checksum")
             if number == DECLARATIONS:
                 self._declare(self._inflate(block, offset), offset)
-            elif (table := self._by_number.get(number)) is not None:
+            elif table is not None:
                 table.offsets.append(offset)
                 if in_tail:
                     self._tail[offset] = block
@@ -126,7 +134,7 @@ class BlockFile:
         number, name, columns = int(words[0]), words[1], words[2:]
         if number in self._by_number or name in self.tables:
             raise self.corrupt(f"the table at byte {offset} was declared before")
-        self._by_number[number] = self.tables[name] = TableIndex(columns)
+        self._by_number[number] = self.tables[name] = TableIndex(columns, is_graph=name.startswith("graph_"))
 
     def _inflate(self, block: bytes, offset: int) -> bytes:
         compression = BLOCK_HEADER.unpack_from(block)[2]

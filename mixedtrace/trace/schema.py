@@ -48,6 +48,10 @@ REFERENCES: dict[str, dict[str, str]] = {
     "moments": {"name": "strings", "kind": "strings"},
     "gauges": {"name": "strings"},
     "mappings": {"part": "strings", "name": "strings"},
+    "graph_objects": {"type": "types"},
+    "graph_roots": {"frame": "frames", "owner": "types", "field": "strings"},
+    "graph_origins": {"counter": "counters"},
+    "graph_fields": {"type": "types", "name": "strings"},
     "census": {"type": "types"},
     **{measure: {"counter": "counters"} for measure in MEASURES},
 }

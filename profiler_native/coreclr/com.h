@@ -57,6 +57,17 @@ struct Metadata : ComObject {
         return call(30, method, owner, name, longest_name, nullptr, nullptr, nullptr, nullptr, nullptr,
                     nullptr);
     }
+    template <class Visit>
+    void for_each_field(Token type, Visit visit) {
+        void* enumeration = nullptr;
+        Token field;
+        for (uint32_t count; call(20, &enumeration, type, &field, uint32_t{1}, &count) == ok;) visit(field);
+        call(3, enumeration);
+    }
+    Result field(Token field, Name& name, uint32_t* attributes) {
+        return call(57, field, nullptr, name, longest_name, nullptr, attributes, nullptr, nullptr, nullptr,
+                    nullptr, nullptr);
+    }
     Result enclosing_type(Token nested, Token* enclosing) { return call(62, nested, enclosing); }
     uint32_t generic_parameters(Token owner, Token* parameters, uint32_t capacity) {
         void* enumeration = nullptr;
@@ -107,6 +118,11 @@ struct CodeRange {
     size_t size;
 };
 
+struct FieldOffset {
+    Token token;
+    uint32_t offset;
+};
+
 struct EventProvider {
     const char16_t* name;
     uint64_t keywords;
@@ -118,6 +134,7 @@ struct EventProvider {
 struct Runtime : ComObject {
     static constexpr Guid id{0x27B24CCD, 0x1CB1, 0x47C5, {0x96, 0xEE, 0x98, 0x19, 0x0D, 0xC3, 0x09, 0x59}};
     using Mapper = uintptr_t(RuntimeId function, void* data, int32_t* wants_hooks);
+    using ReferenceVisitor = int32_t(RuntimeId object, RuntimeId* slot, void* data);
     using FrameVisitor = Result(RuntimeId function, uintptr_t pc, uintptr_t, uint32_t, uint8_t*, void* data);
 
     Result array_class(RuntimeId type, RuntimeId* element, uint32_t* rank) {
@@ -138,6 +155,27 @@ struct Runtime : ComObject {
     Result class_info(RuntimeId type, RuntimeId* module, Token* token, uint32_t capacity, uint32_t* count,
                       RuntimeId* arguments) {
         return call(41, type, module, token, nullptr, capacity, count, arguments);
+    }
+    Result base_class(RuntimeId type, RuntimeId* module, RuntimeId* base) {
+        return call(41, type, module, nullptr, base, uint32_t{0}, nullptr, nullptr);
+    }
+    Result class_layout(RuntimeId type, FieldOffset* fields, uint32_t capacity, uint32_t* count) {
+        return call(40, type, fields, capacity, count, nullptr);
+    }
+    Result box_layout(RuntimeId type, uint32_t* offset) { return call(47, type, offset); }
+    Result thread_domain(RuntimeId thread, RuntimeId* domain) { return call(48, thread, domain); }
+    Result static_address(RuntimeId type, Token field, RuntimeId domain, uintptr_t* address) {
+        return call(50, type, field, domain, address);
+    }
+    Result static_storage(RuntimeId type, Token field, uint32_t* storage) {
+        return call(53, type, field, storage);
+    }
+    Result thread_static_address(RuntimeId type, Token field, RuntimeId domain, RuntimeId thread,
+                                 uintptr_t* address) {
+        return call(68, type, field, domain, thread, address);
+    }
+    Result object_references(RuntimeId object, ReferenceVisitor* visit, void* data) {
+        return call(93, object, visit, data);
     }
     Result generation_bounds(uint32_t capacity, uint32_t* count, GenerationBounds* bounds) {
         return call(54, capacity, count, bounds);

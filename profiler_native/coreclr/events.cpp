@@ -5,6 +5,7 @@
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/coreclr/sampled_allocations.h"
 #include "profiler_native/coreclr/snapshots.h"
+#include "profiler_native/heap_graph/heap_graph.h"
 #include "profiler_native/session/options.h"
 #include "profiler_native/session/session.h"
 
@@ -64,6 +65,7 @@ bool start_events() {
     starting_thread = current_thread_id();
     EventProvider provider{runtime_provider.name, gc_keyword | survivor_keyword, informational, nullptr};
     if (options.samples_objects()) provider = sampling_events(runtime_provider.name);
+    if (options.heap_graph) provider.keywords |= heap_dump_keyword;
     uint64_t session;
     if (runtime->start_events(&provider, 1, &session) != ok) return false;
     hide_from_event_source(session, provider);
@@ -77,6 +79,7 @@ void note_provider_created(uintptr_t provider) {
 void handle_event(uintptr_t provider, uint32_t id, Payload payload) {
     if (runtime_provider.is(provider)) {
         if (!handle_sample_event(id, payload)) handle_gc_event(id, payload);
+        if (options.heap_graph) handle_graph_event(id, payload);
     } else if (pipe_provider.is(provider) && is_exiting()) {
         close_dotnet_session(collect_at_exit);
         hide_from_event_source_at_exit();

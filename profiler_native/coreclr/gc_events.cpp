@@ -4,6 +4,7 @@
 
 #include "profiler_native/coreclr/sampled_allocations.h"
 #include "profiler_native/counters/losses.h"
+#include "profiler_native/heap_graph/heap_graph.h"
 #include "profiler_native/managed_heap/managed_heap.h"
 #include "profiler_native/session/options.h"
 #include "profiler_native/threads/own_thread.h"
@@ -84,7 +85,7 @@ std::atomic<Result> collection_result{ok};
 
 // ForceGC needs a thread that has never run managed code and is in no callback.
 constexpr OwnThread collector_thread{"mixedtrace gc", [] {
-                                         collection_result.store(runtime->force_collection());
+                                         collection_result.store(force_collection_with_graph());
                                          collections_done.advance();
                                      }};
 

@@ -104,6 +104,8 @@ void name_new_code() {
     if (runtime) name_all_then([] {});
 }
 
+void hold_names(void (*action)()) { name_all_then(action); }
+
 MethodName name_of(FrameId frame) {
     auto index = static_cast<uint32_t>(frame);
     const NamedFrame* named = index <= frames_named.load(acquire) ? frame_names.ensure(index) : nullptr;

@@ -22,6 +22,9 @@ TypeId type_of(RuntimeId type);
 // Names the frames and types that are new since the last call.
 void name_new_code();
 
+// Runs `action` while no ID can die and nothing else reads metadata; not at all once naming has stopped.
+void hold_names(void (*action)());
+
 // Empty for what has not been named.
 MethodName name_of(FrameId frame);
 TypeName name_of(TypeId type);

@@ -11,6 +11,7 @@
 #include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/coreclr/objects.h"
+#include "profiler_native/heap_graph/statics.h"
 #include "profiler_native/session/facts.h"
 #include "profiler_native/session/obstacles.h"
 #include "profiler_native/session/options.h"
@@ -35,6 +36,7 @@ constexpr uint32_t callback_interfaces[] = {0,          0x176FBED1, 0x8A8CC829, 
                                             0x5BED9B15, 0x27583EC3, 0xCEC5B60E, 0x42350846};
 
 enum Events : uint32_t {
+    monitor_class_loads = 0x2,
     monitor_module_loads = 0x4,
     monitor_exceptions = 0x40,
     monitor_object_allocated = 0x100,
@@ -67,6 +69,7 @@ bool ask_for_events() {
     uint32_t events = monitor_module_loads | monitor_threads | enable_stack_snapshot;
     if (!options.samples_objects()) events |= monitor_object_allocated | enable_object_allocated;
     if (options.hooks) events |= monitor_enter_leave | monitor_exceptions;
+    if (options.heap_graph) events |= monitor_class_loads;
     if (options.no_inline) events |= disable_inlining;
     if (runtime->set_events(events, monitor_dynamic_function_unloads | basic_gc | monitor_event_pipe) != ok)
         return false;
@@ -126,9 +129,23 @@ public:
                 note_start_up_progress();
                 return ok;
             });
-        set(15, +[](void*, RuntimeId module) { return forget_module(module), ok; });  // ModuleUnloadStarted
-        set(30, +[](void*, RuntimeId thread) { return end_managed_thread(thread), ok; });  // ThreadDestroyed
-        set(31, +[](void*, RuntimeId thread, pid_t id) { return start_managed_thread(thread, id), ok; });
+        set(
+            15, +[](void*, RuntimeId module) {
+                return forget_classes_of(module), forget_module(module), ok;
+            });  // ModuleUnloadStarted
+        set(
+            19, +[](void*, RuntimeId type, Result result) {  // ClassLoadFinished
+                if (result >= 0) note_class_loaded(type);
+                return ok;
+            });
+        set(
+            30, +[](void*, RuntimeId thread) {
+                return note_thread(thread, false), end_managed_thread(thread), ok;
+            });  // ThreadDestroyed
+        set(
+            31, +[](void*, RuntimeId thread, pid_t id) {
+                return note_thread(thread, true), start_managed_thread(thread, id), ok;
+            });
         set(50, on_object_allocated);
         set(54, +[] { return note_exception_thrown(), ok; });
         set(57, +[](void*, RuntimeId function) { return note_filter_entered(function), ok; });

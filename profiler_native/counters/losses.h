@@ -13,6 +13,7 @@ namespace mxt {
     X(labels_past_limit)        \
     X(unreadable_samples)       \
     X(frees_not_seen)           \
+    X(heap_graphs)              \
     X(collections_not_followed) \
     X(names_of_unloaded_code)
 

@@ -20,6 +20,12 @@ public:
     void apply(Collection& collection, const GenerationMap& after);
     void settle_logs();
 
+    // Only the collector changes the table, so it needs no lock to read it after `apply`.
+    template <class Visit>
+    void for_each(Visit visit) const {
+        table_.for_each(visit);
+    }
+
     void restart_peaks();
     void report(Changes& changes);
 

@@ -31,6 +31,12 @@ public:
     // Writes every sample off, after passing it to `forget`.
     void clear(void (*forget)(const Sample&));
 
+    template <class Visit>
+    void for_each(Visit visit) {
+        Locked locked(lock_);
+        for (const Sample& sample : samples_) visit(sample);
+    }
+
     void restart_peaks();
     void report(Changes& changes);
 

@@ -33,6 +33,7 @@ public:
     bool is_whole() const { return whole_; }
     void lose() { whole_ = false; }
     void clear();
+    void reset() { bytes_.free(), whole_ = true; }
 
 private:
     Vector<uint8_t> bytes_;
@@ -46,6 +47,7 @@ struct Output {
     Vector<uint8_t> scratch;
     class Table* tables = nullptr;
     uint16_t last_table = Blocks::string_table;
+    size_t values_per_block = 32768;
 
     // Turns all the rows added so far into blocks.
     void flush();
@@ -63,16 +65,14 @@ public:
     void add(Values... values) {
         const int64_t row[] = {static_cast<int64_t>(values)...};
         if (!values_.append(row, sizeof...(values))) blocks_.lose();
-        if (values_.size() >= values_per_block) flush();
+        if (values_.size() >= output_.values_per_block) flush();
     }
 
     void flush();
+    void declare();  // Otherwise the first block does it.
 
 private:
     friend struct Output;
-    static constexpr size_t values_per_block = 32768;
-
-    void declare();
 
     Output& output_;
     Blocks& blocks_;

@@ -163,6 +163,27 @@ int TraceFile::write(const Output& output, bool commits_changes, uint64_t size_c
     return error_;
 }
 
+int TraceFile::add_draft(const Blocks& blocks, uint64_t end) {
+    framed_.clear();
+    if (!frame(blocks)) return ENOMEM;
+    if (length_ + framed_.size() > end) return EFBIG;
+    if (int error = ensure_open()) return error;
+    length_ += framed_.size();
+    return write_at(length_ - framed_.size(), framed_.begin(), framed_.size());
+}
+
+int TraceFile::commit_draft() {
+    if (int error = ensure_open()) return error;
+    definitions_ += length_ - committed_;  // Like them, it must not cost the timeline its ticks.
+    committed_ = length_;
+    return write_at(offsetof(FileHeader, committed_length), &committed_, sizeof committed_);
+}
+
+void TraceFile::drop_draft() {
+    if (ensure_open() == 0 && ftruncate(descriptor_, static_cast<off_t>(committed_)) == 0)
+        length_ = committed_;
+}
+
 void TraceFile::close() {
     if (descriptor_ >= 0 && ensure_open() == 0) ::close(descriptor_);
     descriptor_ = -1;

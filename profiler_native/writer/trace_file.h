@@ -22,6 +22,11 @@ public:
     // written.
     int write(const Output& output, bool commits_changes, uint64_t size_cap);
 
+    // A draft grows after the committed part, up to `end`. Its failures do not stop the trace.
+    int add_draft(const Blocks& blocks, uint64_t end);
+    int commit_draft();
+    void drop_draft();
+
     uint64_t committed_length() const { return committed_; }
     uint64_t definitions_length() const { return definitions_; }
     void close();

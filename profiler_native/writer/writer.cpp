@@ -10,6 +10,7 @@
 #include "profiler_native/resident/resident.h"
 #include "profiler_native/session/options.h"
 #include "profiler_native/session/proc.h"
+#include "profiler_native/session/session.h"
 #include "profiler_native/threads/own_thread.h"
 #include "profiler_native/threads/recording.h"
 #include "profiler_native/writer/definitions.h"
@@ -27,6 +28,8 @@ struct Request {
     const char* kind;
     const char* name;
     bool is_last;
+    GraphStep graph_step = GraphStep::none;
+    const Blocks* graph_blocks = nullptr;
 };
 
 TraceFile file;
@@ -35,6 +38,7 @@ Request request;
 Progress requested;
 Progress served;
 std::atomic<int> last_error{0};
+std::atomic<int> graph_error{0};
 
 void report_process(Changes& changes) {
     ProcessSize size = process_size();
@@ -51,6 +55,7 @@ void report_process(Changes& changes) {
 class Trace {
 public:
     void write(const char* kind, const char* name, bool commits) {
+        graph_.drop();
         moment_.commits = commits;
         options.samples_objects() ? sampled_objects.report(moment_) : managed_heap.report(moment_);
         report_native_changes(moment_);
@@ -75,9 +80,17 @@ public:
     }
 
     void write_tick() {
+        if (graph_.is_open()) return;
         write("tick", "",
               holds_committed_changes_ ||
                   pace_.commits(elapsed(), file.committed_length(), file.definitions_length()));
+    }
+
+    void serve(const Request& asked) {
+        // A graph takes the place of the uncommitted moment.
+        if (*asked.kind) write(asked.kind, asked.name, true);
+        if (asked.graph_step != GraphStep::none && !last_error.load())
+            graph_error.store(graph_.take(asked.graph_step, asked.graph_blocks));
     }
 
 private:
@@ -85,6 +98,7 @@ private:
     Definitions definitions_{output_};
     MomentTables moment_{output_};
     ResidentMemory resident_{output_};
+    GraphDraft graph_{file};
     Pace pace_{options.max_file};
     bool holds_committed_changes_ = false;
 };
@@ -103,7 +117,7 @@ void run() {
         uint64_t now = clock_microseconds();
         if (requested.wait_for(done + 1, next_tick > now ? next_tick - now : 0)) {
             is_last = request.is_last;
-            if (!last_error.load()) trace.write(request.kind, request.name, true);
+            if (!last_error.load()) trace.serve(request);
             done = served.advance();
         } else {
             next_tick = clock_microseconds() + tick;
@@ -145,6 +159,12 @@ int move_trace(const char* path) { return file.move_to(path); }
 
 int write_moment(const char* kind, const char* name) {
     return ask({kind, text_of(intern_string(name)), false});
+}
+
+int write_graph(GraphStep step, const Blocks* blocks) {
+    if (!is_writing()) return ESRCH;
+    int error = ask({step == GraphStep::open ? "tick" : "", "", false, step, blocks});
+    return error ? error : graph_error.load();
 }
 
 int stop_writer(const char* kind) { return ask({kind, "", true}); }

@@ -1,7 +1,7 @@
 // The thread that brings the trace up to date. It alone touches the file's contents.
 #pragma once
 
-#include "profiler_native/writer/trace_file.h"
+#include "profiler_native/writer/graph_draft.h"
 
 namespace mxt {
 
@@ -14,5 +14,8 @@ int write_moment(const char* kind, const char* name = "");
 
 // The same, and then the thread ends.
 int stop_writer(const char* kind);
+
+// One step of writing a heap graph. A moment that is asked for meanwhile drops the graph.
+int write_graph(GraphStep step, const Blocks* blocks = nullptr);
 
 }  // namespace mxt

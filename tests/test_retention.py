@@ -1,0 +1,142 @@
+"""`--heap-graph` and `why`, on real runtimes."""
+
+import pytest
+
+import mixedtrace
+from mixedtrace.reports import why
+from mixedtrace.retention import graph_moments
+
+SERVER = {"DOTNET_gcServer": 1, "DOTNET_GCHeapCount": 2, "DOTNET_GCDynamicAdaptationMode": 0}
+ORDERS = ("static", "Retention.store", [("", "Store"), ("Orders", "Order[]"), ("", "Order")])
+
+
+@pytest.fixture(scope="module")
+def app(program):
+    return program("Retention.cs")
+
+
+@pytest.fixture(scope="module")
+def planted(app, trace):
+    return trace(app, "roots", options=["--heap-graph"])
+
+
+def explain(traced, pattern, **selectors):
+    return why.build(mixedtrace.load(traced.path).select(heap="managed", **selectors), pattern, 5)
+
+
+def only_path(document):
+    [path] = document["paths"]
+    return *path["root"].values(), [(step["field"], step["type"]) for step in path["steps"]]
+
+
+@pytest.mark.parametrize("env", [{}, SERVER], ids=["workstation", "server"])
+def test_each_kind_of_root_is_named(app, trace, runtime, env):
+    traced = trace(app, "roots", options=["--heap-graph"], runtime=runtime, env=env)
+
+    def path_to(name):
+        return only_path(explain(traced, name, at="first"))
+
+    assert path_to("Order") == ORDERS
+    assert path_to("Local") == ("stack", "Retention.Hold", [("", "Local")])
+    assert path_to("Handled") == ("handle", "", [("", "Handled")])
+    assert path_to("PerThread") == ("thread-static", "Retention.perThread", [("", "PerThread")])
+    assert path_to("InStruct") == ("static", "Retention.pair", [("", "Pair"), ("Value", "InStruct")])
+    assert path_to("InGeneric") == ("static", "", [("", "InGeneric")])
+    assert path_to("Attached")[1:] == (
+        "Retention.shared",
+        [("", "Shared"), ("<dependent handle>", "Attached")],
+    )
+    with pytest.raises(mixedtrace.MixedtraceError, match="no live object"):
+        path_to("^Weak$")
+
+    at_exit = explain(traced, "Order")
+    assert (at_exit["at"]["kind"], at_exit["warnings"]) == ("exit", [])
+    assert (at_exit["count"], at_exit["bytes"], at_exit["retained"]) == (1000, 32_000, 1_056_000)
+    assert [(row["name"], row["count"]) for row in at_exit["keeps"]] == [
+        ("System.Byte[]", 1000),
+        ("Order", 1000),
+    ]
+    assert at_exit["dominators"] == [{"name": "Order[]", "root": None, "count": 1000, "retained": 1_056_000}]
+    assert [row["count"] for row in at_exit["stacks"]] == [700, 300]
+
+
+@pytest.mark.parametrize("options", ["--native", "--stacks=unwind", "--paused", "--sample"])
+@pytest.mark.parametrize("major", [6, 10])
+def test_graphs_are_exact_in_every_mode(app, trace, options, major):
+    document = explain(trace(app, "roots", options=["--heap-graph", options], runtime=major), "Order")
+    assert (only_path(document), document["retained"]) == (ORDERS, 1_056_000)
+    if options != "--sample":
+        assert document["without_stack"] == (1000 if options == "--paused" else 0)
+
+
+def test_sampled_stacks_are_estimates(app, trace):
+    document = explain(trace(app, "list", 1_000_000, options=["--heap-graph", "--sample"]), "Node")
+    assert document["stacks_sampled"] and document["count"] == 1_000_000
+    assert sum(row["bytes"] for row in document["stacks"]) == pytest.approx(24e6, rel=0.5)
+
+
+def test_selectors_pick_objects_by_their_allocation(planted):
+    assert planted.json("why", "Order", "--at=first")["count"] == 700
+    assert planted.json("why", "Order", "--since=first")["retained"] == 300 * 1056
+    assert planted.json("why", "Order", "--thread=worker")["count"] == 300
+    assert planted.json("why", "byte[]", "--focus=Retention.Plant")["count"] == 700
+    assert planted.json("why", "[Order]", "--ignore=Retention.Plant")["count"] == 300
+
+
+def test_without_a_type_roots_and_types_are_ranked(planted):
+    document = planted.json("why")
+    assert document["roots"][0] == {"kind": "static", "name": "Retention.store", "retained": 1_064_056}
+    assert [row["name"] for row in document["types"][:4]] == ["Store", "Order[]", "Order", "System.Byte[]"]
+
+
+def test_the_screen_fits_and_names_the_path(planted, cli):
+    for pattern in (["Order"], ["System"], []):
+        lines = cli("why", planted.path, *pattern, env={"COLUMNS": 60}).stdout.splitlines()
+        assert max(map(len, lines)) <= 60
+    assert (
+        "static field Retention.store\n    → Store\n    .Orders → Order[]\n"
+        in cli("why", planted.path, "Order").stdout
+    )
+
+
+def test_mistakes_are_explained(planted, app, trace, cli):
+    def refusal(path, *arguments):
+        result = cli("why", path, *arguments, status=None)
+        assert result.returncode and "Traceback" not in result.stderr
+        return result.stderr
+
+    assert "no live object has a type that matches 'Missing'" in refusal(planted.path, "Missing")
+    assert "this trace has: first, exit" in refusal(planted.path, "Order", "--at=0")
+    assert "give --since a snapshot" in refusal(planted.path, "Order", "--since=0")
+    assert "record it with --heap-graph" in refusal(trace(app, "roots").path, "Order")
+
+
+def test_a_long_list_is_one_step(app, trace, cli):
+    traced = trace(app, "list", 1_000_000, options=["--heap-graph"])
+    document = explain(traced, "Node")
+    assert (document["count"], document["retained"]) == (1_000_000, 24_000_024)
+    step = {"field": "", "type": "Node", "repeats": 1_000_000, "links": ["Next"], "through": []}
+    assert [path["steps"] for path in document["paths"]] == [[step]]
+    assert (
+        "    → Node × 1,000,000, linked by Next\n    .Next → Tail\n" in cli("why", traced.path, "Tail").stdout
+    )
+
+
+def test_a_graph_past_the_cap_is_dropped_alone(app, trace):
+    traced = trace(app, "tangle", 200_000, options=["--heap-graph", "--max-file=600K"])
+    profile = mixedtrace.load(traced.path)
+    assert profile.trace.ended and profile.warnings() == ["Not everything was recorded. Lost heap graphs: 1."]
+    assert [place.moment.kind for place in graph_moments(profile.trace)] == ["snapshot", "exit"]
+    assert traced.path.stat().st_size < 300_000
+    assert traced.folded(heap="managed", metric="live-count", at="tangled").total("[Node]") == 200_000
+    with pytest.raises(mixedtrace.MixedtraceError, match="--max-file"):
+        explain(traced, "Node", at="tangled")
+
+
+def test_wrappers_behind_a_blocked_finalizer_wait(app, trace, cli, runtime):
+    traced = trace(app, "finalizer", options=["--heap-graph"], runtime=runtime)
+    document = explain(traced, "Wrapper", at="blocked")
+    assert (document["count"], only_path(document)) == (5000, ("finalizer", "", [("", "Wrapper")]))
+    assert "waiting for finalization" in cli("why", traced.path, "Wrapper", "--at=blocked").stdout
+    assert traced.folded(heap="native", metric="live", at="blocked").total("Retention.Abandon") >= 5000 * 1234
+    assert traced.folded(heap="native", metric="finalized").total("Retention.Abandon") >= 5000 * 1234
