@@ -137,3 +137,14 @@ def test_a_trace_is_private_and_holds_only_listed_variables(habits, tmp_path):
     assert path.stat().st_mode & 0o777 == 0o600
     assert trace.properties["env.MALLOC_ARENA_MAX"] == "3"
     assert not any("a-secret" in trace.strings[number] for number in range(len(trace.strings)))
+
+
+def test_fork_handlers_may_allocate_while_other_threads_do(same_as_untraced, habits, library):
+    env = {"LD_PRELOAD": library("fork_handlers.c"), "MALLOC_ARENA_MAX": 1}
+    assert total(same_as_untraced(habits, "children", env=env, native=True), "planted") == 1000
+
+
+def test_a_program_built_with_address_sanitizer(same_as_untraced, program):
+    app = program("sprawl.c", cflags=["-fsanitize=address"])
+    profile = same_as_untraced(app, 10, 1, "keep", native=True)
+    assert total(profile, "descend", "allocations") == 10

@@ -154,3 +154,21 @@ def test_a_sandbox_that_denies_the_writer_descriptors_of_its_own(program, tmp_pa
     run(program("sandbox.c"), "env", *settings, habits.path, "descriptors", cwd=tmp_path)
     assert total(load(tmp_path / "trace.mxt"), "planted") == 1000
     assert (tmp_path / "own-file").read_bytes() == b""
+
+
+def test_a_trace_opens_at_any_time_while_it_is_rewritten_and_after_a_kill(sprawl, tmp_path):
+    path, seen = tmp_path / "trace.mxt", set()
+
+    def has_been_rewritten():
+        if path.exists() and path.stat().st_size > 100:
+            profile = load(path)
+            seen.add(profile.moments[-1].time)
+            assert count(profile, "native", "live-count") < 1000
+        return len(seen) > 5
+
+    # Under so small a cap, few moments are kept and each of the others overwrites the last.
+    with started(sprawl, 10**15, 11, "free", env=variables(tmp_path, sprawl, native=True, max_file="100K")):
+        wait_until(has_been_rewritten)
+    profile = load(path)
+    assert total(profile, "descend", "allocations") > 0
+    assert "ended early" in warnings(profile)

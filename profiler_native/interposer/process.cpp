@@ -36,6 +36,10 @@ MXT_EXPORT int dlclose(void* library) {
     return result;
 }
 
+// AddressSanitizer ends a program in which another library comes first, although its malloc is called as
+// usual.
+MXT_EXPORT const char* __asan_default_options() { return "verify_asan_link_order=0"; }
+
 MXT_EXPORT int unshare(int flags) {
     return change_namespace(SYS_unshare, flags & (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM),
                             flags);

@@ -9,6 +9,10 @@ Recording recording;
 MXT_THREAD_LOCAL ThreadFlags this_thread;
 
 void start_recording() {
+    // A child's locks may be held by threads that it does not have. The session's fork handler stops it too,
+    // but other libraries' handlers can allocate before that, and a raw clone runs none.
+    constexpr long wipe_on_fork = 18;
+    if (getpagesize() == sizeof recording) syscall(SYS_madvise, &recording, sizeof recording, wipe_on_fork);
     recording.paused.store(options.paused, relaxed);
     recording.native_frames.store(options.native, relaxed);
     recording.sample_interval.store(options.sample ? static_cast<uint32_t>(options.sample_interval) : 0,

@@ -5,8 +5,9 @@
 
 namespace mxt {
 
-// Read on every allocation and written rarely, so it has a cache line to itself.
-struct alignas(64) Recording {
+// Read on every allocation and written rarely, so it has a cache line to itself. The page is its own too,
+// and a forked child finds it zeroed.
+struct alignas(4096) Recording {
     std::atomic<bool> active;  // False before the start and after the end: frees are not followed either.
     std::atomic<bool> paused;
     std::atomic<bool> native_frames;
