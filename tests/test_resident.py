@@ -117,7 +117,8 @@ def test_openssls_blocks_are_under_the_csharp_callers(traced):
 @pytest.mark.parametrize("mode", ["native", "unwind"])
 def test_a_catch_block_in_a_callback_on_a_thread_made_by_c(traced, mode):
     live = traced("callback", **MODES[mode]).folded(heap="native", metric="live")
-    [(stack, size)] = live.through("run_callback", "Resident.Callback", "SystemNative_Malloc").items()
+    marshal = "System.Runtime.InteropServices.Marshal"
+    [(stack, size)] = live.through("run_callback", "Resident.Callback", f"{marshal}.StringToHGlobalAnsi").items()
     assert size > 77_776
     assert "Resident.Fail" not in stack
 

@@ -19,27 +19,29 @@ class Finding(NamedTuple):
 
 _FINDINGS = {
     "gc_live": Finding(
-        "live objects", "see who keeps allocating them: mixedtrace leaks {trace} --heap managed"
+        "live objects", "see which objects pile up: mixedtrace leaks {trace} --heap managed"
     ),
     # Every process has its young generation's budget here, which does not grow with time.
     "gc_held": Finding(
         "free space that the GC keeps",
-        "no leak there; DOTNET_GCgen0size, DOTNET_GCConserveMemory or DOTNET_GCHeapHardLimit shrink it",
+        "free space is no leak: cap it with DOTNET_GCgen0size, DOTNET_GCConserveMemory"
+        " or DOTNET_GCHeapHardLimit",
         0.5,
     ),
     "malloc_live": Finding(
-        "live native blocks", "see who never frees them: mixedtrace leaks {trace} --heap native"
+        "live native blocks", "see which blocks pile up: mixedtrace leaks {trace} --heap native"
     ),
     "malloc_held": Finding(
         "freed but kept by malloc",
-        "no leak there; call malloc_trim(0), or set MALLOC_ARENA_MAX=2 or MALLOC_TRIM_THRESHOLD_=131072",
+        "freed memory is no leak: call malloc_trim(0), or set MALLOC_ARENA_MAX=2"
+        " and MALLOC_TRIM_THRESHOLD_=131072",
     ),
-    "runtime": Finding("the runtime's code and types", "see which methods cause it: mixedtrace rss {trace}"),
+    "runtime": Finding("the runtime's code and types", "see what makes the runtime grow: mixedtrace rss {trace}"),
     "stacks": Finding("thread stacks", "look for threads that never end, or that go very deep"),
     # Mostly shared with other processes, and the kernel can take them back.
-    "files": Finding("libraries and mapped files", "see which: mixedtrace rss {trace}", 0.25),
+    "files": Finding("libraries and mapped files", "see which files: mixedtrace rss {trace}", 0.25),
     "other_mapped": Finding(
-        "mapped directly", "see by whom: mixedtrace top {trace} --heap mapped --metric resident"
+        "mapped directly", "see who mapped it: mixedtrace top {trace} --heap mapped --metric resident"
     ),
     "unexplained": Finding("of no known owner", "see its addresses: mixedtrace rss {trace} --by mapping"),
 }
@@ -47,7 +49,7 @@ _GARBAGE = Finding(
     "objects that may be garbage", "take a snapshot, whose full collection tells which are live"
 )
 _UNSEEN_OBJECTS = Finding("the GC's heap", "trace the run from its start to see which objects are in it")
-_OTHER_ALLOCATOR = "no leak there; see the allocator's settings for purging or releasing free pages"
+_OTHER_ALLOCATOR = "freed memory is no leak: see the allocator's settings for purging or releasing free pages"
 _SECOND_SHARE = 0.1
 
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "profiler_native/coreclr/com.h"
 #include "profiler_native/mapped_heap/libraries.h"
 #include "profiler_native/mapped_heap/mapped_heap.h"
 #include "profiler_native/resident/allocator.h"
@@ -36,6 +37,13 @@ bool is_glibc_arena(uintptr_t start) {
     uintptr_t arena;
     return start % alignment == 0 && peek(start, arena) && arena > alignment &&
            arena % alignment < smallest_page;
+}
+
+// glibc gives a large block a mapping of its own, which starts with a zero and its size plus 2.
+uintptr_t direct_block_size(uintptr_t start, uintptr_t end) {
+    uintptr_t header[2];
+    bool is_block = peek(start, header) && !header[0] && header[1] % smallest_page == 2;
+    return is_block && header[1] - 2 <= end - start ? header[1] - 2 : 0;
 }
 
 }  // namespace
@@ -72,6 +80,8 @@ bool Owners::begin() {
     has_glibc_malloc_ = is_glibc_malloc();
     bool copied = copy_ranges(ranges_);
     range_ = ranges_.begin();
+    missed_runtime_start_ =
+        runtime && std::none_of(ranges_.begin(), ranges_.end(), [](auto& range) { return range.part == Part::gc; });
     return copied;
 }
 
@@ -80,20 +90,28 @@ void Owners::add(uintptr_t start, uintptr_t end, Part part, StringId name, Accou
     if (start < end) pieces_.push({start, end, part, name, account, 1});
 }
 
-// glibc gives a large block a mapping of its own, which starts with a zero and its size plus 2.
 uintptr_t Owners::find_direct_block(uintptr_t start, uintptr_t end, uintptr_t& size) {
     constexpr unsigned most_probes = 512;
     unsigned probes = 0;
     for (uintptr_t page = start; page < end && probes < most_probes; page += residency_.page_size) {
         if (!residency_.has(page)) continue;
         probes++;
-        uintptr_t header[2];
-        if (!peek(page, header) || header[0] || header[1] % residency_.page_size != 2) continue;
-        size = header[1] - 2;
-        if (size && size <= end - page) return page;
+        if ((size = direct_block_size(page, end))) return page;
     }
     size = 0;
     return end;
+}
+
+// The runtime keeps what it has reserved out of core dumps, and commits it from the lower end. Code and
+// loader heaps lie within reach of its own code.
+Part Owners::runtime_part(const KernelMapping& mapping, const KernelMapping& next) const {
+    if (!missed_runtime_start_) return Part::unexplained;
+    if (mapping.protection & PROT_EXEC) return Part::runtime;
+    if (next.start != mapping.end || next.protection || !next.stays_out_of_dumps) return Part::unexplained;
+    uint64_t own = *reinterpret_cast<const uintptr_t*>(runtime);
+    uint64_t distance = std::max<uint64_t>(own, mapping.start) - std::min<uint64_t>(own, mapping.start);
+    bool is_code_space = sizeof(void*) == 8 ? distance < 1ull << 31 : next.end - mapping.start < 1 << 20;
+    return is_code_space ? Part::runtime : Part::gc;
 }
 
 // libc and the loader map memory without passing through the interposer.
@@ -110,6 +128,8 @@ void Owners::add_unclaimed(const KernelMapping& mapping, uintptr_t start, uintpt
     // Newer kernels mark stacks, which also keeps them from joining anything else.
     if (mapping.avoids_huge_pages && (has_glibc_malloc_ || part == Part::stacks))
         return add(start, end, Part::stacks);
+    if (part == Part::unexplained && by_next_ != Part::unexplained && !direct_block_size(start, end))
+        return add(start, end, by_next_);
     if (!has_glibc_malloc_ && part == Part::unexplained) part = Part::malloc;
     StringId name = part == Part::files || part == Part::tracer ? follower_name_ : StringId{};
     while (start < end) {
@@ -118,7 +138,7 @@ void Owners::add_unclaimed(const KernelMapping& mapping, uintptr_t start, uintpt
         add(start, block, part, name);
         add(block, block + size, Part::malloc_direct);
         start = block + size;
-        part = Part::unexplained;
+        part = by_next_;
         name = {};
     }
 }
@@ -130,8 +150,9 @@ void Owners::weigh() {
     for (Piece& piece : pieces_) piece.weight = (piece.end - piece.start) / residency_.page_size;
 }
 
-const Vector<Piece>& Owners::divide(const KernelMapping& mapping) {
+const Vector<Piece>& Owners::divide(const KernelMapping& mapping, const KernelMapping& next) {
     pieces_.clear();
+    by_next_ = runtime_part(mapping, next);
     while (range_ != ranges_.end() && range_->end <= mapping.start) range_++;
     bool is_claimed = range_ != ranges_.end() && range_->start < mapping.end;
     Part named = part_by_name(mapping);

@@ -41,10 +41,11 @@ public:
     bool begin();
 
     // Call with every mapping in address order. There are no pieces if nothing is resident or swapped.
-    const Vector<Piece>& divide(const KernelMapping& mapping);
+    const Vector<Piece>& divide(const KernelMapping& mapping, const KernelMapping& next);
 
 private:
     void add(uintptr_t start, uintptr_t end, Part part, StringId name = {}, AccountId account = {});
+    Part runtime_part(const KernelMapping& mapping, const KernelMapping& next) const;
     void add_unclaimed(const KernelMapping& mapping, uintptr_t start, uintptr_t end);
     uintptr_t find_direct_block(uintptr_t start, uintptr_t end, uintptr_t& size);
     void weigh();
@@ -54,6 +55,8 @@ private:
     Vector<Piece> pieces_;
     Residency residency_;
     bool has_glibc_malloc_ = false;
+    bool missed_runtime_start_ = false;
+    Part by_next_ = Part::unexplained;  // What the next mapping says of this one.
 
     // What the previous mapping says of the one that starts where it ends.
     uintptr_t previous_end_ = 0;

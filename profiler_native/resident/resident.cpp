@@ -81,7 +81,12 @@ void ResidentMemory::read_mappings() {
     memset(of_part_, 0, sizeof of_part_);
     direct_block_bytes_ = 0;
     clear_resident_shares();
-    for (KernelMapping mapping; smaps_.next(mapping);) add_rows(mapping, owners_.divide(mapping));
+    KernelMapping pair[2] = {};
+    bool has_more = smaps_.next(pair[0]);
+    for (int turn = 0; has_more; turn ^= 1) {
+        has_more = smaps_.next(pair[turn ^ 1]);
+        add_rows(pair[turn], owners_.divide(pair[turn], pair[turn ^ 1]));
+    }
     resident_after_reading_ = process_size().resident_bytes;
     time_read_ = elapsed();
     cgroup_ = read_cgroup();

@@ -79,6 +79,7 @@ bool Smaps::next(KernelMapping& mapping) {
         } else {
             mapping.reads_randomly = strstr(line, " rr");
             mapping.avoids_huge_pages = strstr(line, " nh");
+            mapping.stays_out_of_dumps = strstr(line, " dd");
             return true;
         }
     }

@@ -20,6 +20,7 @@ struct KernelMapping {
     bool has_file;
     bool reads_randomly;
     bool avoids_huge_pages;
+    bool stays_out_of_dumps;
     Usage usage;
     char path[path_capacity];
 };
