@@ -1,5 +1,7 @@
 """Where the memory went, in .NET programs: `rss`, the verdict, and what the runtime asked for."""
 
+from pathlib import Path
+
 import pytest
 
 import mixedtrace
@@ -7,7 +9,7 @@ from benchmarks.workloads import compiler_command
 from devtools.paths import CHECKOUT
 from mixedtrace.query.resident import PARTS, split_resident
 from tests import harness
-from tests.recordings import MODES, record, total
+from tests.recordings import MODES, record, total, variables
 from tests.trace_builder import TraceBuilder
 
 MIB = 1 << 20
@@ -86,8 +88,9 @@ def test_retention_is_no_leak_and_trimming_ends_it(traced, cli):
     freed, trimmed = (result.json("rss", "--at", moment) for moment in ("freed", "trimmed"))
     assert freed["parts"]["malloc_held"] > 190_000_000 > 5_000_000 > freed["parts"]["malloc_live"]
     assert trimmed["parts"]["malloc_held"] < 10_000_000
+    assert "It was 2" in trimmed["verdict"]["text"]
 
-    opening = " ".join(cli("report", result.path, "--at", "freed").stdout.splitlines()[:3])
+    opening = " ".join(cli("report", result.path, "--at", "freed").stdout.splitlines()[:4])
     for words in ("kept by malloc", "no leak", "malloc_trim", "MALLOC_ARENA_MAX", "MALLOC_TRIM_THRESHOLD_"):
         assert words in opening
 
@@ -101,6 +104,17 @@ def test_blocks_allocated_while_paused_are_not_taken_for_retention(traced):
     parts = traced("known", paused=True).json("rss", "--at", "after")["parts"]
     assert parts["malloc_held"] < 5 * MIB < 48 * MIB < parts["malloc_live"]
     assert parts["other_mapped"] == pytest.approx(32 * MIB, rel=0.1)
+
+
+@pytest.mark.parametrize("server", [0, 1])
+def test_the_gcs_memory_is_found_without_the_interposer(app, tmp_path, runtime, server):
+    env = variables(tmp_path, app, {"DOTNET_gcServer": server}, sample=True)
+    env |= {"LD_PRELOAD": None, "LD_LIBRARY_PATH": Path(env["LD_PRELOAD"]).parent}
+    harness.run(app, "known", env=env, cwd=tmp_path, runtime=runtime)
+    parts = split_resident(mixedtrace.load(tmp_path / "trace.mxt")).parts
+    assert parts["gc_live"] + parts["gc_held"] == pytest.approx(41 * MIB, rel=0.1)
+    assert parts["malloc_live"] == pytest.approx(53 * MIB, rel=0.1)
+    assert parts["unexplained"] == pytest.approx(32 * MIB, rel=0.1)
 
 
 def test_openssls_blocks_are_under_the_csharp_callers(traced):
@@ -118,8 +132,9 @@ def test_openssls_blocks_are_under_the_csharp_callers(traced):
 def test_a_catch_block_in_a_callback_on_a_thread_made_by_c(traced, mode):
     live = traced("callback", **MODES[mode]).folded(heap="native", metric="live")
     marshal = "System.Runtime.InteropServices.Marshal"
-    [(stack, size)] = live.through("run_callback", "Resident.Callback", f"{marshal}.StringToHGlobalAnsi").items()
-    assert size > 77_776
+    stacks = live.through("run_callback", "Resident.Callback", f"{marshal}.StringToHGlobalAnsi")
+    stack = max(stacks, key=stacks.get)
+    assert stacks[stack] == 3 * 77_777  # Room for UTF-8 and the final zero.
     assert "Resident.Fail" not in stack
 
 

@@ -9,6 +9,7 @@ from mixedtrace.query.resident import Split
 from mixedtrace.reports import figures
 from mixedtrace.reports.common import Document, quoted_path
 from mixedtrace.reports.screen import Screen
+from mixedtrace.trace import Trace
 
 
 class Finding(NamedTuple):
@@ -18,9 +19,7 @@ class Finding(NamedTuple):
 
 
 _FINDINGS = {
-    "gc_live": Finding(
-        "live objects", "see which objects pile up: mixedtrace leaks {trace} --heap managed"
-    ),
+    "gc_live": Finding("live objects", "see which objects pile up: mixedtrace leaks {trace} --heap managed"),
     # Every process has its young generation's budget here, which does not grow with time.
     "gc_held": Finding(
         "free space that the GC keeps",
@@ -36,7 +35,9 @@ _FINDINGS = {
         "freed memory is no leak: call malloc_trim(0), or set MALLOC_ARENA_MAX=2"
         " and MALLOC_TRIM_THRESHOLD_=131072",
     ),
-    "runtime": Finding("the runtime's code and types", "see what makes the runtime grow: mixedtrace rss {trace}"),
+    "runtime": Finding(
+        "the runtime's code and types", "see what makes the runtime grow: mixedtrace rss {trace}"
+    ),
     "stacks": Finding("thread stacks", "look for threads that never end, or that go very deep"),
     # Mostly shared with other processes, and the kernel can take them back.
     "files": Finding("libraries and mapped files", "see which files: mixedtrace rss {trace}", 0.25),
@@ -51,24 +52,20 @@ _GARBAGE = Finding(
 _UNSEEN_OBJECTS = Finding("the GC's heap", "trace the run from its start to see which objects are in it")
 _OTHER_ALLOCATOR = "freed memory is no leak: see the allocator's settings for purging or releasing free pages"
 _SECOND_SHARE = 0.1
+_SHORTEST_FOR_LEAKS = 2_000_000
+_HIGHER_BEFORE = 1.5
 
 
 def build(view: View, split: Split) -> Document:
     trace = view.profile.trace
     sizes = {name: split.parts[name] for name in _FINDINGS}
-    findings = dict(_FINDINGS)
-
+    findings = _findings(trace, split)
+    # What the runtime has from malloc is no more the application's than its code is.
     by_runtime = view.in_heap("native") & view.profile.stacks.by_runtime(np.arange(len(view.mask)))
     whole = view.profile.select(at=f"moment:{split.moment.number}")
     for_runtime = min(int(whole.values[by_runtime].sum()), sizes["malloc_live"])
     sizes["malloc_live"] -= for_runtime
     sizes["runtime"] += for_runtime
-    if split.unconfirmed * 2 > sizes["gc_live"]:
-        findings["gc_live"] = _GARBAGE
-    if not sizes["gc_live"] or "attached" in trace.properties or trace.gauge_series("paused").any():
-        findings["gc_held"] = _UNSEEN_OBJECTS
-    if trace.properties.get("allocator") != "glibc":
-        findings["malloc_held"] = findings["malloc_held"]._replace(step=_OTHER_ALLOCATOR)
 
     first, second = sorted(sizes, key=lambda name: -sizes[name] * findings[name].weight)[:2]
     named = [first] + [second] * (sizes[second] >= split.rss * _SECOND_SHARE and second != "files")
@@ -79,8 +76,27 @@ def build(view: View, split: Split) -> Document:
     if split.moment != view.at:
         text += f" at {figures.duration(split.moment.time / 1e6)}"
     text += ": " + ", ".join(f"{figures.share(sizes[n], split.rss)} is {findings[n].phrase}" for n in named)
+    earlier = trace.gauge_series("rss")[: split.moment.number + 1]
+    if earlier.max() > split.rss * _HIGHER_BEFORE:
+        when = figures.duration(trace.moments[earlier.argmax()].time / 1e6)
+        text += f". It was {figures.size(int(earlier.max()))} at {when}"
     step = findings[first].step.replace("{trace}", quoted_path(str(trace.path)))
     return {"part": first, "bytes": sizes[first], "text": f"{text}.", "next": step}
+
+
+def _findings(trace: Trace, split: Split) -> dict[str, Finding]:
+    findings = dict(_FINDINGS)
+    if split.moment.time < _SHORTEST_FOR_LEAKS:
+        for name, heap in (("gc_live", "managed"), ("malloc_live", "native")):
+            step = f"see who holds them: mixedtrace top {{trace}} --heap {heap}"
+            findings[name] = findings[name]._replace(step=step)
+    if split.unconfirmed * 2 > split.parts["gc_live"]:
+        findings["gc_live"] = _GARBAGE
+    if not split.parts["gc_live"] or "attached" in trace.properties or trace.gauge_series("paused").any():
+        findings["gc_held"] = _UNSEEN_OBJECTS
+    if trace.properties.get("allocator") != "glibc":
+        findings["malloc_held"] = findings["malloc_held"]._replace(step=_OTHER_ALLOCATOR)
+    return findings
 
 
 def show(verdict: Document, screen: Screen) -> None:

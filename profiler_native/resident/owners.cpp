@@ -10,6 +10,9 @@
 #include "profiler_native/resident/allocator.h"
 #include "shadowstack/peek.h"
 
+// Where this library's zeroed data ends.
+extern "C" __attribute__((visibility("hidden"))) char _end[];
+
 namespace mxt {
 namespace {
 
@@ -80,8 +83,8 @@ bool Owners::begin() {
     has_glibc_malloc_ = is_glibc_malloc();
     bool copied = copy_ranges(ranges_);
     range_ = ranges_.begin();
-    missed_runtime_start_ =
-        runtime && std::none_of(ranges_.begin(), ranges_.end(), [](auto& range) { return range.part == Part::gc; });
+    missed_runtime_start_ = runtime && std::none_of(ranges_.begin(), ranges_.end(),
+                                                    [](auto& range) { return range.part == Part::gc; });
     return copied;
 }
 
@@ -102,12 +105,14 @@ uintptr_t Owners::find_direct_block(uintptr_t start, uintptr_t end, uintptr_t& s
     return end;
 }
 
-// The runtime keeps what it has reserved out of core dumps, and commits it from the lower end. Code and
+// The runtime keeps what it has reserved out of core dumps. Code and
 // loader heaps lie within reach of its own code.
 Part Owners::runtime_part(const KernelMapping& mapping, const KernelMapping& next) const {
     if (!missed_runtime_start_) return Part::unexplained;
     if (mapping.protection & PROT_EXEC) return Part::runtime;
-    if (next.start != mapping.end || next.protection || !next.stays_out_of_dumps) return Part::unexplained;
+    bool borders_reservation = (next.start == mapping.end && next.stays_out_of_dumps) ||
+                               (mapping.start == previous_end_ && follows_runtime_);
+    if (!borders_reservation && !mapping.stays_out_of_dumps) return Part::unexplained;
     uint64_t own = *reinterpret_cast<const uintptr_t*>(runtime);
     uint64_t distance = std::max<uint64_t>(own, mapping.start) - std::min<uint64_t>(own, mapping.start);
     bool is_code_space = sizeof(void*) == 8 ? distance < 1ull << 31 : next.end - mapping.start < 1 << 20;
@@ -128,17 +133,22 @@ void Owners::add_unclaimed(const KernelMapping& mapping, uintptr_t start, uintpt
     // Newer kernels mark stacks, which also keeps them from joining anything else.
     if (mapping.avoids_huge_pages && (has_glibc_malloc_ || part == Part::stacks))
         return add(start, end, Part::stacks);
-    if (part == Part::unexplained && by_next_ != Part::unexplained && !direct_block_size(start, end))
-        return add(start, end, by_next_);
+    if (part == Part::unexplained && by_neighbours_ != Part::unexplained && !direct_block_size(start, end))
+        return add(start, end, by_neighbours_);
     if (!has_glibc_malloc_ && part == Part::unexplained) part = Part::malloc;
     StringId name = part == Part::files || part == Part::tracer ? follower_name_ : StringId{};
+    if (part == Part::tracer) {
+        uintptr_t own_end = std::clamp(Pages(_end, 0).end, start, end);
+        add(start, own_end, part, name);
+        start = own_end;
+    }
     while (start < end) {
         uintptr_t size = 0;
         uintptr_t block = has_glibc_malloc_ ? find_direct_block(start, end, size) : end;
         add(start, block, part, name);
         add(block, block + size, Part::malloc_direct);
         start = block + size;
-        part = by_next_;
+        part = by_neighbours_;
         name = {};
     }
 }
@@ -152,7 +162,7 @@ void Owners::weigh() {
 
 const Vector<Piece>& Owners::divide(const KernelMapping& mapping, const KernelMapping& next) {
     pieces_.clear();
-    by_next_ = runtime_part(mapping, next);
+    by_neighbours_ = runtime_part(mapping, next);
     while (range_ != ranges_.end() && range_->end <= mapping.start) range_++;
     bool is_claimed = range_ != ranges_.end() && range_->start < mapping.end;
     Part named = part_by_name(mapping);
@@ -176,11 +186,13 @@ const Vector<Piece>& Owners::divide(const KernelMapping& mapping, const KernelMa
 
     previous_end_ = is_claimed ? 0 : mapping.end;
     follower_ = Part::unexplained;
+    follows_runtime_ = mapping.stays_out_of_dumps || (pieces_.size() == 1 && pieces_[0].part == Part::gc);
     if (mapping.has_file && mapping.protection & PROT_WRITE && named != Part::runtime) {
         // A library's zeroed data follows the rest of it.
         follower_ = named;
         follower_name_ = intern_string(mapping.path);
-    } else if (!mapping.has_file && !mapping.protection && mapping.end - mapping.start <= largest_guard) {
+    } else if (!mapping.has_file && !mapping.protection && !follows_runtime_ &&
+               mapping.end - mapping.start <= largest_guard) {
         follower_ = Part::stacks;
     }
     return pieces_;

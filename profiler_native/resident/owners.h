@@ -56,12 +56,13 @@ private:
     Residency residency_;
     bool has_glibc_malloc_ = false;
     bool missed_runtime_start_ = false;
-    Part by_next_ = Part::unexplained;  // What the next mapping says of this one.
+    Part by_neighbours_ = Part::unexplained;
 
     // What the previous mapping says of the one that starts where it ends.
     uintptr_t previous_end_ = 0;
     Part follower_ = Part::unexplained;
     StringId follower_name_{};
+    bool follows_runtime_ = false;
 };
 
 // Pages of this file can be mapped twice.
