@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -177,7 +178,7 @@ def test_a_damaged_pdb_or_runtime_costs_only_the_lines(copied, tmp_path):
     assert not lines and "the PDB of Lines.dll cannot be read" in warning
 
 
-def test_a_method_whose_place_is_unknown_says_so(program, trace, cli, tmp_path):
+def test_an_unknown_place_and_a_missing_runtime_are_told(program, trace, cli, tmp_path, monkeypatch):
     recorded = mixedtrace.load(trace(program("Lines.cs", "lines.c")).path).trace
     frames, modules = recorded.table("frames"), recorded.table("modules")
     frame = list(frames["name"]).index(recorded.strings.numbers("Straight")[0])
@@ -188,6 +189,32 @@ def test_a_method_whose_place_is_unknown_says_so(program, trace, cli, tmp_path):
     b.add("allocated", b.counter([method], type="Plain"), 1, 24)
     b.moment(1, "exit")
     assert f"Lines.cs:{marked('Plain')[0] - 1} (method start)" in cli("tree", b.save(tmp_path)).stdout
+
+    # The runtime that another machine's trace names is never started.
+    b = TraceBuilder(host="elsewhere", runtime_directory=recorded.properties["runtime_directory"])
+    monkeypatch.setattr("mixedtrace.symbols.pdb_reader._USUAL_ROOTS", ())
+    for name in ("DOTNET_ROOT", "PATH", "HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    module = b.define("modules", managed=1, **columns)
+    method = b.define("frames", kind=1, module=module, token=int(frames["token"][frame]))
+    b.add("allocated", b.counter([method], type="Plain"), 1, 24)
+    b.moment(1, "exit")
+    profile = mixedtrace.load(b.save(tmp_path))
+    assert row_lines(profile.select().tree(), [1]) == [[]]
+    assert "the PDB of Lines.dll needs .NET 6 or later" in profile.warnings()[0]
+
+
+def test_a_python_that_has_its_own_runtime_gets_lines(program, trace, run, tmp_path):
+    script = """if True:
+        import sys, pythonnet, mixedtrace
+        from mixedtrace.query.lines import stack_lines
+        pythonnet.load("coreclr", runtime_version="8.0")
+        tree = mixedtrace.load(sys.argv[1]).select(focus="InLoop").tree()
+        import System
+        print(stack_lines(tree, len(tree) - 1)[-2][0].number, System.Environment.Version.Major)"""
+    path = trace(program("Lines.cs", "lines.c")).path
+    result = run([sys.executable, "-c", script, path], env={"XDG_CACHE_HOME": tmp_path})
+    assert result.stdout == f"{marked('InLoop')[0]} 8\n"
 
 
 def native_lines(path, *arguments, **options):

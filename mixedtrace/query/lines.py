@@ -6,11 +6,11 @@ of `call_sites` for the *step* that it took next: the frame that it called or, b
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, Mask, largest, sum_by, zeros
+from mixedtrace.arrays import Ints, Mask, distinct, largest, sum_by, zeros
 from mixedtrace.query.forest import Ancestry, nearest
 from mixedtrace.query.tree import Tree
 from mixedtrace.symbols import Symbols
@@ -19,6 +19,7 @@ from mixedtrace.trace import Table
 
 # For some stacks: a number for where the lines are wanted, the frame there, its step, and the stack's weight.
 Uses = tuple[Ints, Ints, Ints, Ints]
+_STEP_BITS = 39
 _SITE_STACKS = 256
 _LEAST_SHARE = 0.01  # Of a row, for a line to be listed.
 _LEAST_SITE_SHARE = 0.1
@@ -77,40 +78,49 @@ def allocation_steps(table: Table, rows: Ints) -> Ints:
 def resolve(symbols: Symbols, frames: Ints, steps: Ints) -> tuple[Ints, list[list[Line]]]:
     """Numbers the different places among these frames and steps, and gives the lines of each."""
     table, sources = symbols.trace.table("frames"), symbols.sources
-    frames = frames * sources.available(frames)
-    is_whole = sources.is_method & (table["il_offset"] == 0)
-    different_steps, step_numbers = np.unique(steps * is_whole[frames], return_inverse=True)
-    pairs, place = np.unique(frames * len(different_steps) + step_numbers, return_inverse=True)
-    frames, step_numbers = np.divmod(pairs, max(len(different_steps), 1))
+    places = frames * sources.available(frames)
+    hooked = np.flatnonzero((sources.is_method & (table["il_offset"] == 0))[places])
+    group, groups = _sites_seen(symbols, places[hooked], steps[hooked])
+    places[hooked] = np.where(group >= 0, len(table) + group, places[hooked])
 
-    seen = _sites_seen(symbols, frames, different_steps[step_numbers], is_whole)
-    asked = sorted({*frames.tolist(), *(site for sites in seen for site in sites)})
+    different = distinct(places, len(table) + len(groups))
+    number = zeros(len(table) + len(groups))
+    number[different] = np.arange(len(different))
+    sites = [[place] if place < len(table) else groups[place - len(table)] for place in different.tolist()]
+    asked = list(set(chain(*sites)))
     line_of = dict(zip(asked, sources.lines(np.array(asked, np.int64)), strict=True))
-    return place, [
-        _without_guesses(sorted({line for site in sites or [frame] if (line := line_of[site])}))
-        for frame, sites in zip(frames.tolist(), seen, strict=True)
-    ]
+    lines = [sorted({line for site in members if (line := line_of[site])}) for members in sites]
+    return number[places], list(map(_without_guesses, lines))
 
 
-def _sites_seen(symbols: Symbols, frames: Ints, steps: Ints, is_whole: Mask) -> list[list[int]]:
+def _sites_seen(symbols: Symbols, frames: Ints, steps: Ints) -> tuple[Ints, list[list[int]]]:
+    """Groups the call sites by method and step. Gives each frame's group, or -1, and the groups' frames."""
     calls, table = symbols.trace.table("call_sites"), symbols.trace.table("frames")
-    method = table["module"] << 32 | table["token"] & 0xFFFFFFFF
-    rows = np.flatnonzero(np.isin(method[calls["site"]], method[frames[is_whole[frames]]]))
-    callees = calls["callee"][rows]
-    by_step: dict[tuple[int, int], list[int]] = {}
-    by_name: dict[tuple[int, int], list[int]] = {}
-    taken = np.where(callees > 0, callees, allocation_steps(calls, rows))
-    columns = calls["site"][rows], method[calls["site"][rows]], taken, symbols.of_frames(callees)
-    for site, owner, step, name in zip(*(column.tolist() for column in columns), strict=True):
-        by_step.setdefault((owner, step), []).append(site)
-        if step > 0:
-            by_name.setdefault((owner, name), []).append(site)
+    found, groups = np.full(len(frames), -1), list[list[int]]()
+    if not frames.size:
+        return found, groups
+    _, method = np.unique(table["module"] << 32 | table["token"] & 0xFFFFFFFF, return_inverse=True)
+    rows = np.flatnonzero(np.isin(method[calls["site"]], method[distinct(frames, len(table))]))
+    sites, callees = calls["site"][rows], calls["callee"][rows]
+    if not rows.size:
+        return found, groups
+
+    def match(askers: Ints, their_steps: Ints, sites: Ints, sites_steps: Ints) -> None:
+        keys = (method[sites] << _STEP_BITS) + sites_steps
+        order = np.argsort(keys)
+        keys, starts = np.unique(keys[order], return_index=True)
+        wanted = (method[frames[askers]] << _STEP_BITS) + their_steps
+        position = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+        found[askers] = np.where(keys[position] == wanted, len(groups) + position, -1)
+        in_order = sites[order].tolist()
+        groups.extend(in_order[start:end] for start, end in pairwise([*starts.tolist(), len(in_order)]))
+
+    match(np.arange(len(frames)), steps, sites, np.where(callees > 0, callees, allocation_steps(calls, rows)))
     # Trees put an async method's body in the place of the stub that was called, which has the same name.
-    asked = is_whole[frames], method[frames], steps, symbols.of_frames(np.maximum(steps, 0))
-    return [
-        by_step.get((owner, step)) or by_name.get((owner, name), []) if whole else []
-        for whole, owner, step, name in zip(*(column.tolist() for column in asked), strict=True)
-    ]
+    missed = np.flatnonzero((found < 0) & (steps > 0))
+    if missed.size:
+        match(missed, symbols.of_frames(steps[missed]), sites, symbols.of_frames(callees))
+    return found, groups
 
 
 def _without_guesses(lines: list[Line]) -> list[Line]:
