@@ -6,13 +6,26 @@ from typing import TYPE_CHECKING
 from mixedtrace.errors import MixedtraceError
 
 if TYPE_CHECKING:
+    from mixedtrace.control.tracker import Tracker
     from mixedtrace.launch.api import Recording, record
     from mixedtrace.query import Groups, Profile, Selection, Tree, View, load
 
-__all__ = ["Groups", "MixedtraceError", "Profile", "Recording", "Selection", "Tree", "View", "load", "record"]
+__all__ = [
+    "Groups",
+    "MixedtraceError",
+    "Profile",
+    "Recording",
+    "Selection",
+    "Tracker",
+    "Tree",
+    "View",
+    "load",
+    "record",
+]
 
 # Every command imports this file, so the API is imported only on first use.
 _MODULES = {
+    "Tracker": "mixedtrace.control.tracker",
     "Recording": "mixedtrace.launch.api",
     "record": "mixedtrace.launch.api",
     **dict.fromkeys(("Groups", "Profile", "Selection", "Tree", "View", "load"), "mixedtrace.query"),

@@ -37,6 +37,11 @@ int mixedtrace_set_label(const char* label);
 void mixedtrace_pool_allocate(const void* block, size_t size);
 void mixedtrace_pool_free(const void* block);
 
+/* Start and end a recording in a process that the runtime has attached this library to; ENOTCONN in any
+ * other. `settings` is a null-ended list of variables, such as "MIXEDTRACE_OUTPUT=/tmp/app.mxt". */
+int mixedtrace_start(const char* const* settings);
+int mixedtrace_stop(void);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -63,4 +63,12 @@ private:
     size_t capacity_ = 0;
 };
 
+// For what belongs to one thread's stack.
+template <class T>
+struct OwnedVector : Vector<T> {
+    OwnedVector() = default;
+    OwnedVector(const OwnedVector&) = delete;
+    ~OwnedVector() { this->free(); }
+};
+
 }  // namespace mxt

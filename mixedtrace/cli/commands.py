@@ -20,6 +20,8 @@ COMMANDS = (
     # Recording
     Command("run", "mixedtrace.cli.run", "run a program, record it and print a report"),
     Command("env", "mixedtrace.cli.env", "print the variables that make a container or a service record"),
+    Command("attach", "mixedtrace.cli.attach", "sample a .NET process that is already running"),
+    Command("ctl", "mixedtrace.cli.ctl", "take a snapshot of a running recording, look into it or pause it"),
     # Reading
     Command("report", "mixedtrace.cli.report", "show on one screen who holds the memory"),
     Command("tree", "mixedtrace.cli.tree", "show the call tree, from the top or inverted"),

@@ -27,13 +27,23 @@ def command_of(args: argparse.Namespace) -> list[str]:
     return words[1:] if words[:1] == ["--"] else words
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [-o FILE] [options] -- COMMAND..."
+def add_recording_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="the trace (default: APP-TIME.mxt)")
     parser.add_argument("-f", "--force", action="store_true", help="replace FILE if it exists")
     parser.add_argument("-q", "--quiet", action="store_true", help="print no report at the end")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-o FILE] [options] -- COMMAND..."
+    add_recording_output(parser)
     add_recording_options(parser)
     add_command_argument(parser, "the program and its arguments; `run` exits with its status")
+
+
+def _snapshot(pid: int) -> None:
+    from mixedtrace.control.channel import snapshot_before_stop
+
+    snapshot_before_stop(pid)
 
 
 def _conclude(traces: Traces, quiet: bool) -> None:
@@ -58,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
         child = Child(session.executable, command, session.environment)
         if not args.quiet:
             prepare_after_run()
-        status = child.wait()
+        status = child.wait(lambda: _snapshot(child.pid))
         child.release_signals()
         try:
             _conclude(session.finish(), args.quiet)

@@ -103,17 +103,18 @@ class Child:
     def wait(self, before_stop: Callable[[], None] | None = None) -> int:
         """Relays signals until the child ends, and returns its status: negative for a signal.
 
-        `before_stop` is called on each request to stop, before the request is passed on.
+        `before_stop` is called before a request to stop is passed on. The recorder itself holds back
+        one that the child has had directly.
         """
         while (status := self._process.poll()) is None:
             number = signal.sigwait(_AWAITED)
             if number == signal.SIGCHLD:
                 continue
-            reached_child = self._reached_child(number)
+            if self._reached_child(number):
+                continue
             if before_stop and number in STOP_REQUESTS:
                 before_stop()
-            if not reached_child:
-                self._process.send_signal(number)
+            self._process.send_signal(number)
         self._bystander.close()
         return status
 

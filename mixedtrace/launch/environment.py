@@ -52,13 +52,13 @@ def _preload_variables(library: Path, inherited: Mapping[str, str]) -> dict[str,
     return {"LD_PRELOAD": ":".join([library.name, *others]), "LD_LIBRARY_PATH": ":".join(folders)}
 
 
-def _is_zero(value: str) -> bool:
+def is_zero(value: str) -> bool:
     return re.fullmatch(r"\s*(0x)?0+\s*", value) is not None
 
 
 def _other_profiler(inherited: Mapping[str, str]) -> str | None:
     profiler = inherited.get("CORECLR_PROFILER", "")
-    enabled = not _is_zero(inherited.get("CORECLR_ENABLE_PROFILING") or "0")
+    enabled = not is_zero(inherited.get("CORECLR_ENABLE_PROFILING") or "0")
     return profiler if enabled and profiler and profiler.upper() != PROFILER_ID else None
 
 
@@ -106,6 +106,6 @@ def recording_environment(
         f"{name}={inherited[name]} keeps .NET 8 and later from loading any profiler, so only the native "
         f"heap can be traced. Unset {name} to trace managed memory."
         for name in _DIAGNOSTICS_SWITCHES
-        if _is_zero(inherited.get(name, ""))
+        if is_zero(inherited.get(name, ""))
     ]
     return RecordingEnvironment(variables, notes, obstacles)

@@ -26,7 +26,7 @@ def check_folder(output: Path) -> None:
         raise MixedtraceError(f"cannot write {output}: {folder} is not writable; choose another path with -o")
 
 
-def make_room(output: Path, force: bool) -> None:
+def check_room(output: Path, force: bool) -> None:
     check_folder(output)
     if not os.path.lexists(output):
         return
@@ -34,7 +34,11 @@ def make_room(output: Path, force: bool) -> None:
         raise MixedtraceError(f"{output} is not a regular file; give -o the name of a file")
     if not force:
         raise MixedtraceError(f"{output} exists; choose another path with -o, or replace it with --force")
-    output.unlink()
+
+
+def make_room(output: Path, force: bool) -> None:
+    check_room(output, force)
+    output.unlink(missing_ok=True)
 
 
 def siblings(output: Path) -> list[Path]:

@@ -1,5 +1,9 @@
 #include "profiler_native/control/commands.h"
 
+#include <stdlib.h>
+
+#include "profiler_native/attach/attachment.h"
+#include "profiler_native/control/signals.h"
 #include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/managed_heap/managed_heap.h"
 #include "profiler_native/managed_heap/sampled_objects.h"
@@ -44,7 +48,33 @@ void start_epoch() {
     publish_settings();
 }
 
+// Brings the file up to date for a reader, without starting an epoch.
+int flush(bool collects, Text& path) {
+    return while_recording([&] {
+        if (collects && runtime && !collect_garbage(snapshot_patience)) return ETIMEDOUT;
+        path.add(trace_path());
+        return write_moment("tick");
+    });
+}
+
 }  // namespace
+
+int carry_out(const char* const* words, Text& reply) {
+    const char* argument = words[1] ? words[1] : "";
+    auto is = [=](const char* verb) { return strcmp(words[0], verb) == 0; };
+    if (is("snapshot")) return take_snapshot(argument);
+    if (is("pause")) return mixedtrace_pause();
+    if (is("resume")) return mixedtrace_resume();
+    if (is("reset")) return mixedtrace_reset();
+    if (is("native")) return mixedtrace_set_native_frames(strcmp(argument, "on") == 0);
+    if (is("interval")) return mixedtrace_set_sample_interval(strtoull(argument, nullptr, 10));
+    if (is("label")) return change_setting(recording.common_label, static_cast<uint32_t>(label_of(argument)));
+    if (is("flush")) return flush(strcmp(argument, "collect") == 0, reply);
+    if (is("ready")) return can_start_attachment() ? 0 : EBUSY;
+    if (is("start")) return start_attachment(words + 1, reply);
+    if (is("stop")) return stop_attachment();
+    return ENOSYS;
+}
 
 int take_snapshot(const char* name, uint64_t patience) {
     if (name && strnlen(name, longest_name + 1) > longest_name) return ENAMETOOLONG;
@@ -54,7 +84,9 @@ int take_snapshot(const char* name, uint64_t patience) {
                        "The runtime did not collect for a snapshot, so its live objects are unconfirmed.");
         }
         start_epoch();
-        return write_moment("snapshot", name);
+        int error = write_moment("snapshot", name);
+        if (name && strcmp(name, "stop") == 0) note_stop_snapshot();
+        return error;
     };
     return while_recording(take, patience);
 }

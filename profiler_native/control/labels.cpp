@@ -1,6 +1,6 @@
 // Labels come from the program and every counter is kept apart by them, so their number is limited.
+#include "profiler_native/control/commands.h"
 #include "profiler_native/counters/losses.h"
-#include "profiler_native/mixedtrace.h"
 #include "profiler_native/threads/thread_state.h"
 
 namespace mxt {
@@ -12,6 +12,8 @@ constexpr uint32_t most_labels = 256;
 enum class LabelId : uint32_t {};
 Interner<LabelId, StringId, Use::essential> labels;
 TrieRoot label_root;
+
+}  // namespace
 
 StringId label_of(const char* text) {
     size_t length = text ? strnlen(text, longest_label) : 0;
@@ -32,7 +34,6 @@ StringId label_of(const char* text) {
     return intern_string("(other labels)");
 }
 
-}  // namespace
 }  // namespace mxt
 
 int mixedtrace_set_label(const char* label) {

@@ -185,6 +185,7 @@ struct Runtime : ComObject {
     Result set_hooks(void (*enter)(), void (*leave)(), void (*tail_call)()) {
         return call(61, enter, leave, tail_call);
     }
+    Result list_modules(ComObject** list) { return call(66, list); }
     Result version(uint16_t* major, uint16_t* minor, uint16_t* build) {
         return call(67, nullptr, nullptr, major, minor, build, nullptr, uint32_t{0}, nullptr, nullptr);
     }
@@ -233,6 +234,7 @@ struct Runtime : ComObject {
     Result start_events(const EventProvider* providers, uint32_t count, uint64_t* session) {
         return call(101, count, providers, int32_t{0}, session);
     }
+    Result stop_events(uint64_t session) { return call(103, session); }
     Result provider_name(uintptr_t provider, uint32_t capacity, char16_t* name) {
         uint32_t length;
         return call(105, provider, capacity, &length, name);

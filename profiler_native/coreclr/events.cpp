@@ -1,5 +1,9 @@
 #include "profiler_native/coreclr/events.h"
 
+#include <signal.h>
+
+#include <initializer_list>
+
 #include "profiler_native/coreclr/event_source.h"
 #include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/coreclr/names.h"
@@ -58,11 +62,43 @@ bool is_exiting() {
     return *owner && strncmp(owner, listeners, sizeof listeners - 1) != 0;
 }
 
+uint64_t attached_session;
+Progress session_changes;
+
+// In a running program, starting or stopping a session runs managed code. That thread needs the runtime's
+// signals, and is no good for most profiler calls afterwards.
+constexpr OwnThread session_thread{"mixedtrace pipe", [] {
+                                       sigset_t needed;
+                                       sigemptyset(&needed);
+                                       for (int number : {SIGRTMIN, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP})
+                                           sigaddset(&needed, number);
+                                       pthread_sigmask(SIG_UNBLOCK, &needed, nullptr);
+                                       if (attached_session) {
+                                           runtime->stop_events(attached_session);
+                                           attached_session = 0;
+                                       } else {
+                                           EventProvider provider = sampling_events(runtime_provider.name);
+                                           if (runtime->start_events(&provider, 1, &attached_session) != ok)
+                                               attached_session = 0;
+                                       }
+                                       session_changes.advance();
+                                   }};
+
+bool toggle_attached_session() {
+    uint32_t next = session_changes.get() + 1;
+    return session_thread.start() == 0 && session_changes.wait_for(next, 60 * one_second);
+}
+
 }  // namespace
+
+void stop_events() {
+    if (attached_session) toggle_attached_session();
+}
 
 bool start_events() {
     constexpr uint32_t informational = 4;
-    starting_thread = current_thread_id();
+    starting_thread = options.attached ? getpid() : current_thread_id();
+    if (options.attached) return attached_session || (toggle_attached_session() && attached_session);
     EventProvider provider{runtime_provider.name, gc_keyword | survivor_keyword, informational, nullptr};
     if (options.samples_objects()) provider = sampling_events(runtime_provider.name);
     if (options.heap_graph) provider.keywords |= heap_dump_keyword;

@@ -32,6 +32,7 @@ private:
 };
 
 bool start_events();
+void stop_events();  // Only in an attached profiler.
 void note_provider_created(uintptr_t provider);
 void handle_event(uintptr_t provider, uint32_t id, Payload payload);
 

@@ -134,6 +134,15 @@ void report_collections(Changes& changes) {
     }
 }
 
+void forget_collections() {
+    collection.clear();
+    started_in_this_pause.store(0);
+    unfinished.store(0);
+    ends_background_marking.store(false);
+    awaits_start_event.store(false);
+    for (auto& count : collections) count.store(0, relaxed);
+}
+
 bool collect_garbage(uint64_t patience) {
     uint32_t number = collections_asked.advance();
     if (collector_thread.start() != 0) {

@@ -18,6 +18,9 @@ void note_collection_started();
 void handle_gc_event(uint32_t id, Payload payload);
 void report_collections(Changes& changes);
 
+// Call once no more events can come, so that the next recording starts from nothing.
+void forget_collections();
+
 // Runs a full blocking collection on a thread of the tracer's. Returns false if it failed or took too long.
 bool collect_garbage(uint64_t patience);
 inline bool collect_at_exit() { return collect_garbage(120 * one_second); }

@@ -1,10 +1,13 @@
 // The COM object that CoreCLR loads as its profiler: it asks for events and passes them on.
+#include "profiler_native/coreclr/profiler.h"
+
 #include <stdlib.h>
 #include <strings.h>
 
 #include <algorithm>
 #include <iterator>
 
+#include "profiler_native/attach/attachment.h"
 #include "profiler_native/coreclr/event_source.h"
 #include "profiler_native/coreclr/events.h"
 #include "profiler_native/coreclr/exceptions.h"
@@ -53,6 +56,8 @@ enum HighEvents : uint32_t {
     monitor_event_pipe = 0x80,
 };
 
+constexpr uint32_t constant_events = monitor_module_loads | monitor_threads | enable_stack_snapshot;
+
 // With another profiler in the main slot, this one comes from CORECLR_NOTIFICATION_PROFILERS.
 bool is_beside_another_profiler() {
     const char* main_profiler = getenv("CORECLR_PROFILER");
@@ -65,36 +70,35 @@ uintptr_t map_function(RuntimeId function, void*, int32_t* wants_hooks) {
     return static_cast<uint32_t>(method_frame(function));
 }
 
-bool ask_for_events() {
-    uint32_t events = monitor_module_loads | monitor_threads | enable_stack_snapshot;
-    if (!options.samples_objects()) events |= monitor_object_allocated | enable_object_allocated;
-    if (options.hooks) events |= monitor_enter_leave | monitor_exceptions;
-    if (options.heap_graph) events |= monitor_class_loads;
-    if (options.no_inline) events |= disable_inlining;
-    if (runtime->set_events(events, monitor_dynamic_function_unloads | basic_gc | monitor_event_pipe) != ok)
-        return false;
-    if (options.hooks && (runtime->set_mapper(map_function) != ok ||
-                          runtime->set_hooks(mxt_enter_hook, mxt_leave_hook, mxt_leave_hook) != ok)) {
-        return false;
-    }
-    return start_events();
-}
-
-Result initialize(void*, ComObject* info) {
-    Untracked untracked;
-    if (!start_dotnet_session()) return cancel_activation;
+bool meet_runtime(ComObject* info) {
     Runtime* found = info->as<Runtime>();
     uint16_t major = 0, minor = 0, build = 0;
     if (found) found->version(&major, &minor, &build);
     if (major < 6) {
         add_notice("old-runtime",
                    "This runtime is older than .NET 6, so only native allocations were recorded.");
-        return cancel_activation;
+        return false;
     }
     runtime = found;
     runtime_thread_getter.store([] { return runtime->current_thread(); }, release);
     add_property("runtime_version",
                  Text().add_number(major).add(".").add_number(minor).add(".").add_number(build).c_str());
+    return true;
+}
+
+Result initialize_for_attach(void*, ComObject* info) {
+    Untracked untracked;
+    // The caller reports these as they are.
+    constexpr auto already_loaded = static_cast<Result>(0x800704DF),
+                   too_old = static_cast<Result>(0x80004001);
+    if (!info->as<Runtime>()) return too_old;
+    if (runtime || !accept_attachment()) return already_loaded;
+    return meet_runtime(info) ? ok : too_old;
+}
+
+Result initialize(void*, ComObject* info) {
+    Untracked untracked;
+    if (!start_dotnet_session() || !meet_runtime(info)) return cancel_activation;
     if (!ask_for_events()) {
         add_notice("profiler-refused",
                    "The runtime refused the profiler's requests, so objects were not followed.");
@@ -116,6 +120,7 @@ public:
                 return known ? ok : no_interface;
             });
         set(3, initialize);
+        set(80, initialize_for_attach);
         set(
             4, +[] {  // Shutdown
                 stop_naming();
@@ -131,7 +136,7 @@ public:
             });
         set(
             15, +[](void*, RuntimeId module) {
-                return forget_classes_of(module), forget_module(module), ok;
+                return wait_for_module_list(), forget_classes_of(module), forget_module(module), ok;
             });  // ModuleUnloadStarted
         set(
             19, +[](void*, RuntimeId type, Result result) {  // ClassLoadFinished
@@ -203,6 +208,24 @@ struct Factory {
 };
 
 }  // namespace
+
+bool ask_for_events() {
+    uint32_t events = constant_events;
+    if (!options.samples_objects()) events |= monitor_object_allocated | enable_object_allocated;
+    if (options.hooks) events |= monitor_enter_leave | monitor_exceptions;
+    if (options.heap_graph) events |= monitor_class_loads;
+    if (options.no_inline) events |= disable_inlining;
+    if (runtime->set_events(events, monitor_dynamic_function_unloads | basic_gc | monitor_event_pipe) != ok)
+        return false;
+    if (options.hooks && (runtime->set_mapper(map_function) != ok ||
+                          runtime->set_hooks(mxt_enter_hook, mxt_leave_hook, mxt_leave_hook) != ok)) {
+        return false;
+    }
+    return start_events();
+}
+
+void ask_for_idle_events() { runtime->set_events(constant_events, monitor_dynamic_function_unloads); }
+
 }  // namespace mxt
 
 MXT_EXPORT mxt::Result DllGetClassObject(const mxt::Guid* class_id, const mxt::Guid*, void** result) {

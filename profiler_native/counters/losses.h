@@ -12,6 +12,7 @@ namespace mxt {
     X(calls_in_signal_handlers) \
     X(labels_past_limit)        \
     X(unreadable_samples)       \
+    X(imports_not_redirected)   \
     X(frees_not_seen)           \
     X(heap_graphs)              \
     X(collections_not_followed) \

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "profiler_native/attach/imports.h"
+#include "profiler_native/session/options.h"
 #include "profiler_native/session/session.h"
 
 namespace mxt {
@@ -18,7 +20,7 @@ bool has_been_called;
 void* find_next(const char* name) {
     Untracked untracked;
     KeepErrno keep;
-    void* function = dlsym(RTLD_NEXT, name);
+    void* function = options.attached ? find_global(name) : dlsym(RTLD_NEXT, name);
     if (!function) dlerror();
     return function;
 }

@@ -21,4 +21,13 @@ bool BlockTable::Shard::resize() {
     return true;
 }
 
+void BlockTable::clear() {
+    for (Shard& shard : shards_) {
+        Locked locked(shard.lock);
+        unmap_pages(shard.slots, shard.capacity * sizeof(Block), Use::tables);
+        shard.slots = nullptr;
+        shard.count = shard.limit = shard.capacity = 0;
+    }
+}
+
 }  // namespace mxt

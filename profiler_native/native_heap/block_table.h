@@ -35,6 +35,8 @@ public:
         return true;
     }
 
+    void clear();
+
 private:
     // Open addressing with linear probing; address 0 marks a free slot.
     struct alignas(64) Shard {

@@ -124,6 +124,11 @@ void count_free(const void* address) {
     if (blocks.take(number_of(address), block)) release_block(current_thread_state(), block);
 }
 
+void forget_blocks() {
+    blocks.clear();
+    for (auto& count : sampled_addresses.counts) count.store(0, relaxed);
+}
+
 bool begin_free(const void* address, Block& block) {
     if (!may_be_followed(address) || !recording.active.load(relaxed) || is_reentered()) return false;
     Counting counting;

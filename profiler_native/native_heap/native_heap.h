@@ -43,6 +43,9 @@ MXT_INLINE void note_free(const void* address) {
     if (may_be_followed(address)) count_free(address);
 }
 
+// Stops following every block. Their frees will be ignored.
+void forget_blocks();
+
 // realloc may fail and keep the block, so its free comes in two steps. The first returns false for a
 // block that is not followed.
 bool begin_free(const void* address, Block& block);

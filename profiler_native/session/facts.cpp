@@ -59,7 +59,7 @@ void add_process_properties() {
     add_property("recorder_version", MXT_VERSION);
     add_property("stacks", options.hooks ? "hooks" : "unwind");
     add_property("native", options.native);
-    add_property("sample", options.sample);
+    add_property("sample", options.samples_objects());
     add_property("no_inline", options.no_inline);
     add_property("heap_graph", options.heap_graph);
     for (const char* name : recorded_variables) {

@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "profiler_native/control/control.h"
+#include "profiler_native/control/signals.h"
 #include "profiler_native/counters/measures.h"
 #include "profiler_native/interposer/next_allocator.h"
 #include "profiler_native/native_heap/native_heap.h"
@@ -98,6 +100,8 @@ void start_writing() {
     pthread_atfork(nullptr, nullptr, abandon);
     watch_for_endings();
     stage.store(Stage::writing);
+    if (start_control() != 0)
+        add_notice("no-control", "`mixedtrace ctl` could not work: no thread would start.");
 }
 
 // Only a preloaded library is in the global scope. The runtime and Python load it locally.
@@ -152,6 +156,7 @@ void finish(const char* moment) {
     if (getpid() != owner || !stage.compare_exchange_strong(expected, Stage::ended)) return;
     KeepErrno keep;
     stop_recording();
+    if (!options.attached) stop_control();
     note_surviving_children();
     if (int error = stop_writer(moment)) complain("the trace is incomplete: ", strerror(error));
 }
@@ -161,7 +166,7 @@ void finish(const char* moment) {
 void start_counting_if_selected() {
     static std::atomic<bool> started{false};
     // The loader allocates before libc has the environment.
-    if (!environ || started.exchange(true)) return;
+    if (!environ || options.attached || started.exchange(true)) return;
     Untracked untracked;
     KeepErrno keep;
     read_options();
@@ -180,7 +185,24 @@ bool start_dotnet_session() {
         if (int error = move_trace(text_of(output_path))) refuse_path(text_of(output_path), error);
     }
     name_missing_interposer();
+    if (is_malloc_interposed()) watch_stop_requests();
     return stage.load() == Stage::writing;
+}
+
+bool accept_attachment() {
+    Stage expected = Stage::new_process;
+    if (!stage.compare_exchange_strong(expected, Stage::ended)) return false;
+    options.attached = is_dotnet = true;
+    pthread_atfork(nullptr, nullptr, abandon);
+    return start_control() == 0;
+}
+
+int start_attached_session() {
+    start_counting();
+    add_process_properties();
+    int error = start_writer(text_of(absolute_output_path()), Existing::keep);
+    error ? abandon() : stage.store(Stage::writing);
+    return error;
 }
 
 void close_dotnet_session(bool (*collect)()) {

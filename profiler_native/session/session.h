@@ -9,6 +9,11 @@ void start_counting_if_selected();
 // The runtime has loaded the profiler. Returns false if this process is not to be recorded.
 bool start_dotnet_session();
 
+// The runtime has loaded the profiler into a running process. Returns false if the library has been there
+// from the start. Recordings then begin on request, with the current options; that returns an errno value.
+bool accept_attachment();
+int start_attached_session();
+
 // The runtime is about to shut down in good order. Stops counting, then calls `collect`, which makes
 // managed "live" mean reachable, and ends the trace.
 void close_dotnet_session(bool (*collect)());

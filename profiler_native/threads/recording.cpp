@@ -13,6 +13,7 @@ void start_recording() {
     // but other libraries' handlers can allocate before that, and a raw clone runs none.
     constexpr long wipe_on_fork = 18;
     if (getpagesize() == sizeof recording) syscall(SYS_madvise, &recording, sizeof recording, wipe_on_fork);
+    recording.common_label.store(0, relaxed);
     recording.paused.store(options.paused, relaxed);
     recording.native_frames.store(options.native, relaxed);
     recording.sample_interval.store(options.sample ? static_cast<uint32_t>(options.sample_interval) : 0,

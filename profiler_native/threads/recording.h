@@ -14,7 +14,9 @@ struct alignas(4096) Recording {
     std::atomic<uint32_t> sample_interval;  // For the native heap; 0 counts every block.
     std::atomic<uint32_t> object_interval;  // The same for the managed heap.
     std::atomic<uint32_t> epoch;
-    std::atomic<uint32_t> generation;  // Threads copy the settings when this changes.
+    std::atomic<uint32_t> first_epoch;   // Earlier ones belong to earlier traces of this process.
+    std::atomic<uint32_t> common_label;  // The StringId for threads without a label of their own.
+    std::atomic<uint32_t> generation;    // Threads copy the settings when this changes.
 };
 
 extern Recording recording;

@@ -43,9 +43,10 @@ void ThreadState::refresh() {
 }
 
 void ThreadState::refresh_contexts() {
+    StringId shown_label = label != StringId{} ? label : StringId{recording.common_label.load(relaxed)};
     uint32_t epoch = recording.epoch.load(relaxed);
-    object_context = context_of({name, label, epoch, recording.object_interval.load(relaxed)});
-    native_context = context_of({name, label, epoch, sample_interval});
+    object_context = context_of({name, shown_label, epoch, recording.object_interval.load(relaxed)});
+    native_context = context_of({name, shown_label, epoch, sample_interval});
 }
 
 void ThreadState::probe_site(RecentCounter& known, const Registers& from) {

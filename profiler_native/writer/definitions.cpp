@@ -3,6 +3,7 @@
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/counters/measures.h"
 #include "profiler_native/session/facts.h"
+#include "profiler_native/threads/recording.h"
 #include "shadowstack/call_sites.h"
 
 namespace mxt {
@@ -122,7 +123,9 @@ bool Definitions::add_new() {
                         site.size_class);
     });
     add_each(contexts, written_.contexts, last_context, [&](uint32_t, const Context& context) {
-        contexts_.add(context.thread, context.label, context.epoch, context.sample_interval);
+        uint32_t first = recording.first_epoch.load(relaxed);
+        contexts_.add(context.thread, context.label, context.epoch > first ? context.epoch - first : 0,
+                      context.sample_interval);
     });
     add_each(counters, written_.counters, last_counter, [&](uint32_t, const Counter& counter) {
         const CounterKey& key = counter.key;

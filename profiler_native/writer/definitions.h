@@ -46,7 +46,7 @@ private:
         bool unloaded;
     };
     struct ModuleRows {
-        Vector<ModuleRow> rows;
+        OwnedVector<ModuleRow> rows;
         uint32_t operator[](uint32_t id) const { return id - 1 < rows.size() ? rows[id - 1].number : 0; }
     };
     ModuleRows native_rows_;

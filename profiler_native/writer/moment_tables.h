@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiler_native/counters/measures.h"
+#include "profiler_native/threads/recording.h"
 #include "profiler_native/writer/table.h"
 
 namespace mxt {
@@ -11,6 +12,7 @@ public:
     explicit MomentTables(Output& output) : output_(output) {}
 
     void add(Measure measure, CounterId counter, Amount change) override {
+        if (first_epoch_ && contexts[counters[counter].key.context].epoch < first_epoch_) return;
         measures_[static_cast<int>(measure)].add(counter, change.count, change.bytes);
     }
 
@@ -45,6 +47,7 @@ private:
     static constexpr auto changes = Table::Holds::changes;
 
     Output& output_;
+    const uint32_t first_epoch_ = recording.first_epoch.load();
     Table measures_[static_cast<int>(Measure::kinds)] = {
         {output_, changes, "allocated counter~ count bytes"},
         {output_, changes, "temporary counter~ count bytes"},
@@ -60,7 +63,7 @@ private:
     Table census_{output_, changes, "census type~ generation count bytes"};
     Table gauges_{output_, changes, "gauges name value"};
     Table moments_{output_, changes, "moments time kind name"};
-    Vector<Gauge> committed_gauges_;
+    OwnedVector<Gauge> committed_gauges_;
 };
 
 }  // namespace mxt

@@ -36,7 +36,7 @@ public:
     void reset() { bytes_.free(), whole_ = true; }
 
 private:
-    Vector<uint8_t> bytes_;
+    OwnedVector<uint8_t> bytes_;
     bool whole_ = true;
 };
 
@@ -44,7 +44,7 @@ private:
 struct Output {
     Blocks definitions;  // Always committed.
     Blocks changes;      // Committed only if their moment is.
-    Vector<uint8_t> scratch;
+    OwnedVector<uint8_t> scratch;
     class Table* tables = nullptr;
     uint16_t last_table = Blocks::string_table;
     size_t values_per_block = 32768;
@@ -81,7 +81,7 @@ private:
     uint16_t number_ = 0;
     uint32_t columns_ = 0;
     uint32_t differenced_columns_ = 0;
-    Vector<int64_t> values_;
+    OwnedVector<int64_t> values_;
 };
 
 }  // namespace mxt

@@ -70,6 +70,8 @@ int TraceFile::create(const char* path, Existing existing) {
     path_.store(claimed);
     device_ = status.st_dev;
     inode_ = status.st_ino;
+    error_ = 0;
+    definitions_ = 0;
     FileHeader header;
     committed_ = length_ = sizeof header;
     int error = write_at(0, &header, sizeof header);

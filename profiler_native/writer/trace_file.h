@@ -27,6 +27,7 @@ public:
     int commit_draft();
     void drop_draft();
 
+    const char* path() const { return text_of(path_.load()); }
     uint64_t committed_length() const { return committed_; }
     uint64_t definitions_length() const { return definitions_; }
     void close();

@@ -110,6 +110,7 @@ void run() {
     use_private_descriptors();
     last_error.store(file.create(request.name, existing_file));
     bool is_last = last_error.load() != 0;
+    if (is_last) file.close();
     uint32_t done = served.advance();
     Trace trace;
     // The first tick comes early, so that even a brief run that is killed leaves something.
@@ -118,6 +119,7 @@ void run() {
         if (requested.wait_for(done + 1, next_tick > now ? next_tick - now : 0)) {
             is_last = request.is_last;
             if (!last_error.load()) trace.serve(request);
+            if (is_last) file.close();
             done = served.advance();
         } else {
             next_tick = clock_microseconds() + tick;
@@ -125,7 +127,6 @@ void run() {
             if (!last_error.load()) trace.write_tick();
         }
     }
-    file.close();
 }
 
 constexpr OwnThread writer_thread{"mixedtrace", run};
@@ -154,6 +155,8 @@ int start_writer(const char* path, Existing existing) {
     int error = writer_thread.start();
     return error ? error : wait_until_served();
 }
+
+const char* trace_path() { return file.path(); }
 
 int move_trace(const char* path) { return file.move_to(path); }
 

@@ -9,6 +9,8 @@ namespace mxt {
 int start_writer(const char* path, Existing existing);
 int move_trace(const char* path);
 
+const char* trace_path();
+
 // Commits a moment of the given kind and waits, within a limit, until it is in the file.
 int write_moment(const char* kind, const char* name = "");
 

@@ -1,0 +1,65 @@
+"""`mixedtrace attach`."""
+
+import argparse
+import math
+import signal
+import time
+
+from mixedtrace.cli import views
+from mixedtrace.cli.main import say
+from mixedtrace.cli.report import print_after_run
+from mixedtrace.cli.run import add_recording_output
+from mixedtrace.control.attachment import ATTACH_OPTIONS, attached, load_recorder
+from mixedtrace.control.process import Process
+from mixedtrace.launch.options import add_recording_options, chosen_options, option_variables
+from mixedtrace.launch.output import check_room, default_output
+
+EXAMPLE = """
+mixedtrace attach 1234 --duration 60
+mixedtrace attach 1234 --native -o service.mxt
+"""
+_ENDINGS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pid", type=views.positive, metavar="PID", help="a running .NET process")
+    text = "stop after this long (default: at Ctrl-C)"
+    parser.add_argument("--duration", type=_seconds, default=math.inf, metavar="SECONDS", help=text)
+    add_recording_output(parser)
+    text = "the recorder's path as the process sees it, if it needs one from `mixedtrace bundle`"
+    parser.add_argument("--library", metavar="PATH", help=text)
+    add_recording_options(parser, only=ATTACH_OPTIONS)
+
+
+def run(args: argparse.Namespace) -> int:
+    options = chosen_options(args)
+    option_variables(options, {})  # A wrong value must not cost the process anything.
+    process = Process(args.pid)
+    process.check_access()
+    output = args.output or default_output(process.command)
+    check_room(output, args.force)
+    load_recorder(process, args.library)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
+    with attached(process, output, options, args.force) as channel:
+        until = "Ctrl-C" if args.duration == math.inf else f"{args.duration:g} s have passed"
+        say(f"sampling {process} until {until}")
+        deadline = time.monotonic() + args.duration
+        while channel.is_open() and (left := deadline - time.monotonic()) > 0:
+            if signal.sigtimedwait(_ENDINGS, min(left, 0.1)):
+                break
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        if not channel.is_open():
+            say(f"{process} has ended")
+    if not args.quiet:
+        print_after_run(output)
+    say(f"the trace is in {output}")
+    return 0

@@ -1,0 +1,1 @@
+"""Reaches a running process: to control its recording, or to start one."""
