@@ -26,6 +26,7 @@ METRICS = {
     "finalized-count": "count",
     "resident": "bytes",
 }
+MAIN_METRICS = ("live", "live-count", "allocated", "allocations", "peak", "temporary")
 GROUPINGS = ("site", "stack", "function", "module", "type", "thread", "label", "process")
 
 

@@ -33,7 +33,9 @@ COMMANDS = (
     Command("timeline", "mixedtrace.cli.timeline", "plot RSS, both heaps and collections over time"),
     Command("diff", "mixedtrace.cli.diff", "compare two traces, or two moments of one"),
     Command("check", "mixedtrace.cli.check", "fail if a trace exceeds a memory budget or a baseline"),
+    Command("tui", "mixedtrace.cli.tui", "explore a trace in the terminal, also while it is written"),
     # Sharing
+    Command("html", "mixedtrace.cli.html", "write one offline page with a flame graph and the timeline"),
     Command("export", "mixedtrace.cli.export", "write a trace in another tool's format"),
     Command("merge", "mixedtrace.cli.merge", "sum the traces of many processes into one"),
     # Setting up

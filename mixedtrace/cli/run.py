@@ -9,11 +9,13 @@ from mixedtrace.cli.report import prepare_after_run, print_after_run
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.launch.child import Child, die_by
 from mixedtrace.launch.environment import original_environment
+from mixedtrace.launch.live import Live
 from mixedtrace.launch.options import add_recording_options, chosen_options
 from mixedtrace.launch.session import Session, Traces
 
 EXAMPLE = """
 mixedtrace run -- dotnet app.dll
+mixedtrace run --live -- dotnet server.dll
 mixedtrace run -o leak.mxt --native -- ./start.sh --port 8080
 """
 
@@ -36,6 +38,7 @@ def add_recording_output(parser: argparse.ArgumentParser) -> None:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [-o FILE] [options] -- COMMAND..."
     add_recording_output(parser)
+    parser.add_argument("--live", action="store_true", help="watch it in the interactive view while it runs")
     add_recording_options(parser)
     add_command_argument(parser, "the program and its arguments; `run` exits with its status")
 
@@ -62,13 +65,18 @@ def _conclude(traces: Traces, quiet: bool) -> None:
 def run(args: argparse.Namespace) -> int:
     command = command_of(args)
     inherited = original_environment()
+    live = Live() if args.live else None
     with Session(command, args.output, chosen_options(args), inherited, force=args.force) as session:
         for warning in session.warnings:
             say(warning)
-        child = Child(session.executable, command, session.environment)
+        child = Child(session.executable, command, session.environment, **(live.streams if live else {}))
+        if live:
+            live.open(session.output)
         if not args.quiet:
             prepare_after_run()
         status = child.wait(lambda: _snapshot(child.pid))
+        if live:
+            live.close(status, child.asked_to_stop)
         child.release_signals()
         try:
             _conclude(session.finish(), args.quiet)

@@ -16,9 +16,10 @@ from typing import Any, NoReturn
 from mixedtrace.launch.target import CommandNotExecutable
 
 STOP_REQUESTS = frozenset({signal.SIGINT, signal.SIGTERM, signal.SIGQUIT})
+ENDINGS = STOP_REQUESTS | {signal.SIGHUP}
 _RELAYED = {
-    *STOP_REQUESTS,
-    *(signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGABRT, signal.SIGWINCH),
+    *ENDINGS,
+    *(signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGABRT, signal.SIGWINCH),
     *range(signal.SIGRTMIN, signal.SIGRTMAX + 1),
 }
 _AWAITED = _RELAYED | {signal.SIGCHLD}
@@ -68,7 +69,10 @@ class Child:
     Create it before starting any thread: those signals must be blocked in all of them.
     """
 
-    def __init__(self, executable: Path, command: Sequence[str], environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, executable: Path, command: Sequence[str], environment: Mapping[str, str], **streams: int
+    ) -> None:
+        self.asked_to_stop = False
         prctl = ctypes.CDLL(None).prctl
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
         on_child_exit = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If ignored, the status is lost.
@@ -83,7 +87,9 @@ class Child:
             signal.signal(signal.SIGCHLD, on_child_exit)
             signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 
-        self._process = spawn(executable, command, environment, close_fds=False, preexec_fn=prepare)
+        self._process = spawn(
+            executable, command, environment, close_fds=False, preexec_fn=prepare, **streams
+        )
 
     @property
     def pid(self) -> int:
@@ -108,6 +114,7 @@ class Child:
         """
         while (status := self._process.poll()) is None:
             number = signal.sigwait(_AWAITED)
+            self.asked_to_stop |= number in ENDINGS
             if number == signal.SIGCHLD:
                 continue
             if self._reached_child(number):

@@ -25,7 +25,7 @@ def compare(old: View, new: View, by: str, metrics: list[str]) -> Comparison:
     present = [np.any([view.column(metric) for metric in metrics], axis=0).astype(np.int64) for view in views]
     counters = [np.flatnonzero(values) for values in present]
     if by == "stack":
-        tree = _joint_tree(old, new, *counters)
+        tree = joint_tree(old, new, *counters)
         groups, size = np.split(tree.counter_row, [len(counters[0])]), len(tree)
         name: Callable[[int], str] = lambda row: ";".join(tree.stack(row))  # noqa: E731
     else:
@@ -44,7 +44,7 @@ def compare(old: View, new: View, by: str, metrics: list[str]) -> Comparison:
     return Comparison(name, sums[0], sums[1], tree if by == "stack" else None)
 
 
-def _joint_tree(old: View, new: View, old_counters: Ints, new_counters: Ints) -> Tree:
+def joint_tree(old: View, new: View, old_counters: Ints, new_counters: Ints) -> Tree:
     """Its values are the changes. Only the new view's frames are kept for looking up."""
     before = old.profile.stacks.forest(old_counters, fold=True, leaves=True)
     after = new.profile.stacks.forest(new_counters, fold=True, leaves=True)

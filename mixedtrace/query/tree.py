@@ -12,6 +12,9 @@ from mixedtrace.query.forest import merge
 from mixedtrace.query.stacks import Forest
 from mixedtrace.symbols import Symbol, Symbols
 
+_MOST_INVERTED_ROWS = 3_000_000
+_FINEST_SHARE = 100_000
+
 
 @dataclass(frozen=True, eq=False)
 class Tree:
@@ -115,6 +118,12 @@ class Tree:
         found = np.ones(len(self), np.bool_)
         found[order[1:]] = start[order[1:]] >= covered[:-1]
         return found
+
+    def affordable_least(self) -> int:
+        """A `least` for `inverted` that cuts nothing, unless the whole inversion would be very large."""
+        if self.depth[self.own != 0].sum() <= _MOST_INVERTED_ROWS:
+            return 0
+        return int(np.abs(self.own).sum()) // _FINEST_SHARE
 
     def inverted(self, least: int = 0, max_depth: int | None = None, own: Ints | None = None) -> "Tree":
         """Allocation sites first, then their callers.

@@ -11,11 +11,11 @@ from mixedtrace.reports import figures
 from mixedtrace.reports.common import Document, describe
 from mixedtrace.reports.screen import Screen
 
-_BLOCKS = " ▁▂▃▄▅▆▇█"
+BLOCKS = " ▁▂▃▄▅▆▇█"
 _HEIGHT = 5
 _MARGIN = 10
 _PIPED_WIDTH = 100
-_STYLES = {"rss": "magenta", "managed": "cyan", "native": "yellow", "mapped": "green"}
+LINE_STYLES = {"rss": "magenta", "managed": "cyan", "native": "yellow", "mapped": "green"}
 _GENERATIONS = ("gen0", "gen1", "gen2")
 
 
@@ -53,14 +53,14 @@ def show(document: Document, screen: Screen) -> None:
         return np.array(np.rint((time - times[0]) / (times[-1] - times[0] or 1) * (width - 1)), np.int64)
 
     columns, lines = column_of(times), document["series"]
-    for name, style in _STYLES.items():
+    for name, style in LINE_STYLES.items():
         if any(lines.get(name, ())):
-            values = _resample(lines[name], columns, width)
+            values = resample(lines[name], columns, width)
             split = name == "managed" and "confirmed" in lines
             remark = f"most {figures.size(max(lines[name]))}, last {figures.size(lines[name][-1])}"
             title = "RSS" if name == "rss" else f"{name.capitalize()} heap, {document['metric']}"
             screen.heading(title, remark + ("; ░ is unconfirmed" if split else ""))
-            _plot(screen, values, _resample(lines["confirmed"], columns, width) if split else values, style)
+            _plot(screen, values, resample(lines["confirmed"], columns, width) if split else values, style)
 
     screen.line()
     for name, counts in document["collections"].items():
@@ -81,7 +81,7 @@ def show(document: Document, screen: Screen) -> None:
         )
 
 
-def _resample(values: list[int], columns: Ints, width: int) -> Ints:
+def resample(values: list[int], columns: Ints, width: int) -> Ints:
     """Joins sparse moments with straight lines. Where they are dense, a column shows its highest."""
     resampled: Ints = np.interp(np.arange(width), columns, np.clip(values, 0, 2**62)).astype(np.int64)
     np.maximum.at(resampled, columns, values)
@@ -96,6 +96,6 @@ def _plot(screen: Screen, values: Ints, solid: Ints, style: str) -> None:
         for whole, firm in zip(
             *(np.clip(e - level * 8, 0, 8) for e in (eighths, solid_eighths)), strict=True
         ):
-            cells.append(*((_BLOCKS[firm], style) if firm * 2 >= whole else ("░", f"dim {style}")))
+            cells.append(*((BLOCKS[firm], style) if firm * 2 >= whole else ("░", f"dim {style}")))
         label = figures.size(most) if level == _HEIGHT - 1 else "" if level else "0"
         screen.line((f"{label:>{_MARGIN - 1}} │", "dim"), cells)

@@ -1,0 +1,36 @@
+"""`mixedtrace html`."""
+
+import argparse
+from pathlib import Path
+
+from mixedtrace.cli import views
+from mixedtrace.cli.main import say
+from mixedtrace.errors import UsageError
+
+EXAMPLE = """
+mixedtrace html app.mxt
+mixedtrace html after.mxt --baseline before.mxt --metric allocated -o change.html
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    views.add_trace(parser)
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: TRACE, ending in .html")
+    parser.add_argument("--baseline", metavar="OLD", help="also show what changed since this trace")
+    views.add_selectors(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from mixedtrace.page import document, render
+
+    with views.working():
+        view = views.expecting_lines(views.open_view(args))
+        output = args.output or Path(args.trace.removesuffix(".mxt") + ".html")
+        if output.exists() and any(map(output.samefile, filter(None, (args.trace, args.baseline)))):
+            raise UsageError(f"{output} is a trace that is being read; give -o another file")
+        baseline = views.open_view(args, args.baseline) if args.baseline else None
+        page = render.render(document.build(view, baseline))
+    output.write_bytes(page)
+    views.print_warnings(view.profile)
+    say(f"the page is in {output}")
+    return 0

@@ -1,0 +1,33 @@
+// The parts of RSS, from the reading that is nearest to the chosen moment.
+
+const PART_COLOURS = {
+  gc_live: "#2fa862",
+  gc_held: "#a9dfb8",
+  malloc_live: "#ee9322",
+  malloc_held: "#fbd7a3",
+  runtime: "#8792a5",
+  stacks: "#e2739b",
+  files: "#9cc9f7",
+  other_mapped: "#3f97e0",
+  tracer: "#b69af0",
+  unexplained: "#d5d9e0",
+};
+
+function showResident({ meanings, readings }, time) {
+  const reading = d3.least(readings.toReversed(), (reading) => Math.abs(reading.time - time));
+  if (!reading) return;
+  const parts = Object.entries(reading.parts);
+  const rss = d3.sum(parts, ([, bytes]) => bytes);
+  const title = (name, bytes) => `${name}: ${meanings[name]}, ${share(bytes, rss)}`;
+  byId("resident-total").textContent = `${size(rss)} at ${momentText(reading)}`;
+  byId("resident-bar").replaceChildren(
+    ...parts.map(([name, bytes]) =>
+      element("span", { title: title(name, bytes), style: `flex: ${bytes}; background: ${PART_COLOURS[name]}` }),
+    ),
+  );
+  byId("resident-parts").replaceChildren(
+    ...parts.map(([name, bytes]) =>
+      element("div", { title: title(name, bytes) }, swatch(PART_COLOURS[name]), `${name} `, element("b", {}, size(bytes))),
+    ),
+  );
+}

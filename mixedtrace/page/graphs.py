@@ -1,0 +1,102 @@
+"""Call trees, cut down to what a page can hold.
+
+A graph has rows, each after its parent. A *cell* is one heap's part of the stacks that end at a row. What is
+cut goes into cells higher up, so every row that remains has its exact total.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, largest, sum_by
+from mixedtrace.query import Tree, View
+from mixedtrace.query.forest import nearest
+from mixedtrace.query.lines import row_lines
+from mixedtrace.query.series import series
+from mixedtrace.reports.common import Document
+from mixedtrace.selection import METRICS, bytes_metric
+from mixedtrace.symbols import Category, Symbol
+from mixedtrace.symbols.line import lines_text
+from mixedtrace.trace import Heap
+
+MOST_ROWS = 12_000
+SMALLER = Symbol("<smaller stacks>", Category.MARKER)
+_WHOLE_SHARE = 1 << 40
+_MANY_BLOCKS = 1 << 20
+
+
+def importance(columns: Sequence[Ints], heap: Ints) -> Ints:
+    """Each counter's shares, added over the columns: what is small in one can be large in another."""
+    shares = np.zeros(len(heap))
+    for column in columns:
+        sizes = np.abs(column).astype(np.float64)
+        of_heap = np.bincount(heap, sizes, len(Heap))
+        shares += sizes / np.maximum(of_heap, 1)[heap] + sizes / max(of_heap.sum(), 1)
+    return np.array(np.ceil(shares * _WHOLE_SHARE), np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    tree: Tree
+    rows: Ints  # The rows of `tree` that are kept,
+    cut: Ints  # and, as positions among those, the ones that get a last child for what was cut below them.
+    cells: Ints  # Each is a row of the graph times the number of heaps, plus a heap.
+    counter_cell: Ints  # For each of the tree's counters.
+
+    @classmethod
+    def of(cls, tree: Tree, heap: Ints, inverted: bool) -> "Graph":
+        """The tree's values are importances. `heap` has an element for each counter."""
+        if inverted:
+            tree = tree.inverted(tree.affordable_least())
+        # Ties go to the lower row, so no row is kept without its parent.
+        rows = np.union1d(largest(tree.total, MOST_ROWS), [0])
+        is_kept = np.zeros(len(tree), np.bool_)
+        is_kept[rows] = True
+        position = np.searchsorted(rows, nearest(tree.parent, is_kept)[tree.counter_row])
+        is_cut = ~is_kept[tree.counter_row]
+        cut, marker = np.unique(position[is_cut], return_inverse=True)
+        position[is_cut] = len(rows) + marker
+        cells, counter_cell = np.unique(position * len(Heap) + heap[tree.counters], return_inverse=True)
+        return cls(tree, rows, cut, cells, counter_cell)
+
+    def document(self, symbols: dict[Symbol, int]) -> Document:
+        """Numbers its symbols in `symbols`, which the graphs of a page share."""
+        tree = self.tree
+        parent = np.concatenate((np.searchsorted(self.rows, tree.parent[self.rows]), self.cut))
+        names = [*(tree[row] for row in self.rows.tolist()), *[SMALLER] * len(self.cut)]
+        places = (lines_text([line.document() for line in lines]) for lines in row_lines(tree, self.rows))
+        return {
+            "parentSteps": _steps(parent),
+            "symbol": [symbols.setdefault(symbol, len(symbols)) for symbol in names],
+            "lines": {row: place for row, place in enumerate(places) if place},
+            "cellSteps": _steps(self.cells),
+            "isCut": bool(len(self.cut)),
+        }
+
+    def sums(self, values: Ints) -> list[int]:
+        """For each cell."""
+        sums: list[int] = sum_by(self.counter_cell, values[self.tree.counters], len(self.cells)).tolist()
+        return sums
+
+    def history(self, view: View, metric: str, moments: Ints) -> Ints:
+        """Each cell's value at these moments."""
+        group = np.full(len(view.mask), -1)
+        group[self.tree.counters] = self.counter_cell
+        per_block = None
+        if METRICS[metric] == "count":
+            per_block = view.whole_blocks(np.full(len(group), _MANY_BLOCKS)) / _MANY_BLOCKS
+        return series(view, bytes_metric(metric), group, len(self.cells), moments, per_block)
+
+
+def changes(history: Ints) -> Document:
+    """Only where a cell's value differs from the one before: the place in the matrix, and by how much."""
+    differences = np.diff(history, axis=1, prepend=0).ravel()
+    places = np.flatnonzero(differences)
+    return {"placeSteps": _steps(places), "amounts": differences[places].tolist()}
+
+
+def _steps(values: Ints) -> list[int]:
+    """Differences compress far better."""
+    steps: list[int] = np.diff(values, prepend=0).tolist()
+    return steps

@@ -1,0 +1,1 @@
+"""The interactive view. `explorer` and `outline` hold its state; the rest is Textual."""
