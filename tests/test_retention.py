@@ -140,3 +140,20 @@ def test_wrappers_behind_a_blocked_finalizer_wait(app, trace, cli, runtime):
     assert "waiting for finalization" in cli("why", traced.path, "Wrapper", "--at=blocked").stdout
     assert traced.folded(heap="native", metric="live", at="blocked").total("Retention.Abandon") >= 5000 * 1234
     assert traced.folded(heap="native", metric="finalized").total("Retention.Abandon") >= 5000 * 1234
+
+
+@pytest.mark.parametrize(("case", "env"), [("churn", {}), ("churn", SERVER), ("half-unload", {})])
+def test_graphs_are_whole_while_the_program_collects_and_unloads(app, trace, runtime, case, env):
+    traced = trace(app, case, options=["--heap-graph"], runtime=runtime, env=env)
+    for number in range(4):
+        document = explain(traced, "Order", at=f"busy{number}")
+        assert (only_path(document), document["retained"], document["warnings"]) == (ORDERS, 700 * 1056, [])
+        assert [row["count"] for row in document["stacks"]] == [700]
+
+
+def test_a_plugins_static_fields_are_no_roots(app, trace, runtime):
+    kind, name, steps = only_path(
+        explain(trace(app, "plugin", options=["--heap-graph"], runtime=runtime), "Late")
+    )
+    assert (kind, name) == ("static", "Retention.late")
+    assert steps[:2] == [("", "Plugin.Handle"), ("", "System.Reflection.LoaderAllocator")]

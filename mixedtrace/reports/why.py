@@ -90,7 +90,7 @@ def _paths(heap: Retention, targets: Ints, outermost: Ints, top: int) -> Documen
 
 
 def _dominators(heap: Retention, outermost: Ints, top: int) -> list[Document]:
-    """The closest object or root through which all paths pass. `name` and `root` are null if there is none."""
+    """The closest object or root on all paths. `name` and `root` are null if there is none."""
     holder = heap.dominators.parent[outermost]
     symbols = len(heap.profile.symbols)
     nodes = np.array(list(heap.roots))  # In order.

@@ -15,8 +15,6 @@ InternTable<AssemblyId, Assembly, 8, Use::essential> assemblies;
 
 namespace {
 
-enum ModuleFlags : uint32_t { dynamic_module = 4, collectible_module = 8, flat_layout = 0x20 };
-
 std::atomic<RuntimeId> core_library{0};
 Token dispatcher_types[3];
 MetadataDispenser* dispenser;

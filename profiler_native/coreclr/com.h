@@ -118,6 +118,8 @@ struct CodeRange {
     size_t size;
 };
 
+enum ModuleFlags : uint32_t { dynamic_module = 4, collectible_module = 8, flat_layout = 0x20 };
+
 struct FieldOffset {
     Token token;
     uint32_t offset;
@@ -195,6 +197,7 @@ struct Runtime : ComObject {
         return call(70, module, base, capacity, &length, path, nullptr, flags);
     }
     Result object_size(RuntimeId object, size_t* size) { return call(80, object, size); }
+    Result events(uint32_t* low, uint32_t* high) { return call(81, low, high); }
     Result set_events(uint32_t low, uint32_t high) { return call(82, low, high); }
     bool is_dynamic(RuntimeId function) {
         int32_t dynamic = 0;

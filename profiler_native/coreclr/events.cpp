@@ -101,7 +101,6 @@ bool start_events() {
     if (options.attached) return attached_session || (toggle_attached_session() && attached_session);
     EventProvider provider{runtime_provider.name, gc_keyword | survivor_keyword, informational, nullptr};
     if (options.samples_objects()) provider = sampling_events(runtime_provider.name);
-    if (options.heap_graph) provider.keywords |= heap_dump_keyword;
     uint64_t session;
     if (runtime->start_events(&provider, 1, &session) != ok) return false;
     hide_from_event_source(session, provider);

@@ -14,6 +14,7 @@
 #include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/coreclr/objects.h"
+#include "profiler_native/heap_graph/heap_graph.h"
 #include "profiler_native/heap_graph/statics.h"
 #include "profiler_native/session/facts.h"
 #include "profiler_native/session/obstacles.h"
@@ -132,11 +133,12 @@ public:
                 Untracked untracked;
                 if (result >= 0) note_module_loaded(module);
                 note_start_up_progress();
+                stop_monitoring_collections_once();
                 return ok;
             });
         set(
             15, +[](void*, RuntimeId module) {
-                return wait_for_module_list(), forget_classes_of(module), forget_module(module), ok;
+                return wait_for_module_list(), forget_module(module), ok;
             });  // ModuleUnloadStarted
         set(
             19, +[](void*, RuntimeId type, Result result) {  // ClassLoadFinished
@@ -152,6 +154,7 @@ public:
                 return note_thread(thread, true), start_managed_thread(thread, id), ok;
             });
         set(50, on_object_allocated);
+        set(52, on_object);
         set(54, +[] { return note_exception_thrown(), ok; });
         set(57, +[](void*, RuntimeId function) { return note_filter_entered(function), ok; });
         set(58, +[] { return note_filter_left(), ok; });
@@ -166,6 +169,8 @@ public:
                 return ok;
             });
         set(73, +[] { return note_collection_started(), ok; });
+        set(77, on_roots);
+        set(89, on_dependent_handles);
         set(94, +[](void*, RuntimeId function) { return forget_dynamic_method(function), ok; });
         set(
             95, +[](void*, uintptr_t provider, uint32_t id, uint32_t, uint32_t, const void*, uint32_t length,
@@ -221,6 +226,7 @@ bool ask_for_events() {
                           runtime->set_hooks(mxt_enter_hook, mxt_leave_hook, mxt_leave_hook) != ok)) {
         return false;
     }
+    if (options.heap_graph && !options.attached) monitor_collections(true);
     return start_events();
 }
 

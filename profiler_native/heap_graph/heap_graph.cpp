@@ -1,11 +1,15 @@
 #include "profiler_native/heap_graph/heap_graph.h"
 
+#include <iterator>
+#include <new>
+
 #include "profiler_native/counters/losses.h"
 #include "profiler_native/counters/measures.h"
 #include "profiler_native/heap_graph/fields.h"
 #include "profiler_native/heap_graph/statics.h"
 #include "profiler_native/managed_heap/managed_heap.h"
 #include "profiler_native/managed_heap/sampled_objects.h"
+#include "profiler_native/session/facts.h"
 #include "profiler_native/session/options.h"
 #include "profiler_native/threads/own_thread.h"
 #include "profiler_native/threads/recording.h"
@@ -14,14 +18,9 @@
 namespace mxt {
 namespace {
 
-enum Event : uint32_t {
-    started = 1,
-    ended = 2,
-    roots = 16,
-    dependents = 17,
-    objects = 18,
-    static_roots = 38
-};
+enum Event : uint32_t { started = 1, ended = 2 };
+
+constexpr auto stop_walking = static_cast<Result>(0x80004005);
 
 // The `kind` column of `graph_roots`.
 enum class Root { static_field = 1, thread_static, stack, handle, pinned_handle, finalizer_queue, other };
@@ -31,7 +30,6 @@ enum class Stage { idle, waiting, collecting, done };
 
 SpinLock taking_lock;
 std::atomic<Stage> stage{Stage::idle};
-std::atomic<uint32_t> full_collection{0};
 
 // The walk runs on one thread, also under server GC.
 GraphTables* tables;
@@ -39,43 +37,9 @@ struct {
     int64_t objects, references, waiting_for_finalizer;
 } totals;
 
-uint32_t read_row_count(Payload& payload) {
-    payload.skip(sizeof(uint32_t));
-    auto count = payload.read<uint32_t>();
-    payload.skip(sizeof(uint16_t));
-    return count;
-}
+bool is_taking() { return stage.load(acquire) == Stage::collecting && tables->is_open(); }
 
-void add_roots(Payload payload) {
-    enum Kind : uint8_t { on_stack, in_finalizer_queue, in_handle };
-    enum Flags : uint32_t { pinning = 1, weak = 2 };
-    for (uint32_t count = read_row_count(payload); count-- && !payload.at_end();) {
-        auto object = payload.read<RuntimeId>();
-        auto kind = payload.read<uint8_t>();
-        auto flags = payload.read<uint32_t>();
-        auto function = payload.read<RuntimeId>();
-        if (!object || flags & weak) continue;
-        Root root = kind == on_stack             ? Root::stack
-                    : kind == in_finalizer_queue ? Root::finalizer_queue
-                    : kind != in_handle          ? Root::other
-                    : flags & pinning            ? Root::pinned_handle
-                                                 : Root::handle;
-        totals.waiting_for_finalizer += root == Root::finalizer_queue;
-        tables->roots.add(object, root, kind == on_stack && function ? method_frame(function) : FrameId{}, 0,
-                          0);
-    }
-}
-
-void add_dependents(Payload payload) {
-    for (uint32_t count = read_row_count(payload); count-- && !payload.at_end();) {
-        auto key = payload.read<RuntimeId>();
-        auto value = payload.read<RuntimeId>();
-        payload.skip(sizeof(RuntimeId));
-        if (key && value) tables->dependents.add(key, value);
-    }
-}
-
-// Calls `visit(slot, target)` for each reference. The runtime's own edge events do not say which field it is.
+// Calls `visit(slot, target)` for each reference. The callback's own list does not tell the fields apart.
 template <class Visit>
 void for_each_reference(RuntimeId object, Visit visit) {
     runtime->object_references(
@@ -94,8 +58,7 @@ void add_static_roots(RuntimeId array, bool is_per_thread) {
         // A struct is boxed, and its address is that of the box's contents.
         if (!field) field = static_field_within(target + sizeof(void*), 1);
         tables->roots.add(target, is_per_thread ? Root::thread_static : Root::static_field, 0,
-                          field && field->owner ? type_of(field->owner) : TypeId{},
-                          field ? field->name : StringId{});
+                          field ? type_of(field->owner) : TypeId{}, field ? field->name : StringId{});
     });
 }
 
@@ -121,16 +84,6 @@ void add_object(RuntimeId object, uint64_t size, RuntimeId type, bool has_refere
     totals.references += references;
 }
 
-void add_objects(Payload payload) {
-    if (!totals.objects) locate_static_fields();
-    for (uint32_t count = read_row_count(payload); count-- && !payload.at_end();) {
-        auto object = payload.read<RuntimeId>();
-        auto size = payload.read<uint64_t>();
-        auto type = static_cast<RuntimeId>(payload.read<uint64_t>());
-        add_object(object, size, type, payload.read<uint64_t>() != 0);
-    }
-}
-
 // The recorder's tables have the new addresses only once the collection has ended, which is after the walk.
 void add_origins() {
     if (options.samples_objects()) {
@@ -146,21 +99,27 @@ void add_origins() {
 }
 
 void note_start(Payload payload) {
-    auto number = payload.read<uint32_t>();
-    bool is_full = payload.read<uint32_t>() >= Collection::full;
-    full_collection.store(is_full ? number : 0);
-    Stage expected = is_full ? Stage::waiting : Stage::collecting;
-    // A full collection that runs in the background is not walked.
-    stage.compare_exchange_strong(expected, is_full ? Stage::collecting : Stage::waiting);
+    payload.skip(sizeof(uint32_t));
+    Stage expected = Stage::waiting;
+    if (payload.read<uint32_t>() >= Collection::full)
+        stage.compare_exchange_strong(expected, Stage::collecting);
 }
 
 bool take_graph(Result& result) {
-    static GraphTables kept;
-    tables = &kept;
+    // Never destroyed: a snapshot can be under way when the process exits.
+    alignas(GraphTables) static char storage[sizeof(GraphTables)];
+    if (!tables) tables = new (storage) GraphTables;
     totals = {};
     hold_names(find_static_fields);
-    if (tables->open()) stage.store(Stage::waiting);
+    if (!monitor_collections(true)) {
+        add_notice("no-heap-graph",
+                   "No heap graph was taken. The runtime allows none beside another profiler, and after "
+                   "attaching only if the program was started with DOTNET_gcConcurrent=0.");
+    } else if (tables->open()) {
+        stage.store(Stage::waiting);
+    }
     result = runtime->force_collection();
+    monitor_collections(false);
     bool is_whole = stage.exchange(Stage::idle) == Stage::done;
     if (is_whole) {
         hold_names([] { add_fields(tables->fields); });
@@ -172,6 +131,18 @@ bool take_graph(Result& result) {
 }
 
 }  // namespace
+
+bool monitor_collections(bool is_wanted) {
+    constexpr uint32_t monitor_gc = 0x80;
+    uint32_t low, high;
+    return runtime->events(&low, &high) == ok &&
+           runtime->set_events(is_wanted ? low | monitor_gc : low & ~monitor_gc, high) == ok;
+}
+
+void stop_monitoring_collections_once() {
+    static std::atomic<bool> has_stopped{false};
+    if (options.heap_graph && !options.attached && !has_stopped.exchange(true)) monitor_collections(false);
+}
 
 Result force_collection_with_graph() {
     if (!options.heap_graph) return runtime->force_collection();
@@ -186,20 +157,45 @@ Result force_collection_with_graph() {
 }
 
 void handle_graph_event(uint32_t id, Payload payload) {
-    Stage now = stage.load(acquire);
-    if (MXT_LIKELY(now == Stage::idle) || now == Stage::done) return;
-    if (id == started) return note_start(payload);
-    bool is_of_walk = id == roots || id == dependents || id == objects || id == static_roots;
-    bool is_end = id == ended && payload.read<uint32_t>() == full_collection.load() && totals.objects;
-    if (now != Stage::collecting || !(is_of_walk || is_end) || !tables->is_open()) return;
+    if (id == started) note_start(payload);
+    if (id != ended || !is_taking() || !totals.objects) return;
+    add_origins();
+    stage.store(Stage::done);
+}
+
+Result on_roots(void*, uint32_t count, const RuntimeId* objects, const uint32_t* kinds, const uint32_t* flags,
+                const RuntimeId* functions) {
+    enum Flags : uint32_t { pinning = 1, weak = 2 };
+    constexpr Root of_kind[] = {Root::other, Root::stack, Root::finalizer_queue, Root::handle};
+    for (uint32_t index = 0; index < count && is_taking(); index++) {
+        if (!objects[index] || flags[index] & weak) continue;
+        Root root = of_kind[kinds[index] < std::size(of_kind) ? kinds[index] : 0];
+        if (root == Root::handle && flags[index] & pinning) root = Root::pinned_handle;
+        totals.waiting_for_finalizer += root == Root::finalizer_queue;
+        FrameId frame = root == Root::stack && functions[index] ? method_frame(functions[index]) : FrameId{};
+        tables->roots.add(objects[index], root, frame, 0, 0);
+        tables->send_full_blocks();
+    }
+    return ok;
+}
+
+Result on_dependent_handles(void*, uint32_t count, const RuntimeId* keys, const RuntimeId* values) {
+    for (uint32_t index = 0; index < count && is_taking(); index++) {
+        if (keys[index] && values[index]) tables->dependents.add(keys[index], values[index]);
+        tables->send_full_blocks();
+    }
+    return ok;
+}
+
+Result on_object(void*, RuntimeId object, RuntimeId type, uint32_t reference_count) {
+    if (!is_taking()) return stop_walking;
     Untracked untracked;
-    if (id == static_roots && options.attached) note_ownerless_static_fields(payload);
-    if (id == roots) add_roots(payload);
-    if (id == dependents) add_dependents(payload);
-    if (id == objects) add_objects(payload);
-    if (is_end) add_origins();
+    if (!totals.objects) locate_static_fields();
+    size_t size = 0;
+    runtime->object_size(object, &size);
+    add_object(object, size, type, reference_count != 0);
     tables->send_full_blocks();
-    if (is_end) stage.store(Stage::done);
+    return ok;
 }
 
 }  // namespace mxt

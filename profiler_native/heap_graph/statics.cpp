@@ -16,7 +16,6 @@ struct Class {
 
 struct Declared {
     RuntimeId owner;
-    RuntimeId module;
     Token token;
     StringId name;
     bool is_per_thread;
@@ -26,17 +25,12 @@ struct Declared {
 SpinLock new_classes_lock;
 Vector<Class> new_classes;
 
-// Keeps the IDs alive while their addresses are asked for.
-SpinLock ids_lock;
-Vector<Declared> declared;
+// Keeps the threads alive while the addresses of their fields are asked for.
+SpinLock threads_lock;
 Vector<RuntimeId> threads;
 
+Vector<Declared> declared;
 Vector<StaticField> located;
-
-template <class T, class Ends>
-void remove_where(Vector<T>& items, Ends ends) {
-    items.shorten(static_cast<size_t>(std::remove_if(items.begin(), items.end(), ends) - items.begin()));
-}
 
 bool take_new_class(Class& taken) {
     Locked locked(new_classes_lock);
@@ -58,9 +52,7 @@ void declare_fields(const Class& owner, Metadata& metadata) {
             !(storage & (in_domain | in_thread))) {
             return;
         }
-        StringId text = Text().add_utf16(name).intern();
-        Locked locked(ids_lock);
-        declared.push({owner.type, owner.module, field, text, (storage & in_thread) != 0});
+        declared.push({owner.type, field, Text().add_utf16(name).intern(), (storage & in_thread) != 0});
     });
 }
 
@@ -72,26 +64,19 @@ void note_class_loaded(RuntimeId type) {
     // For a generic class the runtime gives the addresses of the definition, which has no storage.
     if (runtime->class_info(type, &loaded.module, &loaded.token, 0, &arguments, nullptr) < 0 || arguments)
         return;
+    // The static fields of a collectible class are no roots: they last as long as its loader does.
+    uint32_t flags = 0;
+    if (runtime->module_info(loaded.module, nullptr, 0, nullptr, &flags) < 0 || flags & collectible_module)
+        return;
     Locked locked(new_classes_lock);
     new_classes.push(loaded);
 }
 
-void forget_classes_of(RuntimeId module) {
-    if (!options.heap_graph) return;
-    {
-        Locked locked(new_classes_lock);
-        remove_where(new_classes, [=](const Class& loaded) { return loaded.module == module; });
-    }
-    // Waits for find_static_fields, which may have taken one of them.
-    hold_names([] {});
-    Locked locked(ids_lock);
-    remove_where(declared, [=](const Declared& field) { return field.module == module; });
-}
-
 void note_thread(RuntimeId thread, bool is_running) {
     if (!options.heap_graph) return;
-    Locked locked(ids_lock);
-    remove_where(threads, [=](RuntimeId known) { return known == thread; });
+    Locked locked(threads_lock);
+    threads.shorten(
+        static_cast<size_t>(std::remove(threads.begin(), threads.end(), thread) - threads.begin()));
     if (is_running) threads.push(thread);
 }
 
@@ -103,23 +88,8 @@ void find_static_fields() {
     }
 }
 
-void note_ownerless_static_fields(Payload payload) {
-    auto count = payload.read<uint32_t>();
-    payload.skip(sizeof(uint64_t) + sizeof(uint16_t));
-    while (count-- && !payload.at_end()) {
-        auto address = static_cast<uintptr_t>(payload.read<uint64_t>());
-        payload.skip(2 * sizeof(uint64_t) + sizeof(uint32_t));
-        Metadata::Name name;
-        size_t length = 0;
-        while (char16_t unit = payload.read<char16_t>()) {
-            if (length < Metadata::longest_name) name[length++] = unit;
-        }
-        located.push({address, 0, Text().add_utf16(name, length).intern(), false});
-    }
-}
-
 void locate_static_fields() {
-    Locked locked(ids_lock);
+    Locked locked(threads_lock);
     RuntimeId domain = 0;
     if (!threads.empty()) runtime->thread_domain(threads[0], &domain);
     for (const Declared& field : declared) {
@@ -133,7 +103,7 @@ void locate_static_fields() {
         }
     }
     std::sort(located.begin(), located.end(), [](const StaticField& first, const StaticField& second) {
-        return first.address != second.address ? first.address < second.address : first.owner > second.owner;
+        return first.address < second.address;
     });
 }
 

@@ -23,6 +23,17 @@ class Tail : Node { }
 struct Pair { public long Number; public InStruct Value; }
 static class Generic<T> { public static InGeneric Value; }
 
+public static class Plugin {
+    static Late late;
+
+    public static object Visit() {
+        late = new Late();
+        return new Handle();
+    }
+
+    class Handle { }
+}
+
 class Blocker {
     public static readonly ManualResetEventSlim Entered = new(), Released = new();
     ~Blocker() { Entered.Set(); Released.Wait(); }
@@ -33,7 +44,7 @@ class Wrapper {
     ~Wrapper() { Marshal.FreeHGlobal(block); }
 }
 
-public static class Retention {
+static class Retention {
     [DllImport("mixedtrace")] static extern int mixedtrace_snapshot(string name);
 
     static Store store;
@@ -80,14 +91,44 @@ public static class Retention {
         for (int i = 0; i < count; i++) make();
     }
 
-    static void BlockFinalizer() {
+    static void StopFinalizerThread() {
         Abandon(() => new Blocker(), 1);
         GC.Collect();
         Blocker.Entered.Wait();
+    }
+
+    static void BlockFinalizer() {
+        StopFinalizerThread();
         Abandon(() => new Wrapper(), 5000);
         Snapshot("blocked");
         Blocker.Released.Set();
         GC.WaitForPendingFinalizers();
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static object VisitACopy() {
+        var context = new AssemblyLoadContext(null, true);
+        var copy = context.LoadFromAssemblyPath(typeof(Retention).Assembly.Location);
+        var result = copy.GetType("Plugin").GetMethod("Visit").Invoke(null, null);
+        context.Unload();
+        return result;
+    }
+
+    // The assemblies are dead but cannot finish unloading, and other data moves to where their statics were.
+    static void HalfUnload() {
+        Plant();
+        StopFinalizerThread();
+        var filler = new List<byte[]>();
+        for (int i = 0; i < 4; i++) {
+            for (int j = 0; j < 5; j++) {
+                VisitACopy();
+                filler.Add(new byte[50000]);
+                Array.Fill(filler[^1], (byte)0x41);
+            }
+            GC.Collect(2, GCCollectionMode.Forced, true, true);
+            Snapshot($"busy{i}");
+        }
+        Blocker.Released.Set();
     }
 
     // Collections, threads and assemblies come and go while graphs are taken.
@@ -95,17 +136,14 @@ public static class Retention {
         Plant();
         var busy = new Thread(() => {
             for (int round = 0; !stopping; round++) {
-                var context = new AssemblyLoadContext(null, true);
-                var copy = context.LoadFromAssemblyPath(typeof(Retention).Assembly.Location);
-                var brief = new Thread(() => copy.GetType("Retention").GetMethod("Visit").Invoke(null, null));
+                var brief = new Thread(() => VisitACopy());
                 brief.Start();
                 brief.Join();
-                context.Unload();
                 GC.Collect(round % 3, GCCollectionMode.Forced, round % 2 == 0);
             }
         });
         busy.Start();
-        for (int i = 0; i < 8; i++) {
+        for (int i = 0; i < 4; i++) {
             Thread.Sleep(30);
             Snapshot($"busy{i}");
         }
@@ -121,11 +159,6 @@ public static class Retention {
         for (int i = 0; i < count; i++) nodes[i] = new Node();
         foreach (var node in nodes) node.Next = nodes[random.Next(count)];
         late = nodes;
-    }
-
-    public static void Visit() {
-        late = new Late();
-        perThread = new PerThread();
     }
 
     static void Main(string[] arguments) {
@@ -154,6 +187,12 @@ public static class Retention {
                 break;
             case "finalizer":
                 BlockFinalizer();
+                break;
+            case "half-unload":
+                HalfUnload();
+                break;
+            case "plugin":
+                late = VisitACopy();
                 break;
             case "churn":
                 Churn();
