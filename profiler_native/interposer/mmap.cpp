@@ -115,10 +115,10 @@ MXT_EXPORT ENDS_IN_JUMP void* dlopen(const char* path, int mode) {
 
 MXT_EXPORT void mixedtrace_pool_allocate(const void* block, size_t size) {
     if (!block || !is_recording()) return;
-    note_pool(block);
     // The first block of a chunk from malloc has that chunk's address, and takes its place.
     note_free(block);
     if (!is_due(size)) return;
+    note_pool(block);
     Registers from = caller_registers();
     count_allocation(block, size, from.pc, from);
 }
