@@ -1,12 +1,13 @@
 """Where the memory went, in .NET programs: `rss`, the verdict, and what the runtime asked for."""
 
-from pathlib import Path
+import json
 
 import pytest
 
 import mixedtrace
 from benchmarks.workloads import compiler_command
 from devtools.paths import CHECKOUT
+from mixedtrace.launch.environment import library_path
 from mixedtrace.query.resident import PARTS, split_resident
 from tests import harness
 from tests.recordings import MODES, record, total, variables
@@ -109,12 +110,25 @@ def test_blocks_allocated_while_paused_are_not_taken_for_retention(traced):
 @pytest.mark.parametrize("server", [0, 1])
 def test_the_gcs_memory_is_found_without_the_interposer(app, tmp_path, runtime, server):
     env = variables(tmp_path, app, {"DOTNET_gcServer": server}, sample=True)
-    env |= {"LD_PRELOAD": None, "LD_LIBRARY_PATH": Path(env["LD_PRELOAD"]).parent}
+    env |= {"LD_PRELOAD": None, "LD_LIBRARY_PATH": library_path().parent}
     harness.run(app, "known", env=env, cwd=tmp_path, runtime=runtime)
     parts = split_resident(mixedtrace.load(tmp_path / "trace.mxt")).parts
     assert parts["gc_live"] + parts["gc_held"] == pytest.approx(41 * MIB, rel=0.1)
     assert parts["malloc_live"] == pytest.approx(53 * MIB, rel=0.1)
     assert parts["unexplained"] == pytest.approx(32 * MIB, rel=0.1)
+
+
+def test_an_attached_process_is_split_too(app, tmp_path, cli):
+    with harness.started(
+        app, "known", "wait", env={"LD_LIBRARY_PATH": library_path().parent}, cwd=tmp_path
+    ) as process:
+        process.stdout.readline()
+        cli("attach", process.pid, "--duration=0.1", "-q", "-o", tmp_path / "trace.mxt")
+    document = json.loads(cli("rss", tmp_path / "trace.mxt", "--json").stdout)
+    parts = document["parts"]
+    assert parts["gc_held"] == pytest.approx(41 * MIB, rel=0.1)
+    assert parts["malloc_held"] < 5 * MIB < 48 * MIB < parts["malloc_live"]
+    assert "count as gc_held" in document["warnings"][-1]
 
 
 def test_openssls_blocks_are_under_the_csharp_callers(traced):
@@ -198,6 +212,18 @@ def test_churn_is_neither_live_nor_a_leak(traced):
     assert parts["gc_held"] > 2 * parts["gc_live"]
     assert report["verdict"]["part"] == "gc_held"
     assert "Resident.Churn" not in [leak["name"] for leak in result.json("leaks")["leaks"]]
+
+
+def test_the_verdict_tells_of_a_nearly_full_cgroup_and_of_an_old_reading(cli, tmp_path):
+    built = TraceBuilder()
+    figures = {"rss": 800, "rss.when_read": 800, "rss.stacks": 800, "cgroup.usage": 900, "cgroup.limit": 1000}
+    for name, megabytes in figures.items():
+        built.gauge(name, megabytes * 10**6)
+    built.moment(1)
+    built.gauge("rss", 880 * 10**6)
+    built.moment(2)
+    verdict = json.loads(cli("report", built.save(tmp_path), "--json").stdout)["verdict"]
+    assert verdict["text"] == "RSS 800 MB (its cgroup is at 90% of 1.00 GB) at 1.00 s: 100% is thread stacks."
 
 
 def test_a_trace_without_mappings_is_refused_clearly(cli, tmp_path):

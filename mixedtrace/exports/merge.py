@@ -22,7 +22,7 @@ _SHARED = {
     "contexts": ("thread", "label", "process", "sample_interval"),
     "notices": ("code", "text"),
 }
-_SUMMED_GAUGES = ("rss", "vss", "tracer.bytes", "gc.", "lost.")
+_SUMMED_GAUGES = ("tracer.bytes", "gc.", "lost.")
 _PROPERTIES = ("executable", "host", "cpu", "runtime_version", "runtime_directory", "stacks", "native")
 
 
@@ -131,7 +131,7 @@ class Merger:
     def _add_facts(self, view: View) -> None:
         trace = view.profile.trace
         for name, value in trace.gauges(view.at.number).items():
-            if name.startswith(_SUMMED_GAUGES):
+            if name in ("rss", "vss") or name.startswith(_SUMMED_GAUGES):
                 self._gauges[name] += value
             elif name.startswith("time."):
                 self._gauges[name] = max(self._gauges[name], value)

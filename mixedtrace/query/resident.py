@@ -64,7 +64,9 @@ def split_resident(profile: Profile, moment: Moment | None = None) -> Split | No
         in_use += int(blocks[native].sum()) * _GLIBC_BLOCK_OVERHEAD
     # The allocator's own figure is fresh at a snapshot and at the runtime's exit, and otherwise may be old.
     is_fresh = moment.kind == "snapshot" or trace.moments[moment.number - 1].kind == "closing"
-    if is_fresh or not _saw_every_block(trace):
+    if not saw_everything(trace) or any(code == "no-interposer" for code, _ in trace.notices):
+        in_use = max(in_use, gauges.get("malloc.in_use") or pooled + gauges.get("malloc.direct", 0))
+    elif is_fresh:
         in_use = max(in_use, gauges.get("malloc.in_use", 0))
     # A block with a mapping of its own is live for certain, however little of it has been touched.
     pooled_live = _within(in_use - gauges.get("malloc.direct", 0), pooled)
@@ -78,10 +80,9 @@ def split_resident(profile: Profile, moment: Moment | None = None) -> Split | No
     return Split(moment, parts, gc_live - gc_confirmed, gauges)
 
 
-def _saw_every_block(trace: Trace) -> bool:
-    """False if blocks were allocated while the recorder was paused or absent."""
-    absent = any(code == "no-interposer" for code, _ in trace.notices) or "attached" in trace.properties
-    return not absent and not trace.gauge_series("paused").any()
+def saw_everything(trace: Trace) -> bool:
+    """False if the program allocated while the recorder was paused or not yet attached."""
+    return trace.properties.get("attached") != "1" and not trace.gauge_series("paused").any()
 
 
 def mappings_at(trace: Trace, moment: Moment) -> Table:

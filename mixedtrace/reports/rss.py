@@ -6,7 +6,7 @@ from mixedtrace.arrays import Ints, largest, sum_by
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.query import View
 from mixedtrace.query.blame import blame
-from mixedtrace.query.resident import FIGURES, PARTS, Split, mappings_at, split_resident
+from mixedtrace.query.resident import FIGURES, PARTS, Split, mappings_at, saw_everything, split_resident
 from mixedtrace.reports import figures, verdict
 from mixedtrace.reports.common import Document, blame_text, describe_moment, moment_text
 from mixedtrace.reports.screen import Screen
@@ -15,6 +15,8 @@ from mixedtrace.trace import Trace
 _BAR = 20
 _MOST_CAUSES = 5
 _LEAST_CAUSE = 0.02
+_UNSEEN = "Objects that were allocated while nothing was recorded count as gc_held."
+_WIDE = 100
 _HEADERS = {"rss": "RSS", "private_dirty": "dirty", "private_clean": "clean", "pss": "PSS"}
 
 
@@ -47,7 +49,7 @@ def build(asked: View, top: int, by: str) -> Document:
         "by": by,
         "rows": _rows(trace, mappings.columns, by, top),
         "ended": trace.ended,
-        "warnings": profile.warnings(),
+        "warnings": profile.warnings() + [_UNSEEN] * (not saw_everything(trace)),
     }
 
 
@@ -159,14 +161,14 @@ def _show_native(native: Document, screen: Screen) -> None:
 
 def _show_rows(document: Document, screen: Screen) -> None:
     screen.heading(f"Largest, by {document['by']}", "dirty and clean pages are private")
-    shown = ("rss", "private_dirty", "private_clean", "shared", "pss", "swap")
+    by_address = document["by"] == "mapping"
+    shown = ("rss", "private_dirty", "swap") if by_address and screen.width < _WIDE else FIGURES[1:]
     cells = []
     for row in document["rows"]:
         name = row["name"].removesuffix(" (deleted)")
         name = name.rpartition("/")[2] if screen.limited else name
         if row["part"] != "files":
             name = f"{row['part']}: {name}" if name else row["part"]
-        if "start" in row:
-            name = f"{row['start']:x} {row['protection']} {name}"
-        cells.append([*(figures.size(row[figure]) if row[figure] else "" for figure in shown), name])
-    screen.table([*(_HEADERS.get(figure, figure) for figure in shown), document["by"]], cells)
+        place = f"{row['start']:x} {row['protection']}" if by_address else ""
+        cells.append([*(figures.size(row[figure]) if row[figure] else "" for figure in shown), place, name])
+    screen.table([*(_HEADERS.get(figure, figure) for figure in shown), "address", document["by"]], cells)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixedtrace.query import View
-from mixedtrace.query.resident import Split
+from mixedtrace.query.resident import Split, saw_everything
 from mixedtrace.reports import figures
 from mixedtrace.reports.common import Document, quoted_path
 from mixedtrace.reports.screen import Screen
@@ -92,7 +92,7 @@ def _findings(trace: Trace, split: Split) -> dict[str, Finding]:
             findings[name] = findings[name]._replace(step=step)
     if split.unconfirmed * 2 > split.parts["gc_live"]:
         findings["gc_live"] = _GARBAGE
-    if not split.parts["gc_live"] or "attached" in trace.properties or trace.gauge_series("paused").any():
+    if not split.parts["gc_live"] or not saw_everything(trace):
         findings["gc_held"] = _UNSEEN_OBJECTS
     if trace.properties.get("allocator") != "glibc":
         findings["malloc_held"] = findings["malloc_held"]._replace(step=_OTHER_ALLOCATOR)

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "profiler_native/session/facts.h"
+#include "profiler_native/threads/recording.h"
 
 namespace mxt {
 namespace {
@@ -34,12 +34,13 @@ int64_t jemalloc_figure(const char* name) {
 
 }  // namespace
 
-void find_allocator_functions() {
+const char* find_allocator() {
+    Untracked untracked;
     // The allocator comes after this library only if that has been preloaded, and comes first.
     bool is_next = module_of(dlsym(RTLD_DEFAULT, "malloc")) == module_of(reinterpret_cast<void*>(module_of));
     auto find = [&](const char* name) { return dlsym(is_next ? RTLD_NEXT : RTLD_DEFAULT, name); };
     NativeModuleId allocator = module_of(find("malloc"));
-    if (allocator == NativeModuleId{}) return;
+    if (allocator == NativeModuleId{}) return "";
     // libc's versions would describe a heap that nobody uses.
     auto own = [&](const char* name) {
         void* function = find(name);
@@ -50,7 +51,7 @@ void find_allocator_functions() {
     narrow_mallinfo = reinterpret_cast<decltype(narrow_mallinfo)>(own("mallinfo"));
     jemalloc_control = reinterpret_cast<decltype(jemalloc_control)>(own("mallctl"));
     dlerror();
-    add_property("allocator", is_glibc ? "glibc" : native_module(allocator).path);
+    return is_glibc ? "glibc" : native_module(allocator).path;
 }
 
 bool is_glibc_malloc() { return is_glibc; }

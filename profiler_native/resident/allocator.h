@@ -5,8 +5,8 @@
 
 namespace mxt {
 
-// Call once before the writer starts, which must not wait for the loader.
-void find_allocator_functions();
+// Call before the writer starts, which must not wait for the loader. Returns "glibc" or a library's path.
+const char* find_allocator();
 
 bool is_glibc_malloc();
 

@@ -98,7 +98,8 @@ uintptr_t Owners::find_direct_block(uintptr_t start, uintptr_t end, uintptr_t& s
     constexpr uintptr_t usual_least = 128 << 10;
     if ((size = direct_block_size(start, end))) return start;
     unsigned probes = 0;
-    for (uintptr_t page = start; end - page >= usual_least && probes < most_probes; page += residency_.page_size) {
+    for (uintptr_t page = start; end - page >= usual_least && probes < most_probes;
+         page += residency_.page_size) {
         if (!residency_.has(page)) continue;
         probes++;
         if ((size = direct_block_size(page, end))) return page;

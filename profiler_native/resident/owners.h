@@ -50,9 +50,9 @@ private:
     uintptr_t find_direct_block(uintptr_t start, uintptr_t end, uintptr_t& size);
     void weigh();
 
-    Vector<Range> ranges_;
+    OwnedVector<Range> ranges_;
     const Range* range_ = nullptr;
-    Vector<Piece> pieces_;
+    OwnedVector<Piece> pieces_;
     Residency residency_;
     bool has_glibc_malloc_ = false;
     bool missed_runtime_start_ = false;

@@ -73,9 +73,8 @@ void ResidentMemory::add_rows(const KernelMapping& mapping, const Vector<Piece>&
     }
 }
 
-void ResidentMemory::read_mappings() {
+void ResidentMemory::read_mappings(ProcessSize& size) {
     if (!owners_.begin() || !smaps_.open()) return;
-    size_before_reading_ = process_size();
     rows_.clear();
     has_new_rows_ = true;
     memset(of_part_, 0, sizeof of_part_);
@@ -87,7 +86,9 @@ void ResidentMemory::read_mappings() {
         has_more = smaps_.next(pair[turn ^ 1]);
         add_rows(pair[turn], owners_.divide(pair[turn], pair[turn ^ 1]));
     }
-    resident_after_reading_ = process_size().resident_bytes;
+    size_before_reading_ = size;
+    size = process_size();
+    resident_after_reading_ = size.resident_bytes;
     time_read_ = elapsed();
     cgroup_ = read_cgroup();
 }
@@ -121,9 +122,9 @@ void ResidentMemory::report_rows(bool commits) {
 
 void ResidentMemory::report(Changes& changes, const char* kind) {
     auto is = [&](const char* name) { return strcmp(kind, name) == 0; };
-    if (is("snapshot") || is("exit") ||
-        (is("tick") && elapsed() >= next_reading_ && is_stale(process_size()))) {
-        next_reading_ = paced(rest_after_mappings, [&] { read_mappings(); });
+    ProcessSize size = process_size();
+    if (is("snapshot") || is("exit") || (is("tick") && elapsed() >= next_reading_ && is_stale(size))) {
+        next_reading_ = paced(rest_after_mappings, [&] { read_mappings(size); });
     }
     // The exit can come from a signal handler that has interrupted malloc.
     if (is("snapshot") || is("closing") ||
@@ -134,6 +135,8 @@ void ResidentMemory::report(Changes& changes, const char* kind) {
     report_rows(changes.commits);
     for (int part = 0; part < static_cast<int>(Part::kinds); part++)
         changes.gauge(part_gauges[part], of_part_[part]);
+    changes.gauge("rss", size.resident_bytes);
+    changes.gauge("vss", size.virtual_bytes);
     changes.gauge("rss.when_read", resident_after_reading_);
     changes.gauge("malloc.direct", direct_block_bytes_);
     changes.gauge("malloc.in_use", allocator_.in_use);

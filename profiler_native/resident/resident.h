@@ -29,7 +29,7 @@ private:
     };
 
     bool is_stale(const ProcessSize& size) const;
-    void read_mappings();
+    void read_mappings(ProcessSize& size);  // Also brings `size` up to date.
     void add_rows(const KernelMapping& mapping, const Vector<Piece>& pieces);
     void report_rows(bool commits);
 
@@ -38,8 +38,8 @@ private:
                  "mappings start~ size part name protection rss pss private_dirty private_clean shared swap"};
     Smaps smaps_;
     Owners owners_;
-    Vector<Row> rows_;
-    Vector<Row> committed_rows_;
+    OwnedVector<Row> rows_;
+    OwnedVector<Row> committed_rows_;
     bool has_new_rows_ = false;
 
     int64_t of_part_[static_cast<int>(Part::kinds)] = {};

@@ -37,7 +37,7 @@ private:
     char* next_line();
 
     int file_ = -1;
-    Vector<char> text_;
+    OwnedVector<char> text_;
     size_t position_ = 0;
 };
 

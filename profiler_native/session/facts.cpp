@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 
+#include "profiler_native/resident/allocator.h"
 #include "profiler_native/session/options.h"
 #include "profiler_native/session/proc.h"
 #include "shadowstack/arch.h"
@@ -60,8 +61,10 @@ void add_process_properties() {
     add_property("stacks", options.hooks ? "hooks" : "unwind");
     add_property("native", options.native);
     add_property("sample", options.samples_objects());
+    add_property("attached", options.attached);
     add_property("no_inline", options.no_inline);
     add_property("heap_graph", options.heap_graph);
+    add_property("allocator", find_allocator());
     for (const char* name : recorded_variables) {
         if (const char* value = getenv(name)) add_property(Text().add("env.").add(name).c_str(), value);
     }

@@ -9,7 +9,6 @@
 #include "profiler_native/counters/measures.h"
 #include "profiler_native/interposer/next_allocator.h"
 #include "profiler_native/native_heap/native_heap.h"
-#include "profiler_native/resident/allocator.h"
 #include "profiler_native/session/complain.h"
 #include "profiler_native/session/endings.h"
 #include "profiler_native/session/facts.h"
@@ -90,7 +89,6 @@ void start_writing() {
     if (takes_output) vacate_output(text_of(output_path));
     on_fallback = fallback;
     add_process_properties();
-    find_allocator_functions();
     const char* path = fallback ? fallback : text_of(output_path);
     if (int error = start_writer(path, on_fallback ? Existing::replace : Existing::keep)) {
         refuse_path(path, error);

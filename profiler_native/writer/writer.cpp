@@ -9,7 +9,6 @@
 #include "profiler_native/native_heap/tallies.h"
 #include "profiler_native/resident/resident.h"
 #include "profiler_native/session/options.h"
-#include "profiler_native/session/proc.h"
 #include "profiler_native/session/session.h"
 #include "profiler_native/threads/own_thread.h"
 #include "profiler_native/threads/recording.h"
@@ -41,9 +40,6 @@ std::atomic<int> last_error{0};
 std::atomic<int> graph_error{0};
 
 void report_process(Changes& changes) {
-    ProcessSize size = process_size();
-    changes.gauge("rss", size.resident_bytes);
-    changes.gauge("vss", size.virtual_bytes);
     changes.gauge("tracer.bytes", static_cast<int64_t>(mapped_bytes()));
     changes.gauge("paused", recording.paused.load(relaxed));
     for (int kind = 0; kind < static_cast<int>(Loss::kinds); kind++) {

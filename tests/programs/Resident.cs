@@ -227,5 +227,7 @@ static class Resident
                 });
                 break;
         }
+        if (arguments[^1] == "wait")
+            Console.ReadLine();
     }
 }
