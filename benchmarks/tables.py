@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from statistics import median
 
+from benchmarks import service
 from benchmarks.measure import MIXEDTRACE, Comparison, RunFailed, compare, cost, fresh_trace, median_seconds
 from benchmarks.tracers import TRACERS, NotInstalled
 from benchmarks.workloads import SCRATCH, WORKLOADS
@@ -84,6 +85,16 @@ def print_recording_tables(tracers: Sequence[str], workloads: Sequence[str], run
             ]  # fmt: skip
         _print_table(title, workloads, rows)
     return not failed
+
+
+def print_service_table(runs: int, seconds: int) -> None:
+    try:
+        results = {row: service.measure(row, runs, seconds) for row in service.ROWS}
+    except NotInstalled as package:
+        print(f"service: left out; install {package}", file=sys.stderr)
+        return
+    rows = {row: [f"{plain:,.0f}", f"{kept:.1%}"] for row, (plain, kept) in results.items()}
+    _print_table("ASP.NET Core service", ["untraced requests/s", "throughput kept"], rows)
 
 
 def print_reading_table(workloads: Sequence[str], runtime: int, runs: int) -> bool:

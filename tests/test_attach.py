@@ -99,6 +99,17 @@ def test_a_preloaded_allocator_keeps_its_blocks(path, allocator):
     assert kept(path) == (2, 2)
 
 
+def test_a_host_without_pie(path, program, dotnet):
+    host = program("fixed_host.c", cflags=["-no-pie", "-fno-pic"])
+    resolver = max(dotnet.root.glob("host/fxr/*/libhostfxr.so"))
+    with puppets.started(host.command(resolver, dotnet.root, puppets.app().path)) as puppet:
+        puppet("keep 1")
+        with attached(puppet.pid, path):
+            puppet("keep 1", "release", "keep 2")
+        puppet.finish()
+    assert kept(path) == (2, 2)
+
+
 def contained(*command):
     """With namespaces and a temporary folder of its own, and without the recorder's folder."""
     script = 'mount -t tmpfs none "$TMPDIR" && mount -t tmpfs none "$0" && exec "$@"'

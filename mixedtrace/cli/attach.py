@@ -60,6 +60,6 @@ def run(args: argparse.Namespace) -> int:
         if not channel.is_open():
             say(f"{process} has ended")
     if not args.quiet:
-        print_after_run(output)
+        print_after_run(output, process.sysroot)
     say(f"the trace is in {output}")
     return 0

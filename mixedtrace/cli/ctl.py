@@ -52,6 +52,7 @@ def _dump(channel: Channel, args: argparse.Namespace) -> int:
 
     path = channel.process.reach(channel.ask("flush", "" if args.no_collection else "collect"))
     args.metric, args.at = "live" if args.by == "size" else "live-count", "end"
+    args.sysroot = args.sysroot or channel.process.sysroot
     with views.working():
         document = top.build(views.open_view(args, str(path)), "stack", None, args.top, None, None)
     return views.present(args, document, partial(top.show, depth=args.depth))

@@ -35,12 +35,15 @@ def prepare_after_run() -> None:
         import_module(f"mixedtrace.reports.{name}")
 
 
-def print_after_run(path: Path) -> None:
+def print_after_run(path: Path, sysroot: Path | None = None) -> None:
     """The report with no selectors, on standard error: standard output is the traced program's."""
     from mixedtrace.reports import summary, summary_screen
     from mixedtrace.reports.screen import Screen
 
     with views.working():
-        document = summary.build(views.expecting_lines(views.open_profile(str(path)).select()), _TOP)
+        profile = views.open_profile(
+            str(path), argparse.Namespace(sysroot=sysroot, symbols=(), no_lines=False)
+        )
+        document = summary.build(views.expecting_lines(profile.select()), _TOP)
     print(file=sys.stderr)
     summary_screen.show(document, Screen(sys.stderr))

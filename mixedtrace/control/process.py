@@ -82,6 +82,14 @@ class Process:
         start = "root" if Path(path).is_absolute() else "cwd"
         return self.folder / start / str(path).lstrip("/")
 
+    @property
+    def sysroot(self) -> Path | None:
+        """Where its libraries and PDBs are, if it is still running and has other mounts than we have."""
+        with contextlib.suppress(OSError):
+            if (self.folder / "ns/mnt").readlink() != Path("/proc/self/ns/mnt").readlink():
+                return self.folder / "root"
+        return None
+
     def shares(self, path: Path) -> bool:
         """Whether the process has the same file at the same path, with the rights that we have."""
         try:

@@ -1,5 +1,5 @@
 // An ASP.NET Core service with a leak on each heap, among allocations that are not leaks.
-// It listens on a free loopback port, and prints its address.
+// It listens on a free loopback port, and prints its address. With --labels it labels each request.
 using System;
 using System.Collections.Concurrent;
 using System.Linq;
@@ -64,18 +64,20 @@ public static class Program
         return context.Response.WriteAsJsonAsync(order);
     }
 
-    public static void Main()
+    static async Task LabelRequest(HttpContext context, RequestDelegate next)
+    {
+        Mixedtrace.SetLabel(context.Request.Path == "/order" ? "order" : "other");
+        await next(context);
+    }
+
+    public static void Main(string[] args)
     {
         var builder = WebApplication.CreateBuilder();
         builder.Logging.ClearProviders();
         builder.Services.AddSingleton<AuditLog>();
         using var app = builder.Build();
         app.Urls.Add("http://127.0.0.1:0");
-        app.Use(async (context, next) =>
-        {
-            Mixedtrace.SetLabel(context.Request.Path == "/order" ? "order" : "other");
-            await next(context);
-        });
+        if (args.Contains("--labels")) app.Use(LabelRequest);
         app.MapGet("/order", PlaceOrder);
         app.MapGet("/count", context => context.Response.WriteAsync(Interlocked.Read(ref orders).ToString()));
         app.Start();
