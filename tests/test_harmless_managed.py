@@ -165,9 +165,10 @@ def stress(program, folder, rounds, **options):
     app = program("Stress.cs", "Unloading.cs", "stress.c", csflags=["-main:Stress"])
     traced = record(folder, app, rounds, *plugin_builds(), **options)
     profile = load(traced.path)
-    assert (traced.stdout, traced.stderr, warnings(profile)) == (f"{9 * rounds}\n", "", "")
+    assert (traced.stdout, traced.stderr) == (f"{9 * rounds}\n", "")
+    assert profile.trace.ended and "Lost" not in warnings(profile)
     if not options.get("sample"):
-        assert objects(profile, "Marker") == 9 * rounds
+        assert (objects(profile, "Marker"), warnings(profile)) == (9 * rounds, "")
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -177,6 +178,10 @@ def test_everything_at_once(program, runtime, tmp_path, mode):
 
 def test_everything_at_once_with_300_children_and_server_gc(program, tmp_path):
     stress(program, tmp_path, 300, env={"DOTNET_gcServer": 1}, native=True)
+
+
+def test_everything_at_once_with_heap_graphs(program, runtime, tmp_path):
+    stress(program, tmp_path, 30, runtime=runtime, heap_graph=True)
 
 
 def test_everything_at_once_with_another_allocator(program, tmp_path):

@@ -45,7 +45,8 @@ def read_build_id(elf: Any) -> str:
     """In hexadecimal; empty if the file has none."""
     for notes in chain(elf.iter_sections("SHT_NOTE"), elf.iter_segments("PT_NOTE")):
         for note in notes.iter_notes():
-            if note["n_type"] == "NT_GNU_BUILD_ID":
+            # Other owners use the same number, such as the probes in .NET 6.
+            if (note["n_name"], note["n_type"]) == ("GNU", "NT_GNU_BUILD_ID"):
                 return str(note["n_desc"])
     return ""
 

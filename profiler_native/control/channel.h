@@ -26,6 +26,7 @@ public:
     // A client that must outlive its request holds a lock on the pipe.
     bool has_waiting_client() const;
 
+    void open();
     void close();
 
 private:
@@ -43,7 +44,6 @@ private:
     };
 
     bool is_open() const { return reading_.is_ours() && writing_.is_ours() && replies_.is_ours(); }
-    void open();
 
     Descriptor reading_, writing_, replies_;
 };

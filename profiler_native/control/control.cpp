@@ -28,6 +28,7 @@ SpinLock order_lock;
 Order order;
 Progress ordered;
 Progress done;
+Progress listening;
 
 void act() {
     for (uint32_t seen = 0;;) {
@@ -81,6 +82,8 @@ private:
 void listen() {
     use_private_descriptors();
     Channel channel;
+    channel.open();
+    listening.advance();
     SizeWatch size_watch;
     ControlRequest request;
     bool has_client = false;
@@ -106,7 +109,10 @@ int start_control() {
     if (int error = acting_thread.start()) return error;
     is_acting.store(true);
     watch_snapshot_signal();
-    return listening_thread.start();
+    if (int error = listening_thread.start()) return error;
+    // The program must not close or take a descriptor that the channel is in the middle of moving.
+    if (shares_descriptors()) listening.wait_for(1, 10 * one_second);
+    return 0;
 }
 
 void stop_control() {

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+
 #include "profiler_native/session/facts.h"
 #include "profiler_native/session/session.h"
 #include "profiler_native/threads/own_thread.h"
@@ -23,6 +25,13 @@ int thread_count() {
     return stat("/proc/self/task", &tasks) == 0 ? static_cast<int>(tasks.st_nlink) - 2 : -1;
 }
 
+// One of the tracer's threads that ends during the count must not hide one of the program's.
+bool has_only_main_thread() {
+    int own = own_thread_count();
+    int all = thread_count();
+    return std::min(own, own_thread_count()) + 1 >= all;
+}
+
 // Returns false if the time ran out first.
 template <class Condition>
 bool poll_until(Condition holds, uint64_t microseconds) {
@@ -37,8 +46,7 @@ bool poll_until(Condition holds, uint64_t microseconds) {
 // The last thread to end calls exit, and the writer must not be it: it never ends, and has none of the
 // program's descriptors to flush the streams to. This thread shares them, and takes that part.
 constexpr OwnThread last_thread{"mixedtrace exit", [] {
-                                    poll_until([] { return own_thread_count() + 1 >= thread_count(); },
-                                               UINT64_MAX);
+                                    poll_until(has_only_main_thread, UINT64_MAX);
                                     this_thread.untracked = false;
                                     pthread_sigmask(SIG_SETMASK, &signals_of_main_thread, nullptr);
                                     exit(0);
@@ -50,7 +58,7 @@ void on_main_thread_ended(void*) {
     if (thread_count() > 0 && last_thread.start() == 0) return;
     add_notice("main-thread-ended", "Recording stopped when the main thread ended.");
     end_session();
-    poll_until([] { return own_thread_count() == 0; }, one_second);
+    poll_until([] { return own_thread_count() <= 0; }, one_second);
 }
 
 }  // namespace
@@ -81,7 +89,7 @@ void note_daemon() {
 
 bool leave_program_alone() {
     KeepErrno keep;
-    if (!is_writing() || own_thread_count() + 1 < thread_count()) return false;
+    if (!is_writing() || !has_only_main_thread()) return false;
     add_notice("namespace",
                "Recording stopped when the program entered a namespace that allows it one thread.");
     end_session();

@@ -12,7 +12,8 @@ namespace mxt {
 
 namespace {
 std::atomic<int> running{0};
-}
+std::atomic<bool> is_sharing{false};
+}  // namespace
 
 int own_thread_count() { return running.load(); }
 
@@ -34,7 +35,6 @@ int OwnThread::start() const {
         [](void* argument) -> void* {
             this_thread.untracked = true;
             syscall(SYS_prctl, PR_SET_NAME, static_cast<const OwnThread*>(argument)->name, 0L, 0L, 0L);
-            running++;
             static_cast<const OwnThread*>(argument)->run();
             running--;
             return nullptr;
@@ -42,16 +42,19 @@ int OwnThread::start() const {
         const_cast<OwnThread*>(this));
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     pthread_attr_destroy(&attributes);
-    if (!error) pthread_detach(thread);
-    return error;
+    if (error) return error;
+    running++;
+    return pthread_detach(thread);
 }
+
+bool shares_descriptors() { return is_sharing.load(); }
 
 void use_private_descriptors() {
     // Older headers lack these. The call has one number on every CPU.
     constexpr long close_range_call = 436, close_range_unshare = 2;
     if (syscall(close_range_call, 0L, static_cast<long>(INT_MAX), close_range_unshare) == 0) return;
     rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || unshare(CLONE_FILES) != 0) return;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || unshare(CLONE_FILES) != 0) return is_sharing.store(true);
     for (rlim_t descriptor = 0; descriptor < limit.rlim_cur && descriptor < 65536; descriptor++) {
         close(static_cast<int>(descriptor));
     }

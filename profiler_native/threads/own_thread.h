@@ -21,6 +21,9 @@ int own_thread_count();
 // cannot close its files, and sees the same descriptor numbers as it would untraced.
 void use_private_descriptors();
 
+// Whether that has been refused.
+bool shares_descriptors();
+
 // A number that only rises. Safe in signal handlers.
 class Progress {
 public:

@@ -1,4 +1,4 @@
-// Everything at once, each on a thread of its own, with collections in between. Arguments: rounds, two libraries.
+// Everything at once, each on a thread of its own, with collections and snapshots in between. Arguments: rounds, two libraries.
 using System;
 using System.Diagnostics;
 using System.Linq;
@@ -16,6 +16,8 @@ static unsafe class Stress
 
     [DllImport("stress")] static extern int fork_and_wait(int status);
     [DllImport("stress")] static extern void call_on_small_thread(delegate* unmanaged<void> callback);
+
+    [DllImport("libmixedtrace.so")] static extern int mixedtrace_snapshot(string name);
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Mark() => markers.Add(new Marker());
@@ -75,6 +77,7 @@ static unsafe class Stress
             {
                 for (int count = 0; count < 100; count++) garbage = new byte[count * 10];
                 GC.Collect(pass % 3, GCCollectionMode.Forced, blocking: pass % 2 == 0, compacting: pass % 4 == 0);
+                if (pass % 5 == 1 && pass < 60 && mixedtrace_snapshot("pass " + pass) != 0) Environment.FailFast("no snapshot");
                 Thread.Sleep(20);
             }
         });
