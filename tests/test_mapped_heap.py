@@ -53,7 +53,7 @@ def test_ranges_are_followed_and_reservations_are_not_use(mapped, sample):
 
 def test_the_views_show_the_resident_share(mapped, cli):
     _, traced = mapped("ranges")
-    assert "resident" in cli("report", traced.path, "--heap", "mapped").stdout
+    assert "5.24 MB resident  commit" in cli("report", traced.path).stdout
     [row] = traced.json("top", "--heap", "mapped", "--focus", "commit")["rows"]
     assert (row["live"], row["resident"]) == (5 * MIB, 5 * MIB)
 

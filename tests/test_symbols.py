@@ -7,6 +7,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import mixedtrace
+from mixedtrace.symbols.elf import demangle
 from mixedtrace.symbols.elf_files import read_build_id
 from mixedtrace.symbols.managed import method_name, type_name
 from tests.trace_builder import TraceBuilder
@@ -78,6 +79,10 @@ def named(folder, path, build_id, addresses):
     profile = mixedtrace.load(b.save(folder))
     [(stack, _)] = profile.select().tree().stacks()
     return stack[1:], " ".join(profile.warnings())
+
+
+def test_short_c_names_are_not_taken_for_types():
+    assert [demangle(name) for name in ("f", "b.cold", "Si")] == ["f", "b", "Si"]
 
 
 def test_native_names_are_demangled(built, tmp_path):

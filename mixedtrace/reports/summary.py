@@ -24,12 +24,15 @@ _LEAST_RELEASED = 256_000
 
 
 def build(view: View, top: int) -> Document:
+    split = split_resident(view.profile, view.at)
+    found = verdict.build(view, split) if split else None
+    if found and found["part"] == "other_mapped" and view.selection.heap is None:
+        view = view.select(heap="all")
     heaps = {name: _heap(view, name, top) for name in view.selection.heaps}
     types = _types(view, top) if "managed" in heaps else []
     properties = view.profile.trace.properties
-    split = split_resident(view.profile, view.at)
     document = describe(view) | {
-        "verdict": split and verdict.build(view, split),
+        "verdict": found,
         "command": view.profile.trace.command,
         "runtime_version": properties.get("runtime_version"),
         "duration": view.profile.moments[-1].time / 1e6,

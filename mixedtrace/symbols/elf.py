@@ -63,6 +63,8 @@ def demangle(name: str) -> str:
     stem = name.partition(".")[0]
     if any(f"{name}.".startswith(f"{stem}.{part}.") for part in ("cold", "part", "isra", "constprop")):
         name = stem
+    if not name.startswith("_Z"):  # The demangler would read a C function `f` as the type `float`.
+        return name
     try:
         return pycxxfilt.demangle(name) or name
     except ValueError:
