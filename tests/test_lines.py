@@ -39,7 +39,8 @@ def stacks(path, *arguments, **options):
     return [{f["name"]: f["lines"] for f in row["frames"]} for row in document["rows"]], document["warnings"]
 
 
-def check_managed_lines(path):
+def check_managed_lines(path, slack=0):
+    """`slack` is how many following lines may be listed too."""
     view = mixedtrace.load(path).select(heap="managed", metric="allocated")
     for type_name, method, mark in (
         ("Plain", "Straight", "Plain"),
@@ -62,7 +63,14 @@ def check_managed_lines(path):
             found = {
                 (Path(n.path).name, n.number, n.exact) for lines in row_lines(shown, rows) for n in lines
             }
-            assert found == {("Lines.cs", marked(mark)[0], True)}, (type_name, method)
+            allowed = [("Lines.cs", marked(mark)[0] + extra, True) for extra in range(slack + 1)]
+            assert set(allowed[:1]) <= found <= set(allowed), (type_name, method)
+
+    neighbours = set(range(marked("First")[0], marked("Last")[0] + 2))
+    for name in ("First", "Middle", "Last"):
+        tree = view.select(focus=f"^.{name}\\[").tree()
+        (lines,) = row_lines(tree, [row for row in range(len(tree)) if tree[row].name == "Lines.Unmapped"])
+        assert {*marked(name)} <= {line.number for line in lines if line.exact} <= neighbours
 
 
 @pytest.fixture(autouse=True)
@@ -82,7 +90,7 @@ def test_managed_lines(program, trace, runtime, build, stack_kind):
 def test_lines_in_fully_optimised_code(program, trace, stack_kind):
     app = program("Lines.cs", "lines.c")
     check_managed_lines(
-        trace(app, options=["--stacks", stack_kind], env={"DOTNET_TieredCompilation": 0}).path
+        trace(app, options=["--stacks", stack_kind], env={"DOTNET_TieredCompilation": 0}).path, slack=3
     )
 
 

@@ -17,7 +17,7 @@ from mixedtrace.trace.writer import write_trace
 _SHARED = {
     "modules": ("managed", "path", "build_id", "pdb_id", "pdb_path"),
     "types": ("name", "module"),
-    "frames": ("kind", "module", "address", "owner", "generated", "name", "arguments", "token", "il_offset"),
+    "frames": ("kind", "address", *REFERENCES["frames"], "token", "il_offset", "il_length"),
     "call_sites": ("site", "callee", "heap", "detail", "size_class"),
     "contexts": ("thread", "label", "process", "sample_interval"),
     "notices": ("code", "text"),

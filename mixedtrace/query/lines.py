@@ -89,8 +89,7 @@ def resolve(symbols: Symbols, frames: Ints, steps: Ints) -> tuple[Ints, list[lis
     sites = [[place] if place < len(table) else groups[place - len(table)] for place in different.tolist()]
     asked = list(set(chain(*sites)))
     line_of = dict(zip(asked, sources.lines(np.array(asked, np.int64)), strict=True))
-    lines = [sorted({line for site in members if (line := line_of[site])}) for members in sites]
-    return number[places], list(map(_without_guesses, lines))
+    return number[places], [_joined([line_of[site] for site in members]) for members in sites]
 
 
 def _sites_seen(symbols: Symbols, frames: Ints, steps: Ints) -> tuple[Ints, list[list[int]]]:
@@ -123,6 +122,12 @@ def _sites_seen(symbols: Symbols, frames: Ints, steps: Ints) -> tuple[Ints, list
     return found, groups
 
 
+def _joined(sites: list[list[Line]]) -> list[Line]:
+    """The lines of sites that took the same step. Code from an earlier tier can settle a choice of lines."""
+    certain = {lines[0] for lines in sites if len(lines) == 1}
+    return _without_guesses(sorted(certain.union(*filter(certain.isdisjoint, sites))))
+
+
 def _without_guesses(lines: list[Line]) -> list[Line]:
     return [line for line in lines if line.exact] or lines[:1]
 
@@ -142,7 +147,7 @@ def _ranked(
     place, lines = resolve(symbols, frames, steps)
     pairs, position = np.unique(owners * len(lines) + place, return_inverse=True)
     sums = sum_by(position, weights, len(pairs))
-    # Lines that the hooks cannot tell apart have one weight together.
+    # Lines that cannot be told apart have one weight together.
     shares: dict[int, Counter[tuple[Line, ...]]] = defaultdict(Counter)
     for pair, weight in zip(pairs.tolist(), sums.tolist(), strict=True):
         owner, number = divmod(pair, len(lines))

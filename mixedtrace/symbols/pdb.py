@@ -64,11 +64,11 @@ class Pdb:
     def read(self, reader: "PdbReader", tokens: list[int]) -> None:
         self._cache.add(dict(zip(tokens, reader.read(*self._source, tokens), strict=True)))
 
-    def line(self, token: int, il_offset: int) -> Line | None:
-        """For a method that has been read. Generated code belongs to the statement before it."""
+    def lines(self, token: int, first: int, last: int) -> list[Line]:
+        """Between two IL offsets of a method that was read. Generated code belongs to the line before it."""
         points = self._cache.answers[token]
-        if not points:
-            return None
-        position = bisect_right(points, il_offset, key=lambda point: point[0])
-        _, path, number = points[max(position - 1, 0)]
-        return Line(printable(path.encode(errors="replace")), number, exact=position > 0)
+        start, stop = (bisect_right(points, offset, key=lambda point: point[0]) for offset in (first, last))
+        return [
+            Line(printable(path.encode(errors="replace")), number, exact=stop > 0)
+            for _, path, number in points[max(start - 1, 0) : max(stop, 1)]
+        ]

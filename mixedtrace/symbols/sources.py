@@ -30,7 +30,7 @@ class Sources:
         self._frames, self._modules = self._trace.table("frames"), self._trace.table("modules")
         self.is_method: Mask = self._frames["kind"] == FrameKind.MANAGED
         self._files: dict[int, Pdb | Path | None] = {0: None}
-        self._lines: dict[int, Line | None] = {}
+        self._lines: dict[int, list[Line]] = {}
         self._problems: dict[int, str] = {}
         self._asked: set[int] = set()
 
@@ -58,8 +58,8 @@ class Sources:
             found[module] = self._file(module) is not None
         return found[modules]
 
-    def lines(self, frames: Ints) -> list[Line | None]:
-        """A frame that stands for a whole method gets the method's first line, marked as inexact."""
+    def lines(self, frames: Ints) -> list[list[Line]]:
+        """The lines that each can be at. A whole method gets its first line, marked as inexact."""
         wanted = distinct(frames, len(self._frames))
         wanted = np.array([f for f in wanted[self.available(wanted)].tolist() if f not in self._lines], int)
         modules = self._frames["module"][wanted]
@@ -74,7 +74,7 @@ class Sources:
             except UnusableFile as error:
                 self._files[module] = None
                 self._complain(module, str(error))
-        return [self._lines.get(frame) for frame in frames.tolist()]
+        return [self._lines.get(frame, []) for frame in frames.tolist()]
 
     def source_file(self, path: str) -> Path | None:
         """Where this machine has the file of a line: at its own path, in the sysroot or a symbol folder."""
@@ -137,14 +137,19 @@ class Sources:
             raise UnusableFile(OTHER_BUILD if files.rejected else MISSING)
         return files.dwarf
 
-    def _managed_lines(self, module: int, pdb: Pdb, frames: Ints) -> list[Line | None]:
-        tokens, offsets = self._frames["token"][frames].tolist(), self._frames["il_offset"][frames].tolist()
+    def _managed_lines(self, module: int, pdb: Pdb, frames: Ints) -> list[list[Line]]:
+        tokens, offsets, lengths = (
+            self._frames[c][frames].tolist() for c in ("token", "il_offset", "il_length")
+        )
         if unread := pdb.unread(tokens):
             every = pdb.unread(self._tokens(module))
             pdb.read(self._reader, every if len(every) <= _FEW_METHODS else unread)
-        return [pdb.line(token, offset - 1) for token, offset in zip(tokens, offsets, strict=True)]
+        return [
+            pdb.lines(token, offset - 1, offset - 1 + length)
+            for token, offset, length in zip(tokens, offsets, lengths, strict=True)
+        ]
 
-    def _native_lines(self, module: int, path: Path, frames: Ints) -> list[Line | None]:
+    def _native_lines(self, module: int, path: Path, frames: Ints) -> list[list[Line]]:
         from mixedtrace.symbols.dwarf import locate
 
         cache = Cache("addresses", self._text(module, "build_id"))
@@ -153,8 +158,8 @@ class Sources:
             cache.add(dict(zip(unread, locate(path, unread), strict=True)))
         found = [[Inlined(*level) for level in cache.answers[address]] for address in addresses]
         return [
-            Line(levels[0].path, levels[0].number, True, tuple(levels[1:]))
+            [Line(levels[0].path, levels[0].number, True, tuple(levels[1:]))]
             if levels and levels[0].number
-            else None
+            else []
             for levels in found
         ]

@@ -146,6 +146,9 @@ struct Runtime : ComObject {
     Result module_metadata(RuntimeId module, Metadata** metadata) {
         return call(21, module, uint32_t{0}, &Metadata::id, metadata);
     }
+    Result il_body(RuntimeId module, Token method, const uint8_t** header, uint32_t* size) {
+        return call(22, module, method, header, size);
+    }
     Result force_collection() { return call(28); }
     Result walk_stack(FrameVisitor* visit, void* data) {
         return call(36, RuntimeId{0}, visit, uint32_t{0}, data, nullptr, uint32_t{0});

@@ -5,7 +5,13 @@
 
 namespace mxt {
 
-// The IL offset plus one, or 0 if the runtime cannot tell. One caller at a time.
-uint32_t il_offset_at(RuntimeId function, RuntimeId version, uintptr_t return_address);
+// The instructions that can have made it.
+struct IlSpan {
+    uint32_t offset;  // Of the first, plus one; 0 if the runtime cannot tell.
+    uint32_t length;  // From the first to the last.
+};
+
+// One caller at a time.
+IlSpan il_span_at(RuntimeId function, RuntimeId version, uintptr_t return_address);
 
 }  // namespace mxt

@@ -45,7 +45,7 @@ const NamedFrame* name_frame(FrameId id) {
         named->method = spell_method(named->function);
     } else if (const NamedFrame* whole = name_frame(method_frame(named->function))) {
         named->method = whole->method;
-        named->method.il_offset = il_offset_at(named->function, version, frame.value);
+        named->method.il = il_span_at(named->function, version, frame.value);
     }
     if (named->method.lifetime.is_mortal()) mortal_frames.push(id);
     if (named->method.kind == MethodKind::dynamic) dynamic_frames.push(id);

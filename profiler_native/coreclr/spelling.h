@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiler_native/coreclr/assemblies.h"
+#include "profiler_native/coreclr/il_offsets.h"
 
 namespace mxt {
 
@@ -31,7 +32,7 @@ struct MethodName {
     StringId name;
     StringId arguments;
     Token token;
-    uint32_t il_offset;
+    IlSpan il;
     Lifetime lifetime;
 };
 

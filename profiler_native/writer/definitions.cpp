@@ -67,16 +67,16 @@ void Definitions::add_frames(uint32_t last) {
     constexpr FrameRowKind kind_of_method[] = {native_code, managed_method, dynamic_method, runtime_stub};
     add_each(frames, written_.frames, last, [&](uint32_t id, const Frame& frame) {
         if (frame.kind == FrameKind::marker) {
-            frames_.add(marker, 0, 0, 0, 0, intern_string(marker_names[frame.value]), 0, 0, 0);
+            frames_.add(marker, 0, 0, 0, 0, intern_string(marker_names[frame.value]), 0, 0, 0, 0);
         } else if (frame.module != NativeModuleId{}) {
             frames_.add(native_code, native_rows_[static_cast<uint32_t>(frame.module)],
-                        frame.value - native_module(frame.module).bias, 0, 0, 0, 0, 0, 0);
+                        frame.value - native_module(frame.module).bias, 0, 0, 0, 0, 0, 0, 0);
         } else {
             MethodName method = name_of(FrameId{id});
             frames_.add(kind_of_method[static_cast<int>(method.kind)],
                         assembly_rows_[static_cast<uint32_t>(method.assembly)],
                         method.kind == MethodKind::unknown ? frame.value : 0, method.owner, method.generated,
-                        method.name, method.arguments, method.token, method.il_offset);
+                        method.name, method.arguments, method.token, method.il.offset, method.il.length);
         }
     });
 }

@@ -29,7 +29,7 @@ private:
     Table modules_{output_, Holds::definitions, "modules managed path build_id pdb_id pdb_path base time"};
     Table unloads_{output_, Holds::definitions, "unloads module time"};
     Table frames_{output_, Holds::definitions,
-                  "frames kind module address owner~ generated name~ arguments token~ il_offset"};
+                  "frames kind module address owner~ generated name~ arguments token~ il_offset il_length"};
     Table types_{output_, Holds::definitions, "types name~ module"};
     Table nodes_{output_, Holds::definitions, "nodes parent_distance frame"};
     Table call_sites_{output_, Holds::definitions, "call_sites site~ callee heap detail size_class"};

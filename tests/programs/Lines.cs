@@ -15,6 +15,9 @@ class InLoop { }
 class Twice { }
 class Hot { }
 class Box<T> { }
+struct First { }
+struct Middle { }
+struct Last { }
 
 static class Lines
 {
@@ -94,13 +97,24 @@ static class Lines
         Keep(null);
     }
 
+    // The optimiser runs these statements together.
+    [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
+    static void Unmapped()
+    {
+        var first = new First[100]; // @First
+        var middle = new Middle[100]; // @Middle
+        var last = new Last[100]; // @Last
+        Keep(first);
+        Keep(middle);
+        Keep(last);
+    }
+
     static void Main()
     {
         Loop();
         Straight(); // @Straight
         Native(); // @Native
-        Task loading = Load(); // @Load
-        loading.Wait();
+        Load().Wait(); // @Load
         lambda = () =>
         {
             Keep(null);
@@ -110,6 +124,7 @@ static class Lines
         foreach (object item in Items()) Keep(item);
         Generic<string>();
         Optimised();
+        Unmapped();
         Keep(null);
     }
 }
