@@ -8,7 +8,7 @@ CONFIGURE = >/dev/null $(BIN)/cmake -S . -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMIX
 NATIVE_TESTS = build/native-tests$(if $(SANITIZE),-$(firstword $(subst $(COMMA), ,$(SANITIZE))))
 C_SOURCES = $(shell find benchmarks profiler_native samples shadowstack tests -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: build demo test test-native bench bench-parts lint format clean
+.PHONY: build demo test test-native test-cross bench bench-parts lint format clean
 
 .venv/bin/uv:
 	$(PYTHON) -m venv .venv
@@ -34,6 +34,10 @@ test-native: .venv/build.installed
 	@$(CONFIGURE) -B $(NATIVE_TESTS) -DMIXEDTRACE_TESTS=ON -DMIXEDTRACE_SANITIZE=$(SANITIZE)
 	@$(BIN)/cmake --build $(NATIVE_TESTS) --parallel $(JOBS) -- --no-print-directory
 	$(BIN)/ctest --test-dir $(NATIVE_TESTS) --output-on-failure --no-tests=error
+
+# The same tests for the ARM targets, under qemu-user.
+test-cross: .venv/dev.installed
+	$(BIN)/python -m devtools.cross $(ARGS)
 
 test: .venv/dev.installed build test-native
 	$(BIN)/python -m devtools dotnet

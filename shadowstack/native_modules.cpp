@@ -1,5 +1,6 @@
 #include "shadowstack/native_modules.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <sys/auxv.h>
 
@@ -129,6 +130,8 @@ MXT_NOINLINE NativeModuleId add_from_loader(uintptr_t address, const FoundObject
     if (found.map->l_name[0] == '/' || has_no_file || !find_mapping(address, mapping, path)) {
         strncpy(path, found.map->l_name, path_capacity - 1);
     }
+    // An executable may have been copied to huge pages, or by an emulator with other pages than its host's.
+    if (!*path && !has_no_file) syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, path_capacity - 1);
     // An executable with gaps between its segments is reported one segment at a time.
     if (read_headers(found.start, seen) || ((mapping.end || find_mapping(address, mapping, nullptr)) &&
                                             read_headers(mapping.file_start, seen))) {

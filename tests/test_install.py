@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from devtools.paths import CHECKOUT
+from devtools.paths import BUILD, CHECKOUT
 
 TOOLS = Path(sys.executable).parent
 
@@ -35,3 +35,11 @@ def test_a_wheel_built_from_a_git_url_traces_a_program(run, program, tmp_path):
     report = run([tmp_path / "venv/bin/mixedtrace", "run", "--", *shop.command()], cwd=tmp_path).stderr
     assert "SendReceipt" in report
     assert "ShowBasket" in report
+
+    bundle = [tmp_path / "venv/bin/mixedtrace", "bundle", "--target", "x86_64", "-o", "bundle"]
+    caches = {"XDG_CACHE_HOME": tmp_path / "cache", "ZIG_GLOBAL_CACHE_DIR": BUILD / "cache/zig"}
+    assert "`cross` extra" in run(bundle, cwd=tmp_path, env=caches, status=1).stderr
+    run([TOOLS / "uv", "pip", "install", "--python", tmp_path / "venv/bin/python", f"{wheel}[cross]"])
+    run(bundle, cwd=tmp_path, env=caches, timeout=900)
+    run(["bundle/mixedtrace-run", "-o", "bundled.mxt", *shop.command()], cwd=tmp_path)
+    assert "SendReceipt" in run([*bundle[:1], "report", "bundled.mxt"], cwd=tmp_path).stdout

@@ -22,6 +22,8 @@ COMMANDS = (
     Command("env", "mixedtrace.cli.env", "print the variables that make a container or a service record"),
     Command("attach", "mixedtrace.cli.attach", "sample a .NET process that is already running"),
     Command("ctl", "mixedtrace.cli.ctl", "take a snapshot of a running recording, look into it or pause it"),
+    Command("bundle", "mixedtrace.cli.bundle", "build the recorder for a device or container without Python"),
+    Command("tizen", "mixedtrace.cli.tizen", "record an app on a Tizen device, over sdb"),
     # Reading
     Command("report", "mixedtrace.cli.report", "show on one screen who holds the memory"),
     Command("tree", "mixedtrace.cli.tree", "show the call tree, from the top or inverted"),

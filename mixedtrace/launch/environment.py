@@ -13,7 +13,7 @@ LIBRARY_NAME = "libmixedtrace.so"
 PROFILER_ID = "{6D697865-6474-4261-8365-2D6D78740001}"
 
 # The runtime prefers these to CORECLR_PROFILER_PATH.
-_PATHS_BY_CPU = tuple(f"CORECLR_PROFILER_PATH_{cpu}" for cpu in ("64", "32", "ARM64", "ARM32"))
+PATHS_BY_CPU = tuple(f"CORECLR_PROFILER_PATH_{cpu}" for cpu in ("64", "32", "ARM64", "ARM32"))
 _DIAGNOSTICS_SWITCHES = tuple(
     prefix + name
     for prefix in ("DOTNET_", "COMPlus_")
@@ -96,7 +96,7 @@ def recording_environment(
         variables["CORECLR_ENABLE_PROFILING"] = "1"
         variables["CORECLR_PROFILER"] = PROFILER_ID
         variables["CORECLR_PROFILER_PATH"] = str(library)
-        for name in _PATHS_BY_CPU:
+        for name in PATHS_BY_CPU:
             if inherited.get(name, str(library)) != str(library):
                 variables[name] = str(library)
                 notes.append(f"{name} would have won over mixedtrace's profiler path, so it is overridden.")

@@ -1,5 +1,6 @@
 """An open trace with its symbols: what `mixedtrace.load` returns."""
 
+import dataclasses
 import errno
 import os
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from mixedtrace.query.stacks import Stacks
 from mixedtrace.query.view import View
 from mixedtrace.selection import Selection
 from mixedtrace.symbols import Symbols
-from mixedtrace.symbols.search import Search
+from mixedtrace.symbols.search import Search, sysroot_beside
 from mixedtrace.trace import FrameKind, Moment, Progress, Trace
 
 _PATTERNS = ("thread", "label", "focus", "ignore")
@@ -25,7 +26,9 @@ class Profile:
         self, path: str | os.PathLike[str], progress: Progress | None = None, search: Search | None = None
     ) -> None:
         self.trace = Trace(path, progress)
-        self.search = search
+        self.search = search or Search()
+        if not self.search.sysroot and os.path.isdir(beside := sysroot_beside(path)):  # noqa: PTH112
+            self.search = dataclasses.replace(self.search, sysroot=beside)
 
     @cached_property
     def symbols(self) -> Symbols:

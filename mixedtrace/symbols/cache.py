@@ -11,13 +11,30 @@ from typing import Any
 _MOST_FILES = 500
 
 
+def cache_folder() -> Path | None:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    return Path(home, "mixedtrace") if home.startswith("/") else None
+
+
+def store(path: Path, content: bytes) -> None:
+    """Puts a file into the cache folder, if that can be written, and drops the oldest."""
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        draft = path.with_name(f"{path.name}.{os.getpid()}")
+        draft.write_bytes(content)
+        draft.replace(path)
+        for old in sorted(path.parent.iterdir(), key=os.path.getmtime)[:-_MOST_FILES]:
+            old.unlink()
+
+
 class Cache:
     """Answers by number. A cache that cannot be read or written only costs time."""
 
     def __init__(self, kind: str, build: str) -> None:
-        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-        usable = re.fullmatch(r"[0-9a-f]{16,128}", build) and home.startswith("/")
-        self._path = Path(home, "mixedtrace", f"{build}.{kind}") if usable else None
+        folder = cache_folder()
+        self._path = (
+            folder / f"{build}.{kind}" if folder and re.fullmatch(r"[0-9a-f]{16,128}", build) else None
+        )
         self.answers: dict[int, Any] = {}
         if self._path:
             with contextlib.suppress(OSError, zlib.error):  # zlib's checksum notices a damaged file.
@@ -25,13 +42,5 @@ class Cache:
 
     def add(self, answers: dict[int, Any]) -> None:
         self.answers |= answers
-        if self._path is None:
-            return
-        with contextlib.suppress(OSError):
-            folder = self._path.parent
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-            draft = folder / f"{self._path.name}.{os.getpid()}"
-            draft.write_bytes(zlib.compress(json.dumps(list(self.answers.items())).encode(), 1))
-            draft.replace(self._path)
-            for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-_MOST_FILES]:
-                old.unlink()
+        if self._path:
+            store(self._path, zlib.compress(json.dumps(list(self.answers.items())).encode(), 1))

@@ -49,6 +49,11 @@ class Search:
         return holders
 
 
+def sysroot_beside(trace: str | os.PathLike[str]) -> Path:
+    """Where `mixedtrace tizen` puts a device's files. It serves unless another sysroot is given."""
+    return Path(f"{os.fspath(trace)}.sysroot")
+
+
 def file_name(path: str) -> str:
     """Also of a path that a compiler recorded on Windows."""
     return path.replace("\\", "/").rpartition("/")[2]

@@ -91,6 +91,11 @@ bool is_launchers_child() {
     return launcher && atoi(launcher) == getppid();
 }
 
+bool is_bundles_command() {
+    const char* command = getenv("MIXEDTRACE_COMMAND_PID");
+    return command && atoi(command) == getpid();
+}
+
 const char* fallback_path() { return is_launchers_child() ? getenv("MIXEDTRACE_FALLBACK") : nullptr; }
 
 void vacate_output(const char* output) {

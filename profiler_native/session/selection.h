@@ -15,6 +15,10 @@ Role role_of_this_process();
 // Whether `mixedtrace run` itself started this process.
 bool is_launchers_child();
 
+// Whether a bundle's launcher became this process. It records whatever it is, and has made sure that the
+// output path was free: a trace there is that of an earlier program of this process.
+bool is_bundles_command();
+
 // The temporary path to record to until the process turns out to be .NET, or null. Only the program
 // that `mixedtrace run` itself started has one, and it serves if no .NET process comes after all.
 const char* fallback_path();

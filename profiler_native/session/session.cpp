@@ -90,7 +90,8 @@ void start_writing() {
     on_fallback = fallback;
     add_process_properties();
     const char* path = fallback ? fallback : text_of(output_path);
-    if (int error = start_writer(path, on_fallback ? Existing::replace : Existing::keep)) {
+    if (int error =
+            start_writer(path, on_fallback || is_bundles_command() ? Existing::replace : Existing::keep)) {
         refuse_path(path, error);
         return abandon();
     }
@@ -168,7 +169,8 @@ void start_counting_if_selected() {
     Untracked untracked;
     KeepErrno keep;
     read_options();
-    bool selected = !options.dotnet_only || role == Role::application || fallback_path();
+    bool selected =
+        !options.dotnet_only || role == Role::application || fallback_path() || is_bundles_command();
     if (stage.load() == Stage::idle && selected) start_counting();
 }
 

@@ -1,0 +1,1 @@
+"""Recording on another system: cross builds, bundles and Tizen devices."""
