@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import tempfile
@@ -7,11 +8,15 @@ from pathlib import Path
 import pytest
 
 import mixedtrace
+from mixedtrace import MixedtraceError
+from mixedtrace.control import attachment
+from mixedtrace.control.attachment import load_recorder
 from mixedtrace.control.process import Process
 from mixedtrace.launch.environment import library_path
 from tests import harness, puppets
 from tests.harness import folded, wait_until
 from tests.puppets import SIZE, attached, blocks, kept
+from tests.recordings import plugin_builds
 
 
 @pytest.fixture
@@ -108,6 +113,26 @@ def test_a_host_without_pie(path, program, dotnet):
             puppet("keep 1", "release", "keep 2")
         puppet.finish()
     assert kept(path) == (2, 2)
+
+
+@pytest.mark.parametrize("server", [0, 1], ids=["workstation", "server"])
+def test_coming_and_going_while_code_is_loaded_unloaded_and_forked(tmp_path, program, runtime, server):
+    app = program("Stress.cs", "Unloading.cs", "stress.c", csflags=["-main:Stress"])
+    options = {"runtime": runtime, "env": {"DOTNET_gcServer": server}}
+    with harness.started(app, 40, *plugin_builds(), **options) as stress:
+        process = Process(stress.pid)
+        wait_until(lambda: process.mapped_file("libstress.so"))
+        load_recorder(process)
+        recordings = 0
+        with contextlib.suppress(MixedtraceError):  # Once the process has begun to end.
+            while True:
+                path = tmp_path / f"{recordings}.mxt"
+                with attachment.attached(process, path, {"native": True}, force=False) as channel:
+                    channel.ask("snapshot")
+                recordings += 1
+        assert (*stress.communicate(), stress.returncode) == ("360\n", "", 0)
+    assert recordings > 0
+    assert mixedtrace.load(tmp_path / "0.mxt").trace.ended
 
 
 def contained(*command):

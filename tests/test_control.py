@@ -7,7 +7,7 @@ import pytest
 
 import mixedtrace
 from tests import puppets
-from tests.harness import folded, wait_until
+from tests.harness import folded, traced_command, wait_until
 from tests.puppets import SIZE, kept
 
 each_mode = pytest.mark.parametrize("mode", [[], ["--sample"]], ids=["exact", "sample"])
@@ -108,7 +108,10 @@ def test_dump_ranks_live_stacks_by_size_or_count(path, cli, mode):
         assert "KeepBlock" in first("--heap=native")
         assert "KeepSmallBlock" in first("--heap=native", "--by=count")
         assert str(SIZE) in first("--heap=managed")
-        assert "Puppet.KeepObject" in cli("ctl", puppet.pid, "dump", "--no-collection").stdout
+        for options in ([], ["--no-collection"]):
+            text = cli("ctl", puppet.pid, "dump", *options).stdout
+            assert "Puppet.KeepObject" in text
+            assert ("are unconfirmed" in text) == bool(options)
         assert snapshots(path) == []
 
 
@@ -125,6 +128,16 @@ def test_the_programs_descriptors_are_its_own(path, cli):
         assert puppet("descriptors") == plain("descriptors")
         puppet("close 200")
         cli("ctl", puppet.pid, "snapshot")
+
+
+def test_control_in_a_sandbox_that_shares_the_programs_descriptors(path, cli, program):
+    command = program("sandbox.c").command(*traced_command(path, puppets.app(), options=["--sample"]))
+    with puppets.started(command) as puppet:
+        cli("ctl", puppet.pid, "snapshot", "first")
+        puppet("keep 1", "close 240")
+        wait_until(lambda: cli("ctl", puppet.pid, "snapshot", "second", status=None).returncode == 0)
+        puppet.finish()
+    assert (kept(path, at="first"), kept(path, at="second")) == ((0, 0), (1, 1))
 
 
 def test_a_signal_and_a_size_take_snapshots(path):

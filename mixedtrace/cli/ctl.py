@@ -54,7 +54,9 @@ def _dump(channel: Channel, args: argparse.Namespace) -> int:
     args.metric, args.at = "live" if args.by == "size" else "live-count", "end"
     args.sysroot = args.sysroot or channel.process.sysroot
     with views.working():
-        document = top.build(views.open_view(args, str(path)), "stack", None, args.top, None, None)
+        view = views.open_view(args, str(path))
+        view.profile.is_up_to_date = not args.no_collection
+        document = top.build(view, "stack", None, args.top, None, None)
     return views.present(args, document, partial(top.show, depth=args.depth))
 
 

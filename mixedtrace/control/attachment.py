@@ -1,6 +1,7 @@
 """One recording of a process that is running already."""
 
 import contextlib
+import errno
 import os
 import shutil
 import time
@@ -9,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from mixedtrace.control import diagnostics
-from mixedtrace.control.channel import Channel, Gone, has_channel
+from mixedtrace.control.channel import Channel, Gone, Refused, has_channel
 from mixedtrace.control.process import Process
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.launch.environment import LIBRARY_NAME, library_path
@@ -94,6 +95,16 @@ def settings_for(options: Mapping[str, OptionValue], output: str | Path) -> list
     return [f"{name}={value}" for name, value in variables.items()]
 
 
+def _stop(channel: Channel) -> None:
+    with contextlib.suppress(Gone):
+        try:
+            channel.ask("stop")
+        except Refused as refusal:
+            if refusal.number != errno.ESRCH:
+                raise
+            channel.wait(lambda: False)  # The process is on its way out, and is finishing the trace itself.
+
+
 @contextlib.contextmanager
 def attached(
     process: Process, output: Path, options: Mapping[str, OptionValue], force: bool
@@ -117,5 +128,4 @@ def attached(
         try:
             yield channel
         finally:
-            with contextlib.suppress(Gone):
-                channel.ask("stop")
+            _stop(channel)

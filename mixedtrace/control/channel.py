@@ -87,7 +87,8 @@ class Channel:
         """A recording that is started after this call stops by itself if we are killed."""
         fcntl.flock(self._pipe, fcntl.LOCK_SH)
 
-    def _wait(self, condition: Callable[[], bool]) -> None:
+    def wait(self, condition: Callable[[], bool]) -> None:
+        """Raises `Gone` if the process ends first."""
         start = time.monotonic()
         while True:
             was_open = self.is_open()
@@ -109,7 +110,7 @@ class Channel:
                 return True
             return False
 
-        self._wait(locks)
+        self.wait(locks)
         try:
             yield
         finally:
@@ -134,7 +135,7 @@ class Channel:
                 raise Gone(f"{self.process} has ended") from None
             except BlockingIOError:
                 raise MixedtraceError(f"{self.process} does not answer") from None
-            self._wait(lambda: read()[0] == ticket)
+            self.wait(lambda: read()[0] == ticket)
             _, error, length = read()
             text = os.fsdecode(os.pread(self._board, min(length, _REQUEST.size), _BOARD.size))
         if error:

@@ -22,6 +22,8 @@ _PATTERNS = ("thread", "label", "focus", "ignore")
 
 
 class Profile:
+    is_up_to_date = False  # Its process is running, and has just collected and written all that it has.
+
     def __init__(
         self, path: str | os.PathLike[str], progress: Progress | None = None, search: Search | None = None
     ) -> None:
@@ -66,7 +68,7 @@ class Profile:
         """What the user must know to trust the figures. Ask after naming frames, to hear of lost files."""
         trace = self.trace
         found = [text or code for code, text in trace.notices]
-        if not trace.ended:
+        if not trace.ended and (trace.write_error or not self.is_up_to_date):
             cause = "The file was cut short" if trace.cut else "The run ended early or is still going"
             if trace.write_error == errno.EFBIG:
                 cause = "The file reached its size cap"

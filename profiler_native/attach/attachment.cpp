@@ -96,7 +96,7 @@ int start_attachment(const char* const* settings, Text& problem) {
 }
 
 int stop_attachment() {
-    if (!is_recording) return options.attached ? ESRCH : ENOTSUP;
+    if (!is_recording) return ENOTCONN;
     close_dotnet_session(collect_at_exit);
     stop_events();
     ask_for_idle_events();

@@ -72,7 +72,7 @@ int carry_out(const char* const* words, Text& reply) {
     if (is("flush")) return flush(strcmp(argument, "collect") == 0, reply);
     if (is("ready")) return can_start_attachment() ? 0 : EBUSY;
     if (is("start")) return start_attachment(words + 1, reply);
-    if (is("stop")) return stop_attachment();
+    if (is("stop")) return while_recording(stop_attachment);
     return ENOSYS;
 }
 

@@ -62,6 +62,7 @@ static unsafe class Stress
     static void Main(string[] arguments)
     {
         int rounds = int.Parse(arguments[0]);
+        bool launched = Environment.GetEnvironmentVariable("MIXEDTRACE_OUTPUT") != null;
         var chores = new Action<int>[] {
             round => UseLibrary(arguments[1 + round % 2]),
             round => UseLibrary(arguments[2 - round % 2]),
@@ -77,7 +78,7 @@ static unsafe class Stress
             {
                 for (int count = 0; count < 100; count++) garbage = new byte[count * 10];
                 GC.Collect(pass % 3, GCCollectionMode.Forced, blocking: pass % 2 == 0, compacting: pass % 4 == 0);
-                if (pass % 5 == 1 && pass < 60 && mixedtrace_snapshot("pass " + pass) != 0) Environment.FailFast("no snapshot");
+                if (launched && pass % 5 == 1 && pass < 60 && mixedtrace_snapshot("pass " + pass) != 0) Environment.FailFast("no snapshot");
                 Thread.Sleep(20);
             }
         });
