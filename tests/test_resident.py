@@ -153,7 +153,7 @@ def test_a_catch_block_in_a_callback_on_a_thread_made_by_c(traced, mode):
 
 
 def test_only_the_uncached_serializers_grow(traced):
-    result = traced("serializers")
+    result = traced("serializers", env={"DOTNET_GCgen0size": "800000"})
     profile = mixedtrace.load(result.path)
     grown = {
         name: total(profile, f"Resident.{name}", heap="all", since="before", at="after")

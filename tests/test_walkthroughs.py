@@ -26,7 +26,8 @@ def test_the_commands_print_what_the_page_shows(run, tmp_path, title):
     (tmp_path / "samples").symlink_to(CHECKOUT / "samples")
     script = "".join(f'{command} 2>&1\necho "{END}"\n' for command, _ in steps)
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    env = {"PATH": path, "PYTHONPATH": CHECKOUT, "COLUMNS": None}
+    # The GC's budget follows the processor's cache, and a large one would take over the verdict.
+    env = {"PATH": path, "PYTHONPATH": CHECKOUT, "COLUMNS": None, "DOTNET_GCgen0size": "800000"}
     outputs = run(["sh", "-ec", script], cwd=tmp_path, env=env).stdout.split(END)
 
     assert len(steps) > 2

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,6 +20,9 @@
 int mixedtrace_snapshot(const char* name) __attribute__((weak));
 void mixedtrace_pool_allocate(const void* block, size_t size) __attribute__((weak));
 void mixedtrace_pool_free(const void* block) __attribute__((weak));
+
+// Huge pages would make more resident than is touched.
+__attribute__((constructor)) static void use_small_pages(void) { prctl(PR_SET_THP_DISABLE, 1L, 0L, 0L, 0L); }
 
 char* map_anonymous(long size, long touched) {
     return memset(mmap(NULL, size, USABLE, ANONYMOUS, -1, 0), 1, touched);
