@@ -66,8 +66,7 @@ def live(output, target):
 def test_input_and_output_pass_through_the_view_and_go_on_after_it(terminal, program, tmp_path):
     terminal.start(live(tmp_path / "t.mxt", program("Prompted.cs")))
     terminal.sees("running .*o: ready; redirected: False False")
-    terminal.sees("The program's terminal", "o")
-    terminal.sees(r"10.0 MB[^\n]*Prompted.Keep.*line 9000.*kept 1", "9000 Enter")
+    terminal.sees(r"10.0 MB[^\n]*Prompted.Keep.*line 9000.*kept 1", "o 9000 Enter")
     terminal.sees("Callers", "Escape")
     terminal.sees(r"ready.*\nline 1\n.*kept 1\n", "q")
     terminal.sees("kept 2", "500 Enter")

@@ -156,6 +156,21 @@ def test_selectors(show, arguments, summary):
     says(show(service(), *arguments.split()), summary)
 
 
+def test_a_reset_and_estimates(show):
+    b = service(seconds=1)
+    b.moment(2, "reset")
+    later = b.counter(["App.Main", "App.Later"], interval=4096)
+    for second in (3, 4):
+        b.add("allocated", later, 10 * 256, 50_000)
+        b.moment(second)
+    page = show(b, "--metric", "allocations")
+    says(page, "20 allocations, at 4.00 s, allocated since reset:1 (2.00 s)")
+    expect(page.locator("#warnings")).to_contain_text("estimates")
+    drag(page, 0.5)
+    says(page, "10 allocations, at 3.00 s, allocated since reset:1 (2.00 s)")
+    says(show(b, "--at", "1"), "4.07 MB live, at 1.00 s")
+
+
 def test_a_baseline(show, tmp_path):
     old = service(kept=400_000)
     old.add("allocated", old.counter(["App.Main", "Old.Gone"]), 1, 900_000)

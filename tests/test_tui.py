@@ -96,7 +96,7 @@ def test_search_inversion_callers_and_callees(tmp_path):
     async def _(user):
         await user.sees("│ +4.00 MB  App.Serve", "│ +70.0 kB  App.Warm", r"│ +4.07 MB  \[Cache.Entry\]")
         await user.is_on("App.Main App.Warm", "tab down enter")
-        await user.is_on("App.Main Image.Load", "/ i m a g e")
+        await user.is_on("App.Main Image.Load", "/ l o a d")
         await user.is_on("App.Serve Cache.Add", "escape / . A d d enter")
         await user.is_on("App.Warm Cache.Add", "n")
         await user.is_on("App.Serve Cache.Add", "n")
@@ -118,6 +118,8 @@ def test_moving_in_time(tmp_path):
         await user.pilot.mouse_down("Timeline", (46, 0))
         await user.pilot.mouse_up("Timeline", (100, 0))
         await user.sees("-500 kB live.* at 3.00 s, change since 1.00 s", "-2.50 MB")
+        await user.sees("at warm", keys="{")
+        await user.sees("0 B live.* at start", keys="{", without="change since")
 
 
 def test_it_follows_a_trace_that_appears_and_grows(tmp_path):

@@ -67,7 +67,7 @@ def _graphs(
     columns = [view.column(metric) for metric in metrics]
     # After a later reset, the view of the end has none of this view's counters.
     weights = importance([*columns, view.column("own-peak"), end.column("allocated")], heap)
-    tree = view.tree(values=(weights + 1) * view.mask)
+    tree = view.tree(values=weights * view.mask)
     graphs = {name: Graph.of(tree, heap, inverted) for name, inverted in _DIRECTIONS.items()}
 
     stops = np.union1d(landmarks, spread(np.arange(landmarks[0], landmarks[-1] + 1), _MOST_STOPS))
@@ -94,7 +94,7 @@ def _comparison(old: View, new: View, metrics: list[str], symbols: dict[Symbol, 
     is_new = np.arange(len(heap)) >= len(counters[0])
     columns = {m: np.concatenate([view.column(m)[members] for view, members in sides]) for m in metrics}
     tree = joint_tree(*views, *counters)
-    tree = replace(tree, own=tree.own_of(importance(list(columns.values()), heap) + 1))
+    tree = replace(tree, own=tree.own_of(importance(list(columns.values()), heap)))
     graphs = {}
     for name, inverted in _DIRECTIONS.items():
         graph = Graph.of(tree, heap, inverted)

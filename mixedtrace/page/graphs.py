@@ -20,9 +20,11 @@ from mixedtrace.symbols import Category, Symbol
 from mixedtrace.symbols.line import lines_text
 from mixedtrace.trace import Heap
 
-MOST_ROWS = 12_000
+MOST_ROWS = 16_000
 SMALLER = Symbol("<smaller stacks>", Category.MARKER)
-_WHOLE_SHARE = 1 << 40
+_SHALLOW = 30
+_WHOLE_SHARE = 1 << 50
+_LEAST_IMPORTANCE = 1 << 18  # Still above 0 when divided by any depth.
 _MANY_BLOCKS = 1 << 20
 
 
@@ -33,7 +35,7 @@ def importance(columns: Sequence[Ints], heap: Ints) -> Ints:
         sizes = np.abs(column).astype(np.float64)
         of_heap = np.bincount(heap, sizes, len(Heap))
         shares += sizes / np.maximum(of_heap, 1)[heap] + sizes / max(of_heap.sum(), 1)
-    return np.array(np.ceil(shares * _WHOLE_SHARE), np.int64)
+    return np.array(shares * _WHOLE_SHARE, np.int64) + _LEAST_IMPORTANCE
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +51,9 @@ class Graph:
         """The tree's values are importances. `heap` has an element for each counter."""
         if inverted:
             tree = tree.inverted(tree.affordable_least())
-        # Ties go to the lower row, so no row is kept without its parent.
-        rows = np.union1d(largest(tree.total, MOST_ROWS), [0])
+        # Long thin chains give way to what is near the root. No row ranks above its parent.
+        rank = tree.total // (tree.depth + (1 if inverted else _SHALLOW))
+        rows = np.union1d(largest(rank, MOST_ROWS), [0])
         is_kept = np.zeros(len(tree), np.bool_)
         is_kept[rows] = True
         position = np.searchsorted(rows, nearest(tree.parent, is_kept)[tree.counter_row])

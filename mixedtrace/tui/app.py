@@ -26,6 +26,7 @@ from mixedtrace.reports.common import title
 from mixedtrace.selection import MAIN_METRICS
 from mixedtrace.tui.call_tree import CallTree
 from mixedtrace.tui.explorer import Explorer, Figures, details, search
+from mixedtrace.tui.outline import Entry
 from mixedtrace.tui.panels import Neighbours, Note, SourcePreview, keys_text
 from mixedtrace.tui.program import Program
 from mixedtrace.tui.timeline import Timeline
@@ -44,8 +45,9 @@ class TraceApp(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q", "quit", "Quit"),
         Binding("question_mark", "keys", "Keys"),
-        Binding("o", "program", "Program"),
-        Binding("slash", "search", "Search"),
+        # With priority, these take effect before the keys that are typed right after them.
+        Binding("o", "program", "Program", priority=True),
+        Binding("slash", "search", "Search", priority=True),
         Binding("h", "next_heap", "Heap"),
         Binding("m", "next_metric", "Metric"),
         Binding("s", "sort", "Sort"),
@@ -109,6 +111,10 @@ class TraceApp(App[None]):
         await self.run_async()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("program", "search") and (
+            isinstance(self.focused, Input) or len(self.screen_stack) > 1
+        ):
+            return False
         return bool({"program": self._program, "undo_filter": self._earlier_filters}.get(action, True))
 
     # Queries
@@ -162,9 +168,13 @@ class TraceApp(App[None]):
     @work(exclusive=True, group="details")
     async def _show_details(self) -> None:
         await asyncio.sleep(_SETTLING)
-        figures, current = self.calls.figures, self.calls.current
-        if figures is None:
-            return
+        try:
+            if self.calls.figures:
+                await self._fill_in(self.calls.figures, self.calls.current)
+        except MixedtraceError as error:
+            self.notify(str(error), severity="error", markup=False)
+
+    async def _fill_in(self, figures: Figures, current: Entry | None) -> None:
         unasked = [entry for entry in self.calls.entries if entry.key not in self._with_lines]
         found = await self._ask(details, figures, current.row) if current else None
         self._callers.show(found.callers if found else [], figures.view.unit)
@@ -254,20 +264,23 @@ class TraceApp(App[None]):
 
     @on(Timeline.Picked)
     def _pick(self, picked: Timeline.Picked) -> None:
-        self.selection = replace(self.selection, since=None if picked.since is None else _name(picked.since))
-        self._go_to_moment(picked.at)
+        self._show_range(None if picked.since is None else _name(picked.since), picked.at)
 
     def _go_to_moment(self, number: int) -> None:
+        since = self.calls.figures and self.calls.figures.view.since
+        self._show_range(None if since and since.number > number else self.selection.since, number)
+
+    def _show_range(self, since: str | float | None, number: int) -> None:
         """At the last moment, the view follows the trace again."""
         assert self.calls.figures
-        moments = self.calls.figures.view.profile.moments
-        self._choose(at=None if number == default_moment(moments).number else _name(number))
+        is_default = number == default_moment(self.calls.figures.view.profile.moments).number
+        self._choose(at=None if is_default else _name(number), since=since)
 
     # Search and panels
 
     def action_search(self) -> None:
         self._search.display = True
-        self._search.focus()
+        self.set_focus(self._search)
 
     @on(Input.Changed, "#search")
     @work(exclusive=True, group="search")
@@ -304,7 +317,7 @@ class TraceApp(App[None]):
     def action_program(self) -> None:
         assert self._program
         self.screen.add_class("program")
-        self._program.query_one(Input).focus()
+        self.set_focus(self._program.query_one(Input))
 
     def action_leave(self) -> None:
         if not self.screen.has_class("program"):

@@ -13,6 +13,7 @@ from textual.strip import Strip
 from mixedtrace.reports import figures as numbers
 from mixedtrace.reports.common import Document
 from mixedtrace.reports.stacks import frame_text
+from mixedtrace.selection import METRICS
 from mixedtrace.tui.explorer import Figures
 from mixedtrace.tui.outline import Entry, Outline, hottest
 
@@ -20,7 +21,6 @@ _CELL = 11
 _SHARE = 5
 _ROOM_FOR_NAMES = 56
 _MARKS = {True: "▾ ", False: "▸ ", None: "· "}
-_CONTEXT_LINES = 2
 
 
 class CallTree(ScrollView, can_focus=True):
@@ -151,15 +151,22 @@ class CallTree(ScrollView, can_focus=True):
         return [name for number, name in enumerate(names) if number < fitting or name == self._sort()]
 
     def _header(self) -> Text:
-        def label(name: str) -> str:
-            return ("↓" * (name == self._sort()) + ("count" if name.endswith("-count") else name))[
-                : _CELL - 1
-            ]
+        def label(name: str, is_first: bool = False) -> str:
+            is_count = not is_first and METRICS.get(name) == "count"
+            return "↓" * (name == self._sort()) + ("count" if is_count else name)
 
-        first, *others = (label(name).rjust(_CELL) for name in self._columns())
-        is_inverted = self.figures and self.figures.tree.upright
-        title = label("name") + ("; each row is called by the next" if is_inverted else "")
-        return Text.assemble((f"{first}{'':{_SHARE}}{''.join(others)}  {title}", "bold dim"))
+        first, *others = self._columns()
+        labels = f"{label(first, True):>{_CELL}}".ljust(_CELL + _SHARE)[: _CELL + _SHARE]
+        labels += "".join(f"{label(name):>{_CELL}.{_CELL - 1}}" for name in others)
+        remark = "; each row is called by the next" if self.figures and self.figures.tree.upright else ""
+        return Text.assemble((f"{labels}  {label('name')}{remark}", "bold dim"))
+
+    def _fitted(self, guide: str, room: int) -> str:
+        """Deep in the tree, all guides shift left together, so that those near the cursor keep their shape."""
+        step = max(room // 4 * 2, 2)
+        shift = max(len(self.entries[self.cursor].guide) // step - 1, 0) * step
+        guide = "…" + guide[shift + 1 :] if shift else guide
+        return guide if len(guide) <= room else guide[: room - 1] + "…"
 
     def _row(self, figures: Figures, entry: Entry, width: int) -> Text:
         spell = numbers.change if figures.view.is_change else numbers.amount
@@ -173,9 +180,9 @@ class CallTree(ScrollView, can_focus=True):
             (first.rjust(_CELL) + numbers.share(part, whole).rjust(_SHARE), heat),
             ("".join(cell.rjust(_CELL) for cell in others) + "  ", "dim"),
         )
-        most = max((width - text.cell_len) // 3, 2)
-        guide = entry.guide if len(entry.guide) <= most else "…" + entry.guide[1 - most :]
-        text.append(guide + _MARKS[entry.is_open], "dim")
+        text.append(
+            self._fitted(entry.guide, max((width - text.cell_len) // 3, 2)) + _MARKS[entry.is_open], "dim"
+        )
         symbol = figures.tree[entry.row]
         name = frame_text(
             symbol._asdict() | {"lines": self.lines.get(entry.key, [])}, max(width - text.cell_len, 8)
@@ -203,7 +210,8 @@ class CallTree(ScrollView, can_focus=True):
 
     def _place(self, cursor: int) -> None:
         self.cursor = max(min(cursor, len(self.entries) - 1), 0)
-        around = Region(0, self.cursor - _CONTEXT_LINES, 1, 2 * _CONTEXT_LINES + 2)
+        context = self.size.height // 4
+        around = Region(0, self.cursor - context, 1, 2 * context + 2)
         self.call_after_refresh(self.scroll_to_region, around, animate=False, force=True, immediate=True)
         self.refresh()
         self.post_message(self.Changed())

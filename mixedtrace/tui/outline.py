@@ -73,7 +73,8 @@ def _root_key(figures: Figures) -> int:
 
 
 def hottest(figures: Figures) -> int:
-    """Where to look first: the innermost of the user's functions on the heaviest way down."""
+    """The innermost of the user's functions on the heaviest way down, while it is heavy."""
     tree, rows = figures.tree, figures.heaviest_way(0)
-    users = [row for row in rows if tree.symbols.is_users(tree[row])]
-    return users[-1] if users and tree.upright is None else rows[:2][-1]
+    heavy = [row for row in rows if figures.weight[row] * _OPEN_SHARE >= figures.weight[0]]
+    users = [row for row in heavy if tree.symbols.is_users(tree[row])]
+    return rows[:2][-1] if tree.upright or len(heavy) < 2 else (users or heavy)[-1]

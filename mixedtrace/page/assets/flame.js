@@ -12,7 +12,8 @@ const MATCH = "#f08df7";
 const growthColour = d3.scaleLinear([-1, 0, 1], ["#6aa5f5", "#e6e6e9", "#f7806f"]);
 const FRAME_HEIGHT = 20;
 const NARROWEST = 2;
-const MOST_FRAMES = 1200;
+const MOST_FRAMES = 1100;
+const SHALLOW = 10;
 const MOST_CALLERS = 40; // Above the frame that is zoomed to.
 const DEEPEST = 1000;
 const LETTER_WIDTH = 6.8;
@@ -62,10 +63,11 @@ class Flame {
     while (levels.length < DEEPEST && levels.at(-1).length) {
       levels.push(levels.at(-1).flatMap((row) => stacks.children[row].filter((child) => width[child] * pixels >= NARROWEST * width[zoom])));
     }
-    // Sorting is stable, so a parent stays before its children.
-    const rows = levels.flat().sort((a, b) => width[b] - width[a]).slice(0, MOST_FRAMES);
+    // Deep, thin frames give way first. No frame ranks above its parent.
+    const ranked = levels.flatMap((level, depth) => level.map((row) => [row, width[row] / (depth + SHALLOW)]));
+    const rows = ranked.sort((a, b) => b[1] - a[1]).slice(0, MOST_FRAMES).map(([row]) => row);
     const frames = new Map(rows.map((row) => [row, this.frame(row, width[row], (pixels * width[row]) / width[zoom])]));
-    for (const [row, frame] of frames) frame.children = stacks.children[row].flatMap((child) => frames.get(child) ?? []);
+    for (const row of rows.slice(1)) frames.get(stacks.parent[row]).children.push(frames.get(row));
 
     const callers = [];
     for (let row = zoom; row; ) callers.push((row = stacks.parent[row]));
@@ -86,7 +88,7 @@ class Flame {
     const labels = [symbol.name + line + figure, symbol.brief + line + figure, symbol.brief + line];
     const name = labels.find((label) => label.length * LETTER_WIDTH < pixels) ?? symbol.brief;
     const colour = isDifferential ? growthColour(total[row] / width[row]) : kindColour(symbol);
-    return { row, name, value, colour: found?.isMatch[row] ? MATCH : colour };
+    return { row, name, value, children: [], colour: found?.isMatch[row] ? MATCH : colour };
   }
 
   showTip(row, event) {

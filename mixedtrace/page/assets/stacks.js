@@ -10,8 +10,7 @@ class Stacks {
     this.cells = d3.cumsum(data.cellSteps);
     this.symbols = data.symbol.map((number) => symbols[number]);
     this.children = this.symbols.map(() => []);
-    const order = d3.range(1, this.parent.length);
-    for (const row of d3.sort(order, (row) => this.symbols[row].name)) this.children[this.parent[row]].push(row);
+    for (let row = 1; row < this.parent.length; row++) this.children[this.parent[row]].push(row);
   }
 
   // Each cell's value at one of the timeline's stops.
