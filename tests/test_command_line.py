@@ -1,9 +1,13 @@
+import re
+import shlex
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
 from mixedtrace.cli.commands import COMMANDS
+from mixedtrace.cli.parser import build_parser
 
 NAMES = [command.name for command in COMMANDS]
 
@@ -28,7 +32,28 @@ def test_version():
     assert python("-m", "mixedtrace", "--version").stdout.startswith("mixedtrace 0.")
 
 
-def test_bash_completes_commands():
+@pytest.mark.parametrize("name", NAMES)
+def test_the_examples_parse(name):
+    examples = import_module(COMMANDS[NAMES.index(name)].module).EXAMPLE
+    for example in re.findall(r"mixedtrace ([^|>)\n]*)", examples):
+        assert build_parser(NAMES).parse_args(shlex.split(example, comments=True)).run_command
+
+
+def test_bash_completes_commands_options_and_files(tmp_path):
+    (tmp_path / "app.mxt").touch()
+    (tmp_path / "artifacts").mkdir()
+    expected = {
+        "compl": "completion",
+        "tui --hea": "--heap",
+        "tui --heap na": "native",
+        "html ap": "app.mxt",
+        "html app.mxt --baseline ap": "app.mxt",
+        "top app.mxt --symbols a": "artifacts",
+        "run -- dotnet ap": "app.mxt",
+    }
     script = python("-m", "mixedtrace", "completion", "bash").stdout
-    script += 'COMP_WORDS=(mixedtrace compl); COMP_CWORD=1; _shtab_mixedtrace; echo "${COMPREPLY[@]}"'
-    assert subprocess.check_output(["bash"], input=script, text=True).split() == ["completion"]
+    for line in expected:
+        script += f"COMP_WORDS=(mixedtrace {line}); COMP_CWORD={len(line.split())}; _shtab_mixedtrace\n"
+        script += 'echo "${COMPREPLY[@]}"\n'
+    completed = subprocess.check_output(["bash"], input=script, text=True, cwd=tmp_path).splitlines()
+    assert completed == list(expected.values())
