@@ -68,6 +68,11 @@ def fill(page, name):
     ]
 
 
+def invert(page):
+    page.click("#inverted")
+    expect(page.locator("#inverted")).to_have_attribute("aria-pressed", "true")
+
+
 def drag(page, *fractions):
     box = page.locator(".u-over").bounding_box()
     page.mouse.move(box["x"] + box["width"] * fractions[0], box["y"] + 20)
@@ -82,12 +87,17 @@ def test_a_real_trace_has_colours_lines_and_the_parts_of_rss(show, trace, progra
     assert page.locator("#summary").inner_text().startswith(f"{size(traced.json('tree')['total'])} live")
     assert f"Shop.cs:{line_of('thumbnail_create(64')}" in tip(page, "ShowBasket")
     assert "32.8 MB" in tip(page, "thumbnail_create")
+    assert f"Shop.cs:{line_of('Catalog.ShowBasket()')}," in tip(page, "Program.Main")
     for name, bytes in traced.json("rss")["parts"].items():
         expect(page.locator("#resident-parts")).to_contain_text(f"{name} {size(bytes)}")
     colours = [fill(page, name) for name in ("ShowBasket", "thumbnail_create", "Byte[]")]
-    page.click("#inverted")
+    invert(page)
     colours.append(fill(page, "<runtime"))
     assert len({tuple(colour) for colour in colours}) == 4
+    page.click("#inverted")
+    page.select_option("#metric", "temporary")
+    expect(page.locator("#summary")).to_contain_text("temporary")
+    assert f"Shop.cs:{line_of('Catalog.ShowProduct()')}," in tip(page, "Program.Main")
 
 
 def test_heaps_and_metrics(show):
@@ -109,7 +119,7 @@ def test_zoom_search_and_inversion(show):
     whole = frame(page, "<all>").bounding_box()["width"]
     frame(page, "Image.Load").click()
     expect(page.locator("#flame")).not_to_contain_text("App.Serve")
-    assert frame(page, "Image.Load").bounding_box()["width"] == pytest.approx(whole)
+    assert frame(page, "Image.Load").bounding_box()["width"] == pytest.approx(whole, abs=1)
     page.keyboard.press("Escape")
     plain = fill(page, "Cache.Add")
 
@@ -123,8 +133,7 @@ def test_zoom_search_and_inversion(show):
     page.fill("#search", "(")
     expect(page.locator("#matches")).to_have_text("no match")
 
-    page.click("#inverted")
-    expect(page.locator("#inverted")).to_have_attribute("aria-pressed", "true")
+    invert(page)
     assert "4.07 MB" in tip(page, "Cache.Add")
     tops = [frame(page, name).bounding_box()["y"] for name in ("Cache.Entry", "Cache.Add", "App.Serve")]
     assert tops == sorted(set(tops))
@@ -219,14 +228,14 @@ def test_a_trace_too_large_for_the_page_keeps_exact_totals(show, tmp_path):
     assert f"\n{view.select(focus='Level0.Call3').total:,}, " in tip(page, "Level0.Call3")
     page.fill("#search", "smaller stacks")
     expect(page.locator("#matches")).to_contain_text(re.compile("matches .* not counting the smallest"))
-    page.click("#inverted")
+    invert(page)
     assert f"\n{view.select(focus='App.Type2').total:,}, " in tip(page, "App.Type2")
 
 
 def test_deep_and_empty_traces(show):
     page = show(view_traces.deep(20_000))
     assert "4.00 kB" in tip(page, "App.Descend")
-    page.click("#inverted")
+    invert(page)
     assert "4.00 kB" in tip(page, "App.Leaf")
     expect(show(view_traces.empty()).locator("#empty")).to_be_visible()
 

@@ -83,6 +83,12 @@ def _graphs(
         | {"changes": {metric: changes(histories[name, metric]) for metric in _TIMED}}
         for name, graph in graphs.items()
     }
+    for name, graph in graphs.items():
+        document = documents[name]
+        for metric, column in zip(metrics, columns, strict=True):
+            # A method can leak on one line and make garbage on another.
+            lines = graph.lines(column[tree.counters]) if document["lines"] else {}
+            document["linesOf"][metric] = dict(sorted(lines.items() - document["lines"].items()))
     return documents, stops
 
 

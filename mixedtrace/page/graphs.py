@@ -5,7 +5,7 @@ cut goes into cells higher up, so every row that remains has its exact total.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,13 +68,20 @@ class Graph:
         tree = self.tree
         parent = np.concatenate((np.searchsorted(self.rows, tree.parent[self.rows]), self.cut))
         names = [*(tree[row] for row in self.rows.tolist()), *[SMALLER] * len(self.cut)]
-        places = (lines_text([line.document() for line in lines]) for lines in row_lines(tree, self.rows))
         return {
             "parentSteps": _steps(parent),
             "symbol": [symbols.setdefault(symbol, len(symbols)) for symbol in names],
-            "lines": {row: place for row, place in enumerate(places) if place},
+            "lines": self.lines(tree.values),
+            "linesOf": {},  # By metric, where they differ from `lines`.
             "cellSteps": _steps(self.cells),
             "isCut": bool(len(self.cut)),
+        }
+
+    def lines(self, values: Ints | None) -> dict[int, str]:
+        """For each row that has any, those that hold these values of the tree's counters."""
+        found = row_lines(replace(self.tree, values=values), self.rows)
+        return {
+            row: lines_text([line.document() for line in lines]) for row, lines in enumerate(found) if lines
         }
 
     def sums(self, values: Ints) -> list[int]:

@@ -52,8 +52,8 @@ class Timeline(Widget):
         self._pressed = None
 
     def render(self) -> Text:
-        if self._figures is None:
-            return Text()
+        if self._figures is None or len(self._figures.view.profile.moments) <= 2:
+            return Text()  # One moment, as in a merged trace, is no history.
         view, columns, width = self._figures.view, self._columns(), self._width()
         first, last = int(columns[view.since.number if view.since else 0]), int(columns[view.at.number])
         rows = []

@@ -54,7 +54,10 @@ class Flame {
       .tooltip(Object.assign(() => {}, { show() {}, hide() {} }))
       .setColorMapper(({ data }) => data.colour);
     d3.select(this.container).datum(root).call(chart);
-    d3.timerFlush(); // Widths and labels would otherwise come a frame late.
+    // The library grows new frames from nothing whatever the duration, which would flicker during a drag.
+    const frames = d3.select(this.container).selectAll("g");
+    frames.select("rect").interrupt().attr("width", ({ x0, x1 }) => (x1 - x0) * pixels);
+    frames.select("div").interrupt().text(({ data }) => data.name);
   }
 
   visibleFrames(pixels) {
@@ -81,9 +84,9 @@ class Flame {
   }
 
   frame(row, value, pixels) {
-    const { stacks, total, width, unit, isDifferential, found } = this.shown;
+    const { stacks, lines, total, width, unit, isDifferential, found } = this.shown;
     const symbol = stacks.symbols[row];
-    const line = stacks.data.lines[row] ? `  ${stacks.data.lines[row]}` : "";
+    const line = lines(row) ? `  ${lines(row)}` : "";
     const figure = `  ·  ${(isDifferential ? change : amount)(total[row], unit)}`;
     const labels = [symbol.name + line + figure, symbol.brief + line + figure, symbol.brief + line];
     const name = labels.find((label) => label.length * LETTER_WIDTH < pixels) ?? symbol.brief;
@@ -95,13 +98,13 @@ class Flame {
     const tip = byId("tip");
     tip.hidden = row === null;
     if (tip.hidden) return;
-    const { stacks, total, own, width, before, unit, isDifferential, inverted } = this.shown;
+    const { stacks, lines, total, own, width, before, unit, isDifferential, inverted } = this.shown;
     const { name, category, module } = stacks.symbols[row];
     const figures = isDifferential
       ? `${change(total[row], unit)}, from ${amount(before[row], unit)} to ${amount(before[row] + total[row], unit)}`
       : `${amount(total[row], unit)}, ${share(width[row], width[0])} of all`;
     const itself = !inverted && own[row] && own[row] !== total[row] ? `; ${amount(own[row], unit)} itself` : "";
-    const place = [stacks.data.lines[row], module, row && category].filter(Boolean).join(" · ");
+    const place = [lines(row), module, row && category].filter(Boolean).join(" · ");
     tip.replaceChildren(
       element("b", {}, name),
       element("div", { className: "faint" }, place),

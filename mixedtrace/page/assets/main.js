@@ -37,6 +37,7 @@ class Page {
     byId("origin").textContent = (runtime ? `.NET ${runtime} · ` : "") + about.trace;
     const estimates = about.sampled ? ["This trace is sampled, so its figures are estimates."] : [];
     byId("warnings").append(...[...about.warnings, ...estimates].map((text) => element("li", {}, text)));
+    byId("over-time").hidden = timeline.time.length <= 2; // One moment, as in a merged trace, is no history.
     byId("resident").hidden = !resident.readings.length;
     for (const heap of HEAPS.filter((heap) => heap !== "mapped" || timeline.series.mapped.some(Boolean))) {
       byId("heap").append(element("button", { value: heap, onclick: () => this.toggleHeap(heap) }, heap));
@@ -131,7 +132,9 @@ class Page {
     const stacks = this.graphs.get(graph);
     const values = (stop) => (stop === this.data.home || this.comparesTraces ? graph.columns[metric] : stacks.at(metric, stop));
     const before = since === null ? graph.baseline?.[metric] : values(since);
-    return { stacks, ...stacks.measure(heaps, values(at), before) };
+    const ofMetric = since === null && at === this.data.home ? graph.linesOf[metric] : null;
+    const lines = (row) => ofMetric?.[row] ?? graph.lines[row];
+    return { stacks, lines, ...stacks.measure(heaps, values(at), before) };
   }
 
   draw() {
