@@ -90,6 +90,16 @@ def test_an_exit_while_other_threads_are_busy(program, runtime, tmp_path, ending
     assert ending == "native-exit" or objects(profile, "Kept") == 2000
 
 
+def test_collections_during_a_shutdown_by_sigterm_are_no_loss(program, runtime, tmp_path):
+    app = program("Endings.cs")
+    with started(app, runtime=runtime, env=variables(tmp_path, app)) as process:
+        tell(process, "collect-at-exit")
+        assert process.stdout.readline() == process.stdout.readline() == "done\n"
+        wait_until(lambda: shows_kept_objects(tmp_path / "trace.mxt"))
+        end(process, "SIGTERM")
+    assert "Lost" not in warnings(load(tmp_path / "trace.mxt"))
+
+
 def test_finalizers_started_by_the_last_collection_hide_no_leak(program, tmp_path):
     _, profile = converse(tmp_path, program("Endings.cs"), "abandon\n", no_inline=True)
     assert total(profile, "System.Runtime.InteropServices.Marshal.AllocHGlobal") == 1000

@@ -99,6 +99,8 @@ void watch_stop_requests() {
 
 void note_stop_snapshot() { stopping_until.store(clock_seconds() + seconds_to_shut_down); }
 
+bool has_been_asked_to_stop() { return stopping_until.load() != 0; }
+
 void handle_pending_signals() {
     if (int number = held_signal.load()) {
         take_snapshot("stop", longest_delay);

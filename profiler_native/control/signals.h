@@ -11,6 +11,7 @@ void watch_stop_requests();
 
 // For a while after such a snapshot, the requests go straight through.
 void note_stop_snapshot();
+bool has_been_asked_to_stop();
 
 void handle_pending_signals();
 

@@ -1,3 +1,4 @@
+#include "profiler_native/control/signals.h"
 #include "profiler_native/coreclr/gc_events.h"
 
 #include <algorithm>
@@ -92,7 +93,10 @@ constexpr OwnThread collector_thread{"mixedtrace gc", [] {
 }  // namespace
 
 void note_collection_started() {
-    if (awaits_start_event.exchange(true)) count_loss(Loss::collections_not_followed);
+    if (awaits_start_event.exchange(true)) {
+        // Before .NET 10, SIGTERM stops the events unannounced, and the program's exit handlers run on.
+        has_been_asked_to_stop() ? stop_recording() : count_loss(Loss::collections_not_followed);
+    }
     read_generations(collection.generations);
 }
 

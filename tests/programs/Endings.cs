@@ -74,6 +74,7 @@ static class Endings
                 case "keep": Keep(); break;
                 case "collect": GC.Collect(); break;
                 case "listen": using (new Listener()) for (; !Listener.heard; Thread.Sleep(10)) GC.Collect(); break;
+                case "collect-at-exit": AppDomain.CurrentDomain.ProcessExit += (_, _) => { for (int count = 0; count < 5; count++) GC.Collect(); }; break;
                 case "abandon": OnThread(() => new Wrapper()); break;
                 case "bustle": for (int count = 0; count < 4; count++) new Thread(Bustle) { IsBackground = true }.Start(); break;
                 case "return": return 3;
