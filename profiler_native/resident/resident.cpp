@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "profiler_native/mapped_heap/mapped_heap.h"
+#include "profiler_native/session/options.h"
 #include "profiler_native/threads/own_thread.h"
 #include "profiler_native/threads/recording.h"
 
@@ -16,6 +17,7 @@ static_assert(sizeof part_gauges / sizeof *part_gauges == static_cast<int>(Part:
 
 // Reading smaps runs beside the program, but the allocator's figures can hold up its threads.
 constexpr int64_t rest_after_mappings = 100;
+constexpr int64_t rest_after_mappings_in_production = 400;
 constexpr int64_t rest_after_allocator = 500;
 constexpr int64_t longest_rest = 60 * one_second;
 
@@ -124,7 +126,8 @@ void ResidentMemory::report(Changes& changes, const char* kind) {
     auto is = [&](const char* name) { return strcmp(kind, name) == 0; };
     ProcessSize size = process_size();
     if (is("snapshot") || is("exit") || (is("tick") && elapsed() >= next_reading_ && is_stale(size))) {
-        next_reading_ = paced(rest_after_mappings, [&] { read_mappings(size); });
+        int64_t rest = options.samples_objects() ? rest_after_mappings_in_production : rest_after_mappings;
+        next_reading_ = paced(rest, [&] { read_mappings(size); });
     }
     // The exit can come from a signal handler that has interrupted malloc.
     if (is("snapshot") || is("closing") ||
