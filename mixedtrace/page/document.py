@@ -80,15 +80,10 @@ def _graphs(
     documents = {
         name: graph.document(symbols)
         | {"columns": dict(zip(metrics, map(graph.sums, columns), strict=True))}
+        | {"linesOf": dict(zip(metrics, map(graph.lines_of, columns), strict=True))}
         | {"changes": {metric: changes(histories[name, metric]) for metric in _TIMED}}
         for name, graph in graphs.items()
     }
-    for name, graph in graphs.items():
-        document = documents[name]
-        for metric, column in zip(metrics, columns, strict=True):
-            # A method can leak on one line and make garbage on another.
-            lines = graph.lines(column[tree.counters]) if document["lines"] else {}
-            document["linesOf"][metric] = dict(sorted(lines.items() - document["lines"].items()))
     return documents, stops
 
 

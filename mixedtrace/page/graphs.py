@@ -4,8 +4,9 @@ A graph has rows, each after its parent. A *cell* is one heap's part of the stac
 cut goes into cells higher up, so every row that remains has its exact total.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from mixedtrace.query.series import series
 from mixedtrace.reports.common import Document
 from mixedtrace.selection import METRICS, bytes_metric
 from mixedtrace.symbols import Category, Symbol
-from mixedtrace.symbols.line import lines_text
+from mixedtrace.symbols.line import Line, lines_text
 from mixedtrace.trace import Heap
 
 MOST_ROWS = 16_000
@@ -71,18 +72,23 @@ class Graph:
         return {
             "parentSteps": _steps(parent),
             "symbol": [symbols.setdefault(symbol, len(symbols)) for symbol in names],
-            "lines": self.lines(tree.values),
-            "linesOf": {},  # By metric, where they differ from `lines`.
+            "lines": _texts(self._lines.items()),
             "cellSteps": _steps(self.cells),
             "isCut": bool(len(self.cut)),
         }
 
-    def lines(self, values: Ints | None) -> dict[int, str]:
-        """For each row that has any, those that hold these values of the tree's counters."""
-        found = row_lines(replace(self.tree, values=values), self.rows)
-        return {
-            row: lines_text([line.document() for line in lines]) for row, lines in enumerate(found) if lines
-        }
+    def lines_of(self, values: Ints) -> dict[int, str]:
+        """For the rows that have several lines, those that hold these values.
+
+        A method can leak on one line and make garbage on another.
+        """
+        several = [row for row, lines in self._lines.items() if len(lines) > 1]
+        tree = replace(self.tree, values=values[self.tree.counters])
+        return _texts(zip(several, row_lines(tree, self.rows[several]) if several else [], strict=True))
+
+    @cached_property
+    def _lines(self) -> dict[int, list[Line]]:
+        return {row: lines for row, lines in enumerate(row_lines(self.tree, self.rows)) if lines}
 
     def sums(self, values: Ints) -> list[int]:
         """For each cell."""
@@ -104,6 +110,10 @@ def changes(history: Ints) -> Document:
     differences = np.diff(history, axis=1, prepend=0).ravel()
     places = np.flatnonzero(differences)
     return {"placeSteps": _steps(places), "amounts": differences[places].tolist()}
+
+
+def _texts(lines_by_row: Iterable[tuple[int, list[Line]]]) -> dict[int, str]:
+    return {row: lines_text([line.document() for line in lines]) for row, lines in lines_by_row}
 
 
 def _steps(values: Ints) -> list[int]:

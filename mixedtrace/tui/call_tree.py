@@ -162,7 +162,7 @@ class CallTree(ScrollView, can_focus=True):
         return Text.assemble((f"{labels}  {label('name')}{remark}", "bold dim"))
 
     def _fitted(self, guide: str, room: int) -> str:
-        """Deep in the tree, all guides shift left together, so that those near the cursor keep their shape."""
+        """Deep down, all guides shift left together, so that those near the cursor keep their shape."""
         step = max(room // 4 * 2, 2)
         shift = max(len(self.entries[self.cursor].guide) // step - 1, 0) * step
         guide = "…" + guide[shift + 1 :] if shift else guide

@@ -132,7 +132,7 @@ class Page {
     const stacks = this.graphs.get(graph);
     const values = (stop) => (stop === this.data.home || this.comparesTraces ? graph.columns[metric] : stacks.at(metric, stop));
     const before = since === null ? graph.baseline?.[metric] : values(since);
-    const ofMetric = since === null && at === this.data.home ? graph.linesOf[metric] : null;
+    const ofMetric = since === null && at === this.data.home ? graph.linesOf?.[metric] : null;
     const lines = (row) => ofMetric?.[row] ?? graph.lines[row];
     return { stacks, lines, ...stacks.measure(heaps, values(at), before) };
   }
