@@ -76,7 +76,7 @@ class Device:
         device = cls(matches[0].serial)
         if device.capabilities.get("intershell_support") == "disabled":
             raise MixedtraceError(
-                f"{device.serial} offers no shell, as retail TVs do not; use a development board or an emulator"
+                f"{device.serial} offers no shell, like retail TVs; use a development board or an emulator"
             )
         return device
 
@@ -137,8 +137,8 @@ class Device:
         try:
             if self.run("id", "-u") != "0":
                 raise MixedtraceError(
-                    f"{self.serial} refused `sdb root on` ({answer.strip()}). Starting an app under a profiler "
-                    "needs root; use a development image or an emulator"
+                    f"{self.serial} refused `sdb root on` ({answer.strip()}). Starting an app under a "
+                    "profiler needs root; use a development image or an emulator"
                 )
             yield
         finally:
