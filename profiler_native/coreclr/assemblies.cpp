@@ -44,6 +44,7 @@ void describe(RuntimeId module, Assembly& assembly) {
     assembly.seen_at = clock_microseconds();
     if (runtime->module_info(module, &assembly.base, Metadata::longest_name, name, &flags) < 0) name[0] = 0;
     assembly.path = Text().add_utf16(name, Metadata::longest_name).intern();
+    assembly.is_emitted = flags & dynamic_module;
     assembly.is_collectible = flags & collectible_module;
     if (assembly.base && !(flags & dynamic_module)) {
         PeImage image(assembly.base, flags & flat_layout);

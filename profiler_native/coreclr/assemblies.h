@@ -17,6 +17,7 @@ struct Assembly {
     StringId pdb_id;
     StringId pdb_path;
     bool is_collectible;
+    bool is_emitted;  // Made by Reflection.Emit.
     uint64_t seen_at;
     std::atomic<uint64_t> unloaded_at;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "profiler_native/coreclr/assemblies.h"
 #include "shadowstack/vector.h"
 
 namespace mxt {
@@ -42,7 +43,10 @@ IlCode code_of(RuntimeId function) {
     RuntimeId type, module;
     Token token;
     IlCode body;
-    if (runtime->function_info(function, &type, &module, &token, 0, nullptr, nullptr) < 0 ||
+    if (runtime->function_info(function, &type, &module, &token, 0, nullptr, nullptr) < 0) return {};
+    // For an emitted method the runtime can take stray memory for the body, and crash while measuring it.
+    AssemblyId assembly = assembly_of(module);
+    if (assembly == AssemblyId{} || assemblies[assembly].is_emitted ||
         runtime->il_body(module, token, &body.bytes, &body.size) < 0 || !body.size) {
         return {};
     }
