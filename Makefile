@@ -41,7 +41,7 @@ test-cross: .venv/dev.installed
 
 test: .venv/dev.installed build test-native
 	$(BIN)/python -m devtools dotnet
-	$(BIN)/python -m devtools consumers
+	$(BIN)/python -m devtools pprof
 	$(BIN)/pytest --numprocesses $(JOBS) $(ARGS)
 
 bench: build

@@ -13,7 +13,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m devtools")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("dotnet", help="fetch the SDK and every runtime, and print their folder")
-    commands.add_parser("consumers", help="fetch pprof and speedscope's schema, and print their paths")
+    commands.add_parser("pprof", help="fetch Go's pprof, and print its path")
     program = commands.add_parser("program", help="compile a program, and print the command that runs it")
     program.add_argument("sources", nargs="+", type=Path, help="C# files with C libraries, or only C or C++")
     program.add_argument("--runtime", type=int, choices=RUNTIMES, help="run on this version of .NET")
@@ -27,8 +27,8 @@ def main() -> None:
     if args.command == "dotnet":
         print(every_runtime().root)
         return
-    if args.command == "consumers":
-        print(consumers.pprof(), consumers.speedscope_schema(), sep="\n")
+    if args.command == "pprof":
+        print(consumers.pprof())
         return
     sources = [source.resolve() for source in args.sources]
     try:

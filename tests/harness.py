@@ -3,15 +3,12 @@
 import contextlib
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-
-import pytest
 
 from devtools import programs
 from devtools.dotnet import every_runtime
@@ -140,11 +137,3 @@ class Traced:
 def record(output, target, *arguments, options=(), runtime=None, **run_options):
     result = run(traced_command(output, target, *arguments, options=options, runtime=runtime), **run_options)
     return Traced(output, result.returncode, result.stdout, result.stderr)
-
-
-def tool(*names):
-    """The path of a program from the system, which may go by several names."""
-    path = next(filter(None, map(shutil.which, names)), None)
-    if path is None:
-        pytest.fail(f"{names[0]} is not on PATH; install it, as .ci/run does with apt-get", pytrace=False)
-    return path

@@ -2,7 +2,6 @@ import contextlib
 import os
 import signal
 import tempfile
-from ctypes.util import find_library
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,7 @@ from mixedtrace.control import attachment
 from mixedtrace.control.attachment import load_recorder
 from mixedtrace.control.process import Process
 from mixedtrace.launch.environment import library_path
-from tests import harness, puppets
+from tests import harness, puppets, system
 from tests.harness import folded, wait_until
 from tests.puppets import SIZE, attached, blocks, kept
 from tests.recordings import plugin_builds
@@ -94,7 +93,7 @@ def test_recording_stops_when_the_command_is_killed(path):
 
 @pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc_minimal"])
 def test_a_preloaded_allocator_keeps_its_blocks(path, allocator):
-    with puppets.started(puppets.app(), env={"LD_PRELOAD": find_library(allocator)}) as puppet:
+    with puppets.started(puppets.app(), env={"LD_PRELOAD": system.library(allocator)}) as puppet:
         assert allocator in Path(f"/proc/{puppet.pid}/maps").read_text()
         puppet("keep 1")
         with attached(puppet.pid, path):
@@ -137,6 +136,7 @@ def test_coming_and_going_while_code_is_loaded_unloaded_and_forked(tmp_path, pro
 
 def contained(*command):
     """With namespaces and a temporary folder of its own, and without the recorder's folder."""
+    system.user_namespaces()
     script = 'mount -t tmpfs none "$TMPDIR" && mount -t tmpfs none "$0" && exec "$@"'
     namespaces = ["--map-root-user", "--mount", "--pid", "--net", "--fork", "--mount-proc"]
     return ["unshare", *namespaces, "sh", "-c", script, library_path().parent, *command]
@@ -216,6 +216,7 @@ def test_refusals_name_their_cause(path, cli):
 
 def test_only_the_owner_has_control(path):
     # A new user namespace has no rights over the processes outside it, whoever runs this test.
+    system.user_namespaces()
     with puppets.recorded(path, "--sample") as puppet:
         for words in (["ctl", puppet.pid, "pause"], ["attach", puppet.pid]):
             result = harness.run(["unshare", "--user", *harness.MIXEDTRACE], *words, status=1)

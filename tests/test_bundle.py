@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 from devtools.cross import EMULATORS
 from devtools.paths import BUILD, locked
 from mixedtrace.devices.targets import TARGETS
-from tests import harness
+from tests import harness, system
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -45,6 +45,12 @@ def launcher(tmp_path_factory):
     ids=lambda value: value if isinstance(value, str) else "".join(value),
 )
 def test_planted_leaks_are_read_exactly(target, flags, emulation, run, tmp_path):
+    if target in EMULATORS:
+        emulator, _, libraries = EMULATORS[target]
+        system.tool(emulator)
+        system.path(f"{libraries}/lib")
+    if target.endswith("musl"):
+        system.path("/lib/ld-musl-x86_64.so.1")
     app = cross_compile(target, tmp_path / "leaks", *flags)
     command = [*EMULATORS.get(target, []), *emulation, app, "two words"]
     output = tmp_path / "leaks.mxt"

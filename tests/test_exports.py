@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 
 from devtools import consumers
-from tests import harness
+from tests import harness, system
 from tests.harness import Folded, folded
 from tests.test_lines import marked
 from tests.trace_builder import TraceBuilder
@@ -72,7 +72,7 @@ def heaptrack_stacks(path, cost):
     output = path.with_name("flames")
     summary = harness.run(
         [
-            "heaptrack_print",
+            system.tool("heaptrack_print"),
             "-f",
             path,
             "-t0",
@@ -89,6 +89,7 @@ def heaptrack_stacks(path, cost):
 
 
 def speedscope_stacks(document):
+    system.tool("npm")
     jsonschema.validate(document, json.loads(consumers.speedscope_schema().read_text()))
     (profile,), names = document["profiles"], [frame["name"] for frame in document["shared"]["frames"]]
     stacks, stack, at = Counter(), [], 0

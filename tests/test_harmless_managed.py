@@ -7,6 +7,7 @@ import struct
 import pytest
 
 from mixedtrace import MixedtraceError, load
+from tests import system
 from tests.harness import TIMEOUT, run, started, wait_until
 from tests.recordings import MODES, plugin_builds, record, total, variables, warnings
 
@@ -195,4 +196,4 @@ def test_everything_at_once_with_heap_graphs(program, runtime, tmp_path):
 
 
 def test_everything_at_once_with_another_allocator(program, tmp_path):
-    stress(program, tmp_path, 30, env={"LD_PRELOAD": "libjemalloc.so.2"}, native=True)
+    stress(program, tmp_path, 30, env={"LD_PRELOAD": system.library("jemalloc")}, native=True)

@@ -3,9 +3,10 @@
 import pytest
 
 from mixedtrace import load
+from tests import system
 from tests.recordings import MODES, plugin_builds, record, total, warnings
 
-ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
+ALLOCATORS = ["jemalloc", "tcmalloc_minimal", "mimalloc"]
 # What operators.cpp allocates in `kept` and in `released`.
 OPERATORS_BYTES = 2000
 
@@ -74,6 +75,8 @@ def test_threads_by_the_thousand_and_their_destructors(same_as_untraced, habits)
     [("daemonises", "forked-child"), ("forks_and_leaves", "forked-child"), ("unshares", "namespace")],
 )
 def test_where_recording_cannot_follow_the_trace_says_so(same_as_untraced, habits, habit, notice):
+    if notice == "namespace":
+        system.user_namespaces()
     profile = same_as_untraced(habits, habit, native=True)
     assert total(profile, "planted") == 1000
     assert [code for code, _ in profile.trace.notices] == [notice]
@@ -108,7 +111,10 @@ def assert_operators_counted(profile):
 def test_another_allocator_keeps_its_blocks_and_is_traced(same_as_untraced, program, run, allocator):
     app = program("operators.cpp")
     # mimalloc aborts where the others throw.
-    env = {"LD_PRELOAD": allocator, "ENOUGH_MEMORY": 1 if allocator == "libmimalloc.so.2" else None}
+    env = {
+        "LD_PRELOAD": allocator and system.library(allocator),
+        "ENOUGH_MEMORY": 1 if allocator == "mimalloc" else None,
+    }
     env["TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD"] = 2**63 - 1
     assert run(app, env=env).stderr == ""  # The loader would complain of a missing library.
     assert_operators_counted(same_as_untraced(app, env=env, native=True))

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from devtools.paths import BUILD, CHECKOUT
+from tests import system
 
 TOOLS = Path(sys.executable).parent
 
@@ -20,7 +21,7 @@ def test_a_wheel_built_from_a_git_url_traces_a_program(run, program, tmp_path):
     source = shutil.copytree(CHECKOUT, tmp_path / "source", ignore=without_build_output)
     author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
     for step in (["init"], ["add", "."], ["commit", "--message", "Snapshot"]):
-        run(["git", *author, *step], cwd=source)
+        run([system.tool("git"), *author, *step], cwd=source)
     run(
         [TOOLS / "pip", "wheel", "--no-deps", "--no-cache-dir", f"git+file://{source}"],
         cwd=tmp_path,

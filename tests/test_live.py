@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from tests import harness
+from tests import harness, system
 
 
 class Terminal:
     """A tmux server of its own, whose shell runs one command and then tells its status and the modes left."""
 
     def __init__(self, socket):
-        self._tmux = [harness.tool("tmux"), "-u", "-f", "/dev/null", "-S", socket]
+        self._tmux = [system.tool("tmux"), "-u", "-f", "/dev/null", "-S", socket]
 
     def tmux(self, *arguments, **options):
         return harness.run(self._tmux, *arguments, **options).stdout

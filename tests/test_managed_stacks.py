@@ -73,7 +73,7 @@ def test_names_read_as_in_csharp(program, trace, runtime, stacks):
     for leaf, method in {
         "Shop.Cache<System.String>": "Shop.Cache<T>.Make",
         "Shop.Cache<System.Int32>": "Shop.Cache<System.Int32>.Make",
-        "Shop.Cache<System.String>.Entry<System.Collections.Generic.List<System.Int32>>": "Shop.Spelling.Main",
+        "Shop.Cache<System.String>.Entry<Shop.Cache<System.Int32>>": "Shop.Spelling.Main",
         "Shop.Cache<System.Int64>.Plain": "Shop.Spelling.Main",
         "Shop.InLambda[][,]": "Shop.Spelling.Main",
         "Shop.Größe木": "Shop.Spelling.Übung",

@@ -3,6 +3,7 @@
 import pytest
 
 import mixedtrace
+from tests import system
 from tests.recordings import record, total, warnings
 
 MIB = 1 << 20
@@ -99,9 +100,9 @@ def test_memory_mapped_behind_libcs_back_is_unexplained(mapped):
     assert document["parts"]["unexplained"] == pytest.approx(30 * MIB, rel=0.02)
 
 
-@pytest.mark.parametrize("allocator", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"])
+@pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc_minimal", "mimalloc"])
 def test_another_allocators_mappings_are_not_counted_twice(mapped, allocator):
-    profile, traced = mapped("blocks", env={"LD_PRELOAD": allocator})
+    profile, traced = mapped("blocks", env={"LD_PRELOAD": system.library(allocator)})
     assert profile.select(heap="mapped").total == 10 * MIB
     document = traced.json("rss")
     assert document["allocator"]["name"].startswith(allocator)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import mixedtrace
 from mixedtrace.reports.figures import amount, size
-from tests import harness, view_traces
+from tests import harness, system, view_traces
 from tests.trace_builder import TraceBuilder
 from tests.view_traces import HOSTILE, SHOP, line_of, service
 
@@ -17,7 +17,7 @@ expect.set_options(timeout=harness.TIMEOUT * 1000)
 
 @pytest.fixture(scope="module")
 def browser():
-    path = harness.tool("chromium", "chromium-browser", "google-chrome")
+    path = system.tool("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 

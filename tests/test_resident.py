@@ -9,7 +9,7 @@ from benchmarks.workloads import compiler_command
 from devtools.paths import CHECKOUT
 from mixedtrace.launch.environment import library_path
 from mixedtrace.query.resident import PARTS, split_resident
-from tests import harness
+from tests import harness, system
 from tests.recordings import MODES, record, total, variables
 from tests.trace_builder import TraceBuilder
 
@@ -132,6 +132,7 @@ def test_an_attached_process_is_split_too(app, tmp_path, cli):
 
 
 def test_openssls_blocks_are_under_the_csharp_callers(traced):
+    system.library("ssl")
     live = traced("tls", native=True).folded(heap="native", metric="live")
 
     def in_openssl(method):

@@ -11,7 +11,7 @@ from benchmarks.service import load_command, requests_per_second, service
 from mixedtrace.control.attachment import attached, load_recorder
 from mixedtrace.control.channel import Channel, find_recorded
 from mixedtrace.control.process import Process
-from tests import harness, puppets
+from tests import harness, puppets, system
 
 # What each request leaks.
 MANAGED_BYTES, NATIVE_BYTES = 224 + 32, 256
@@ -31,6 +31,7 @@ def serve(address, count):
 
 @contextlib.contextmanager
 def under_load(command):
+    system.tool("wrk")
     with harness.started(command) as server:
         address = server.stdout.readline().strip()
         with harness.started(load_command(address, harness.TIMEOUT)) as load:

@@ -1,5 +1,5 @@
-#include "profiler_native/control/signals.h"
 #include "profiler_native/coreclr/gc_events.h"
+#include "profiler_native/control/signals.h"
 
 #include <algorithm>
 

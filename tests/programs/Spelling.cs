@@ -29,7 +29,7 @@ namespace Shop
         {
             sink = Cache<string>.Make();
             sink = Cache<int>.Make();
-            sink = new Cache<string>.Entry<List<int>>();
+            sink = new Cache<string>.Entry<Cache<int>>();
             sink = new Cache<long>.Plain();
             sink = new InLambda[1][,];
             Übung();
