@@ -42,6 +42,7 @@ def test_each_kind_of_root_is_named(app, trace, runtime, env):
     assert path_to("PerThread") == ("thread-static", "Retention.perThread", [("", "PerThread")])
     assert path_to("InStruct") == ("static", "Retention.pair", [("", "Pair"), ("Value", "InStruct")])
     assert path_to("InGeneric") == ("static", "", [("", "InGeneric")])
+    assert explain(traced, "InGeneric")["paths"][0]["first_allocated_by"] == "Retention.Plant"
     assert path_to("Attached")[1:] == (
         "Retention.shared",
         [("", "Shared"), ("<dependent handle>", "Attached")],

@@ -49,7 +49,7 @@ def distances(edges, roots, without=None):
     return found
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(60))
 def test_retained_sizes_and_paths_follow_their_definitions(tmp_path, seed):
     chance = random.Random(seed)
     count = chance.randint(1, 40)
@@ -57,7 +57,7 @@ def test_retained_sizes_and_paths_follow_their_definitions(tmp_path, seed):
     edges = [[] for _ in range(count)]
     for node in range(1, count):
         edges[chance.randrange(max(node - 4, 0), node)].append(node)
-    for _ in range(chance.choice([0, count // 4, count])):
+    for _ in range(chance.choice([1, count // 4, count])):
         chance.choice(edges).append(chance.randrange(count))
     freed = [set(range(count)) - set(distances(edges, roots, node)) for node in range(count)]
 

@@ -84,9 +84,22 @@ def _paths(heap: Retention, targets: Ints, outermost: Ints, top: int) -> Documen
     columns["retained"] = sum_by(group_of_outermost, heap.retained[outermost], paths.size)
     rows = []
     for group in largest(np.maximum(columns["retained"], columns["bytes"]), top).tolist():
-        root, steps = paths.describe(group)
-        rows.append(_row(columns, group) | {"root": root._asdict(), "steps": [s._asdict() for s in steps]})
+        root, first, steps = paths.describe(group)
+        rows.append(
+            _row(columns, group)
+            | {
+                "root": root._asdict(),
+                "first_allocated_by": _site(heap, first),
+                "steps": [s._asdict() for s in steps],
+            }
+        )
     return {"paths": rows, "path_count": int(np.count_nonzero(columns["count"]))}
+
+
+def _site(heap: Retention, node: int) -> str | None:
+    """The method that allocated the object, which is the best clue to a root without a name."""
+    counter = heap.counter[[node]].astype(np.int64)
+    return heap.profile.symbols[heap.profile.stacks.sites(counter)[0]].name if counter[0] else None
 
 
 def _dominators(heap: Retention, outermost: Ints, top: int) -> list[Document]:

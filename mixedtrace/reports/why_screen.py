@@ -41,7 +41,7 @@ def show(document: Document, screen: Screen, depth: int) -> None:
         return
 
     _show_paths(document, screen)
-    screen.heading("Dominators", "all paths to them pass through these")
+    screen.heading("Dominators", "all paths to the outermost ones pass through these")
     rows = [
         r | {"name": _root_text(r["root"]) if r["root"] else r["name"] or _SHARED}
         for r in document["dominators"]
@@ -90,6 +90,10 @@ def _show_paths(document: Document, screen: Screen) -> None:
     for line, path in zip(lines[1:], paths, strict=True):
         screen.line((line, "bold"))
         screen.line("    ", (shorten(_root_text(path["root"]), screen.width - 4), STYLES["thread"]))
+        if path["first_allocated_by"] and not path["root"]["name"] and path["root"]["kind"] != "finalizer":
+            screen.line(
+                (f"    to an object made by {shorten(path['first_allocated_by'], screen.width - 25)}", "dim")
+            )
         for step in path["steps"]:
             _show_step(step, screen)
 

@@ -10,7 +10,6 @@ from mixedtrace.arrays import Ints, distinct, sum_by, zeros
 from mixedtrace.errors import UsageError
 from mixedtrace.query.patterns import matcher
 from mixedtrace.retention.graph import DEPENDENT, Edges, GraphPlace, GraphReader, Numbers, Root
-from mixedtrace.retention.subtrees import Subtrees
 from mixedtrace.retention.trees import build_trees
 from mixedtrace.symbols.managed import field_name
 
@@ -36,7 +35,7 @@ class Retention:
         first = _TIERS.stop + len(roots)
         _join_roots(edges, len(reader.size), roots, root, rooted)
         size, types, self._fields = reader.size, reader.type, reader.fields()
-        counter, samples = reader.origins()
+        counter, sampled, estimate = reader.origins()
         del reader
         trees = build_trees(first + len(size), edges, _TIERS, first - 1)
 
@@ -44,27 +43,16 @@ class Retention:
         self.type: Numbers = np.concatenate((np.zeros(first, np.int32), types))[trees.vertex]
         self.counter: Numbers = np.concatenate((np.zeros(first, np.int32), counter))[trees.vertex]
         self.estimate: Ints | None = None  # When objects were sampled: the bytes that each stands for.
-        if len(samples["object"]):
-            self.estimate = sum_by(samples["object"] + first, samples["estimate"], len(self.size))[
-                trees.vertex
-            ]
+        if len(sampled):
+            self.estimate = sum_by(sampled + first, estimate, len(self.size))[trees.vertex]
         self.symbol: Numbers = profile.symbols.of_types(self.type.astype(np.int64)).astype(np.int32)
         self.is_object = trees.vertex >= first
         self.symbol[~self.is_object] = 0
         nodes = np.flatnonzero(~self.is_object & (trees.vertex >= _TIERS.stop))
         self.roots = {int(node): roots[trees.vertex[node] - _TIERS.stop] for node in nodes}
         self.offset = trees.offset
-        self._parent, self._dominator = trees.parent, trees.dominator
-
-    @cached_property
-    def paths(self) -> Subtrees:
-        """A node's parent is the step before it on a shortest path from a root."""
-        return self.dominators if np.array_equal(self._parent, self._dominator) else Subtrees(self._parent)
-
-    @cached_property
-    def dominators(self) -> Subtrees:
-        """A node's parent is the closest node through which every path to it passes."""
-        return Subtrees(self._dominator)
+        # A node's parent is the step before it on a shortest path, and the closest node on all its paths.
+        self.paths, self.dominators = trees.paths, trees.dominators
 
     @cached_property
     def retained(self) -> Ints:

@@ -62,6 +62,7 @@ def find_graph(view: "View") -> GraphPlace:
         reason = "record it with --heap-graph"
     elif lost := trace.gauges(len(trace.moments) - 1).get("lost.heap_graphs"):
         reason = f"{lost} could not be written, as happens when they do not fit in half of --max-file"
+        reason = dict(trace.notices).get("no-heap-graph", reason)
     if not places:
         raise MixedtraceError(f"{trace.path} holds no heap graph: {reason}")
     labels = moment_labels(trace.moments)
@@ -83,8 +84,7 @@ class GraphReader:
         self._profile, self._trace, self._place = profile, profile.trace, place
         if not (0 < place.objects < MAX_ROWS and 0 <= place.references < MAX_ROWS):
             raise MixedtraceError(f"the heap graph is empty, or has over {MAX_ROWS:,} objects or references")
-        address, self.size = np.empty((2, place.objects), np.int64)
-        self.size = self.size.copy()
+        address, self.size = (np.empty(place.objects, np.int64) for _ in range(2))
         self.type, self._degree = (np.empty(place.objects, np.int32) for _ in range(2))
         for part, rows in self._slices("graph_objects", place.objects):
             address[part], self.size[part] = rows["address"], rows["size"]
@@ -131,7 +131,7 @@ class GraphReader:
         root = np.array([numbers[root] for root in found], np.int64)[inverse]
         return roots, root[target >= 0], target[target >= 0]
 
-    def origins(self) -> tuple[Numbers, dict[str, Ints]]:
+    def origins(self) -> tuple[Numbers, Ints, Ints]:
         """Each object's counter, or 0; and the sampled objects, with the bytes that each stands for."""
         counter = np.zeros(len(self.size), np.int32)
         objects, estimates = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
@@ -141,7 +141,7 @@ class GraphReader:
             sampled = (found >= 0) & (rows["estimate"] > 0)
             objects.append(found[sampled].astype(np.int64))
             estimates.append(rows["estimate"][sampled])
-        return counter, {"object": np.concatenate(objects), "estimate": np.concatenate(estimates)}
+        return counter, np.concatenate(objects), np.concatenate(estimates)
 
     def fields(self) -> Table:
         return self._table("graph_fields")

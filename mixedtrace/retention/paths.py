@@ -46,8 +46,8 @@ class Paths:
         self.group: Ints = row[number[self._head[targets]]]
         self.size = len(row_parent)
 
-    def describe(self, group: int) -> tuple[Root, list[Step]]:
-        """The path to the group's last member, which is one of the furthest."""
+    def describe(self, group: int) -> tuple[Root, int, list[Step]]:
+        """The path to the group's last member, one of the furthest: its root, first object and steps."""
         heap = self._heap
         path = heap.paths.path(int(self._targets[self.group == group].max()))
         steps, end = [], len(path)
@@ -55,7 +55,7 @@ class Paths:
             start = int(np.searchsorted(path, self._head[path[end - 1]]))
             steps.append(self._step(path[start:end]))
             end = start
-        return heap.roots[int(path[end - 1])], steps[::-1]
+        return heap.roots[int(path[end - 1])], int(path[end]), steps[::-1]
 
     def _step(self, nodes: Ints) -> Step:
         heap, head = self._heap, int(nodes[0])

@@ -43,6 +43,11 @@ class Subtrees:
         found[order] = nodes[is_top][np.cumsum(is_top) - 1]
         return found
 
+    def contains(self, tops: Numbers, nodes: Numbers) -> Mask:
+        """Whether each node is at or below the corresponding one of `tops`."""
+        start = self._start[nodes]
+        return (start >= self._start[tops]) & (start < self._end[tops])
+
     def below(self, tops: Ints) -> Mask:
         """These nodes, none of which is above another, and all below them."""
         change = np.zeros(len(self.parent) + 1, np.int8)

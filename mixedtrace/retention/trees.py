@@ -1,20 +1,26 @@
-"""Reduces a graph to two trees: of shortest paths from the roots, and of dominators."""
+"""Reduces a graph to two trees: of shortest paths from the roots, and of dominators.
+
+igraph does the sequential parts. It needs far more memory than arrays do, so it sees only what it must.
+"""
 
 from typing import NamedTuple
 
 import igraph  # type: ignore[import-untyped]
 import numpy as np
 
+from mixedtrace.arrays import Mask, zeros
+from mixedtrace.query.forest import nearest
 from mixedtrace.retention.graph import Edges, Numbers
+from mixedtrace.retention.subtrees import Subtrees
 
 
 class Trees(NamedTuple):
     """Vertices are renumbered, so that in both trees a parent precedes its children."""
 
     vertex: Numbers  # The former number.
-    parent: Numbers
-    offset: Numbers  # Of the reference in the parent.
-    dominator: Numbers
+    offset: Numbers  # Of the reference in the parent on the path.
+    paths: Subtrees
+    dominators: Subtrees
 
 
 def build_trees(vertices: int, edges: Edges, tiers: range, last_resort: int) -> Trees:
@@ -24,42 +30,77 @@ def build_trees(vertices: int, edges: Edges, tiers: range, last_resort: int) -> 
     """
     source, target, offset = edges.source, edges.target, edges.offset
     del edges.source, edges.target, edges.offset
-    # Much of a heap is strings and arrays with one owner, for which there is nothing to work out.
+    vertex, parent = _search(vertices, source, target, tiers, last_resort)
+    number = np.empty(vertices, np.int32)
+    number[vertex] = np.arange(vertices, dtype=np.int32)
+    on_path = parent[target] == source
+    offset_in_parent = np.zeros(vertices, np.int32)
+    offset_in_parent[number[target[on_path]]] = offset[on_path]
+    source, target, parent = number[source[~on_path]], number[target[~on_path]], number[parent[vertex]]
+    del offset, on_path, number
+
+    paths = Subtrees(parent)
+    core, graph = _core(paths, source, target)
+    del source, target
+    dominator = parent.copy()
+    if len(core):
+        dominator[core[1:]] = core[np.array(graph.dominator(0), np.int32)[1:]]
+    del graph
+    is_same = np.array_equal(dominator, parent)
+    return Trees(vertex, offset_in_parent, paths, paths if is_same else Subtrees(dominator))
+
+
+def _graph(kept: Mask, source: Numbers, target: Numbers) -> tuple[Numbers, igraph.Graph]:
+    """The kept vertices, and a graph that numbers them in that order."""
+    number = np.cumsum(kept, dtype=np.int32) - 1
+    # igraph would turn an array into a list of lists.
+    pairs = zip(number[source].data, number[target].data, strict=True)
+    return np.flatnonzero(kept).astype(np.int32), igraph.Graph(int(number[-1]) + 1, pairs, directed=True)
+
+
+def _search(
+    vertices: int, source: Numbers, target: Numbers, tiers: range, last_resort: int
+) -> tuple[Numbers, Numbers]:
+    """Breadth first. Gives the vertices with each after its parent, and their parents."""
+    # Much of a heap is strings and arrays with one owner.
     is_leaf = np.bincount(target, minlength=vertices) == 1
     is_leaf[source] = is_leaf[: last_resort + 1] = False
-    inner = np.flatnonzero(~is_leaf).astype(np.int32)
-    number = np.cumsum(~is_leaf, dtype=np.int32) - 1
     to_leaf = is_leaf[target]
-    pairs = zip(number[source[~to_leaf]].data, number[target[~to_leaf]].data, strict=True)
-    graph = igraph.Graph(len(inner), pairs, directed=True)  # It would turn an array into lists of lists.
-    del pairs, number
-
+    inner, graph = _graph(~is_leaf, source[~to_leaf], target[~to_leaf])
     parent = np.full(vertices, -1, np.int32)
     parent[0] = 0
     order = [inner[:1]]
     for tier in tiers:
-        reached, _, above = graph.bfs(tier)
-        reached = np.array(reached, np.int32)
+        reached, above = (np.array(found, np.int32) for found in graph.bfs(tier)[::2])
         reached = reached[parent[inner[reached]] < 0]
-        parent[inner[reached]] = inner[np.array(above, np.int32)[reached]]
+        parent[inner[reached]] = inner[above[reached]]
         parent[tier] = 0
         order.append(inner[reached])
-        del reached, above
     order += [inner[parent[inner] < 0], target[to_leaf]]
     parent[order[-2]], parent[order[-1]] = last_resort, source[to_leaf]
-    vertex = np.concatenate(order)
+    return np.concatenate(order), parent
 
-    on_path = parent[target] == source
-    offset_in_parent = np.zeros(vertices, np.int32)
-    offset_in_parent[target[on_path]] = offset[on_path]
-    is_tree = on_path.all()
-    del source, target, offset, on_path, to_leaf, order
 
-    dominator = parent.copy()
-    if not is_tree:
-        found = np.array(graph.dominator(0), np.float64)  # Not a number where it is not reached.
-        dominator[inner[found >= 0]] = inner[found[found >= 0].astype(np.int32)]
-    del graph
-    renumbered = np.empty(vertices, np.int32)
-    renumbered[vertex] = np.arange(vertices, dtype=np.int32)
-    return Trees(vertex, renumbered[parent[vertex]], offset_in_parent[vertex], renumbered[dominator[vertex]])
+def _core(paths: Subtrees, source: Numbers, target: Numbers) -> tuple[Numbers, igraph.Graph]:
+    """The part of the graph where dominators can differ from the parents on the paths.
+
+    `source` and `target` are the edges that are on no path.
+    """
+    parent = paths.parent
+    # Only an edge from outside the subtree of its target's parent can lead around a vertex. Where no such edge
+    # ends below a vertex, edges to its children change nothing.
+    marked = zeros(len(parent))
+    marked[parent[target[~paths.contains(parent[target], source)]]] = 1
+    matters = (paths.sums(marked) > 0)[parent[target]]
+    source, target = source[matters], target[matters]
+    marked[:] = 0
+    marked[target] = 1
+    in_core = paths.sums(marked) > 0
+    # The rest hangs from the core by one edge, so its edges may as well start where it hangs.
+    keys = np.sort(nearest(parent.astype(np.int64), in_core)[source] << 32 | target)
+    keys = keys[np.diff(keys, prepend=-1) != 0]
+    children = np.flatnonzero(in_core)[1:].astype(np.int32)
+    source = np.concatenate((parent[children], (keys >> 32).astype(np.int32)))
+    target = np.concatenate((children, keys.astype(np.int32)))
+    del marked, matters, keys, children
+    return _graph(in_core, source, target)

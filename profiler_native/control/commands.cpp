@@ -51,7 +51,7 @@ void start_epoch() {
 // Brings the file up to date for a reader, without starting an epoch.
 int flush(bool collects, Text& path) {
     return while_recording([&] {
-        if (collects && runtime && !collect_garbage(snapshot_patience)) return ETIMEDOUT;
+        if (collects && runtime && !collect_garbage(snapshot_patience, false)) return ETIMEDOUT;
         path.add(trace_path());
         return write_moment("tick");
     });

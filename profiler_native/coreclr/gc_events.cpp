@@ -83,10 +83,13 @@ void apply(uint32_t depth, bool is_background = false) {
 Progress collections_asked;
 Progress collections_done;
 std::atomic<Result> collection_result{ok};
+std::atomic<bool> wants_graph{false};
 
 // ForceGC needs a thread that has never run managed code and is in no callback.
 constexpr OwnThread collector_thread{"mixedtrace gc", [] {
-                                         collection_result.store(force_collection_with_graph());
+                                         collection_result.store(wants_graph.load()
+                                                                     ? force_collection_with_graph()
+                                                                     : runtime->force_collection());
                                          collections_done.advance();
                                      }};
 
@@ -147,7 +150,8 @@ void forget_collections() {
     for (auto& count : collections) count.store(0, relaxed);
 }
 
-bool collect_garbage(uint64_t patience) {
+bool collect_garbage(uint64_t patience, bool takes_graph) {
+    wants_graph.store(takes_graph && options.heap_graph);
     uint32_t number = collections_asked.advance();
     if (collector_thread.start() != 0) {
         collections_done.advance();

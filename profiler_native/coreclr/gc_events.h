@@ -22,7 +22,8 @@ void report_collections(Changes& changes);
 void forget_collections();
 
 // Runs a full blocking collection on a thread of the tracer's. Returns false if it failed or took too long.
-bool collect_garbage(uint64_t patience);
+// With --heap-graph it takes a graph, which belongs to the next snapshot or exit.
+bool collect_garbage(uint64_t patience, bool takes_graph = true);
 inline bool collect_at_exit() { return collect_garbage(120 * one_second); }
 
 }  // namespace mxt

@@ -145,7 +145,6 @@ void stop_monitoring_collections_once() {
 }
 
 Result force_collection_with_graph() {
-    if (!options.heap_graph) return runtime->force_collection();
     if (!lock_within(taking_lock, 60 * one_second)) {
         count_loss(Loss::heap_graphs);
         return runtime->force_collection();

@@ -15,7 +15,7 @@ bool monitor_collections(bool is_wanted);
 // Any callback after the profiler's initialisation will do.
 void stop_monitoring_collections_once();
 
-// ForceGC, which also takes a graph if the options ask for one. Call it on a new thread of the tracer's.
+// ForceGC, which also takes a graph. Call it on a new thread of the tracer's.
 Result force_collection_with_graph();
 
 // Call after the event has been applied to the tables of live objects.
