@@ -1,10 +1,13 @@
 """`--heap-graph` and `why`, on real runtimes."""
 
+import re
+
 import pytest
 
 import mixedtrace
+from mixedtrace.query.graphs import graph_moments
 from mixedtrace.reports import why
-from mixedtrace.retention import graph_moments
+from tests import harness
 
 SERVER = {"DOTNET_gcServer": 1, "DOTNET_GCHeapCount": 2, "DOTNET_GCDynamicAdaptationMode": 0}
 ORDERS = ("static", "Retention.store", [("", "Store"), ("Orders", "Order[]"), ("", "Order")])
@@ -139,6 +142,10 @@ def test_wrappers_behind_a_blocked_finalizer_wait(app, trace, cli, runtime):
     document = explain(traced, "Wrapper", at="blocked")
     assert (document["count"], only_path(document)) == (5000, ("finalizer", "", [("", "Wrapper")]))
     assert "waiting for finalization" in cli("why", traced.path, "Wrapper", "--at=blocked").stdout
+    report = traced.json("report", "--at=blocked")
+    assert report["heap_graph"]["waiting_for_finalizer"] >= 5000
+    assert any(re.match("mixedtrace why .* Wrapper --at blocked", command) for command, _ in report["next"])
+    assert "objects are waiting for finalization" in cli("report", traced.path, "--at=blocked").stdout
     assert traced.folded(heap="native", metric="live", at="blocked").total("Retention.Abandon") >= 5000 * 1234
     assert traced.folded(heap="native", metric="finalized").total("Retention.Abandon") >= 5000 * 1234
 
@@ -158,3 +165,26 @@ def test_a_plugins_static_fields_are_no_roots(app, trace, runtime):
     )
     assert (kind, name) == ("static", "Retention.late")
     assert steps[:2] == [("", "Plugin.Handle"), ("", "System.Reflection.LoaderAllocator")]
+
+
+def test_beside_another_profiler_the_rest_is_recorded(app, trace, library, cli, runtime):
+    env = {
+        "CORECLR_ENABLE_PROFILING": 1,
+        "CORECLR_PROFILER": "{11111111-2222-3333-4444-555555555555}",
+        "CORECLR_PROFILER_PATH": library("other_profiler.c"),
+    }
+    traced = trace(app, "roots", options=["--heap-graph"], runtime=runtime, env=env)
+    assert traced.folded(heap="managed", metric="live-count").total("[Order]") == 1000
+    assert "allows none beside another profiler" in cli("why", traced.path, "Order", status=None).stderr
+
+
+def test_a_request_to_stop_takes_the_graph_that_is_shown(app, tmp_path):
+    traced = harness.Traced(tmp_path / "stopped.mxt", 0, "", "")
+    with harness.started(
+        harness.traced_command(traced.path, app, "wait", options=["--heap-graph"])
+    ) as process:
+        assert process.stdout.readline() == "ready\n"
+        process.terminate()
+        process.wait(harness.TIMEOUT)
+    document = traced.json("why", "Order")
+    assert (document["at"]["name"], only_path(document)) == ("stop", ORDERS)

@@ -7,6 +7,7 @@ import numpy as np
 from mixedtrace.arrays import Ints, Mask, largest
 from mixedtrace.query import View
 from mixedtrace.query.blame import blame
+from mixedtrace.query.graphs import graph_moments
 from mixedtrace.query.resident import split_resident
 from mixedtrace.reports import verdict
 from mixedtrace.reports.common import Document, describe, margin_of, quoted_path
@@ -31,6 +32,7 @@ def build(view: View, top: int) -> Document:
     heaps = {name: _heap(view, name, top) for name in view.selection.heaps}
     types = _types(view, top) if "managed" in heaps else []
     properties = view.profile.trace.properties
+    graph = next((place for place in graph_moments(view.profile.trace) if place.moment == view.at), None)
     document = describe(view) | {
         "verdict": found,
         "command": view.profile.trace.command,
@@ -38,6 +40,7 @@ def build(view: View, top: int) -> Document:
         "duration": view.profile.moments[-1].time / 1e6,
         "heaps": heaps,
         "types": types,
+        "heap_graph": graph and {"waiting_for_finalizer": graph.waiting_for_finalizer},
     }
     return document | {"next": _next_steps(document)}
 
@@ -165,6 +168,9 @@ def _next_steps(document: Document) -> list[list[str]]:
         name = max(sites, key=lambda site: abs(site["value"]))["name"]
         focus = brief(name) if brief(name) in name else name
         steps.append([f"mixedtrace tree {trace} --focus {shlex.quote(focus)}", "its call paths"])
+    if document["heap_graph"] and document["types"] and document["metric"] == "live":
+        words = [document["types"][0]["name"], "--at", document["at"]["name"] or str(document["at"]["time"])]
+        steps.append([f"mixedtrace why {trace} {shlex.join(words)}", "what keeps them alive"])
     steps.append([f"mixedtrace leaks {trace}", "what keeps growing"])
     if document["heaps"].get("native", {}).get("finalized", 0) >= _LEAST_RELEASED:
         steps[-1][1] += ", and what only finalizers freed"

@@ -5,6 +5,7 @@ from mixedtrace.reports.common import Document, blame_text, scope_text
 from mixedtrace.reports.names import shorten_type
 from mixedtrace.reports.screen import STYLES, Screen
 
+_LEAST_WAITING = 1000
 _RELEASED = {
     "largest-confirmed": ("{heap} heap at its largest confirmed, {when}", "released since"),
     "peak": ("{heap} heap at its peak, {when}", "released since"),
@@ -31,6 +32,12 @@ def show(document: Document, screen: Screen) -> None:
         lines, room = screen.columns([""] * 4, [_figures(row, document["unit"]) for row in document["types"]])
         for line, row in zip(lines[1:], document["types"], strict=True):
             screen.line(line, (shorten_type(row["name"], room), STYLES["type"]))
+    if (waiting := (document["heap_graph"] or {}).get("waiting_for_finalizer", 0)) >= _LEAST_WAITING:
+        screen.line()
+        screen.paragraph(
+            f"{figures.count(waiting)} objects are waiting for finalization, and what they hold is "
+            "still live. They were not disposed, or a finalizer is blocked."
+        )
     screen.heading("Next")
     for command, purpose in document["next"]:
         remark = f"  # {purpose}"

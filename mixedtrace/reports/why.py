@@ -5,9 +5,10 @@ import numpy as np
 from mixedtrace.arrays import Ints, largest, sum_by
 from mixedtrace.errors import UsageError
 from mixedtrace.query import View
+from mixedtrace.query.graphs import find_graph
 from mixedtrace.reports.common import Document, describe
 from mixedtrace.reports.stacks import describe_frames
-from mixedtrace.retention import Retention, find_graph
+from mixedtrace.retention.analysis import Retention
 from mixedtrace.retention.paths import Paths
 
 _SHARED = ("trace", "process", "at", "since", "filters", "ended", "warnings")

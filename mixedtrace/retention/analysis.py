@@ -2,19 +2,17 @@
 
 import re
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixedtrace.arrays import Ints, distinct, sum_by, zeros
 from mixedtrace.errors import UsageError
+from mixedtrace.query import Profile
+from mixedtrace.query.graphs import GraphPlace
 from mixedtrace.query.patterns import matcher
-from mixedtrace.retention.graph import DEPENDENT, Edges, GraphPlace, GraphReader, Numbers, Root
+from mixedtrace.retention.graph import DEPENDENT, Edges, GraphReader, Numbers, Root
 from mixedtrace.retention.trees import build_trees
 from mixedtrace.symbols.managed import field_name
-
-if TYPE_CHECKING:
-    from mixedtrace.query import Profile
 
 # Garbage that awaits its finalizer refers to live objects too, so it explains only what nothing else does.
 _TIERS = range(1, 4)
@@ -27,7 +25,7 @@ _NAMESPACES = re.compile(r"(?<![\w.])(?:\w+\.)+(?=\w)")
 class Retention:
     """Arrays have an element for each node: an object, a root, or one of the few that join the roots."""
 
-    def __init__(self, profile: "Profile", place: GraphPlace) -> None:
+    def __init__(self, profile: Profile, place: GraphPlace) -> None:
         self.profile = profile
         reader = GraphReader(profile, place)
         edges, (roots, root, rooted) = reader.edges(), reader.roots()

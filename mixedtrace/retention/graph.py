@@ -1,20 +1,18 @@
-"""Finds a trace's heap graphs, and reads one into arrays."""
+"""Reads a heap graph into arrays."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mixedtrace.arrays import Ints, Mask
 from mixedtrace.errors import MixedtraceError
-from mixedtrace.query.moments import moment_labels
+from mixedtrace.query import Profile
+from mixedtrace.query.graphs import GraphPlace
 from mixedtrace.symbols.managed import field_name
-from mixedtrace.trace import Moment, Table, Trace
-
-if TYPE_CHECKING:
-    from mixedtrace.query import Profile, View
+from mixedtrace.trace import Table
 
 Numbers = NDArray[np.int32]  # Half the size of Ints, which counts with millions of objects.
 
@@ -28,48 +26,6 @@ class Root(NamedTuple):
     name: str  # The field or method, where that is known.
 
 
-class GraphPlace(NamedTuple):
-    moment: Moment  # The snapshot or exit that it was taken for.
-    closer: int  # The moment that closes its rows.
-    objects: int
-    references: int
-    waiting_for_finalizer: int
-
-
-def graph_moments(trace: Trace) -> list[GraphPlace]:
-    """Reads no more than a row for each graph."""
-    places = []
-    for rows, closers in trace.batches("graphs"):
-        counts = (rows[column].tolist() for column in GraphPlace._fields[2:])
-        for closer, *totals in zip(closers.tolist(), *counts, strict=True):
-            later = (trace.moments[number] for number in range(closer, len(trace.moments)))
-            moment = next((m for m in later if m.kind in ("snapshot", "exit")), trace.moments[closer])
-            places.append(GraphPlace(moment, closer, *totals))
-    return places
-
-
-def find_graph(view: "View") -> GraphPlace:
-    """The graph of the view's moment. Unless a snapshot or the exit was named, an earlier one will do."""
-    trace, at = view.profile.trace, view.at
-    places = graph_moments(trace)
-    earlier = [place for place in places if place.moment.number <= at.number]
-    if view.selection.at is None and places:
-        return (earlier or places)[-1]
-    if earlier and (earlier[-1].moment == at or at.kind not in ("snapshot", "exit")):
-        return earlier[-1]
-    reason = "graphs are taken at snapshots and at an orderly exit of .NET"
-    if trace.properties.get("heap_graph") != "1":
-        reason = "record it with --heap-graph"
-    elif lost := trace.gauges(len(trace.moments) - 1).get("lost.heap_graphs"):
-        reason = f"{lost} could not be written, as happens when they do not fit in half of --max-file"
-        reason = dict(trace.notices).get("no-heap-graph", reason)
-    if not places:
-        raise MixedtraceError(f"{trace.path} holds no heap graph: {reason}")
-    labels = moment_labels(trace.moments)
-    known = ", ".join(labels.get(p.moment.number, f"moment:{p.moment.number}") for p in places[-12:])
-    raise MixedtraceError(f"there is no heap graph at {view.selection.at}: {reason}; this trace has: {known}")
-
-
 @dataclass
 class Edges:
     source: Numbers
@@ -80,7 +36,7 @@ class Edges:
 class GraphReader:
     """Objects are numbered in the order of the file."""
 
-    def __init__(self, profile: "Profile", place: GraphPlace) -> None:
+    def __init__(self, profile: Profile, place: GraphPlace) -> None:
         self._profile, self._trace, self._place = profile, profile.trace, place
         if not (0 < place.objects < MAX_ROWS and 0 <= place.references < MAX_ROWS):
             raise MixedtraceError(f"the heap graph is empty, or has over {MAX_ROWS:,} objects or references")

@@ -87,8 +87,8 @@ def _core(paths: Subtrees, source: Numbers, target: Numbers) -> tuple[Numbers, i
     `source` and `target` are the edges that are on no path.
     """
     parent = paths.parent
-    # Only an edge from outside the subtree of its target's parent can lead around a vertex. Where no such edge
-    # ends below a vertex, edges to its children change nothing.
+    # Only an edge from outside the subtree of its target's parent can lead around a vertex. Where no such
+    # edge ends below a vertex, edges to its children change nothing.
     marked = zeros(len(parent))
     marked[parent[target[~paths.contains(parent[target], source)]]] = 1
     matters = (paths.sums(marked) > 0)[parent[target]]

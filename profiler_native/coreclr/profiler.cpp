@@ -93,7 +93,7 @@ bool ask_for_events() {
                           runtime->set_hooks(mxt_enter_hook, mxt_leave_hook, mxt_leave_hook) != ok)) {
         return false;
     }
-    if (options.heap_graph && !options.attached) monitor_collections(true);
+    if (options.heap_graph) monitor_collections(true);
     return start_events();
 }
 

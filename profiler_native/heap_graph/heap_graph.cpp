@@ -113,8 +113,7 @@ bool take_graph(Result& result) {
     hold_names(find_static_fields);
     if (!monitor_collections(true)) {
         add_notice("no-heap-graph",
-                   "No heap graph was taken. The runtime allows none beside another profiler, and after "
-                   "attaching only if the program was started with DOTNET_gcConcurrent=0.");
+                   "No heap graph was taken: the runtime allows none beside another profiler.");
     } else if (tables->open()) {
         stage.store(Stage::waiting);
     }
@@ -141,7 +140,7 @@ bool monitor_collections(bool is_wanted) {
 
 void stop_monitoring_collections_once() {
     static std::atomic<bool> has_stopped{false};
-    if (options.heap_graph && !options.attached && !has_stopped.exchange(true)) monitor_collections(false);
+    if (options.heap_graph && !has_stopped.exchange(true)) monitor_collections(false);
 }
 
 Result force_collection_with_graph() {

@@ -194,6 +194,11 @@ static class Retention {
             case "plugin":
                 late = VisitACopy();
                 break;
+            case "wait":
+                Plant();
+                Console.WriteLine("ready");
+                Thread.Sleep(Timeout.Infinite);
+                break;
             case "churn":
                 Churn();
                 break;
