@@ -29,7 +29,11 @@ def explain(traced, pattern, **selectors):
 
 def only_path(document):
     [path] = document["paths"]
-    return *path["root"].values(), [(step["field"], step["type"]) for step in path["steps"]]
+    return (
+        path["root"]["kind"],
+        path["root"]["name"],
+        [(step["field"], step["type"]) for step in path["steps"]],
+    )
 
 
 @pytest.mark.parametrize("env", [{}, SERVER], ids=["workstation", "server"])
@@ -44,8 +48,12 @@ def test_each_kind_of_root_is_named(app, trace, runtime, env):
     assert path_to("Handled") == ("handle", "", [("", "Handled")])
     assert path_to("PerThread") == ("thread-static", "Retention.perThread", [("", "PerThread")])
     assert path_to("InStruct") == ("static", "Retention.pair", [("", "Pair"), ("Value", "InStruct")])
-    assert path_to("InGeneric") == ("static", "", [("", "InGeneric")])
-    assert explain(traced, "InGeneric")["paths"][0]["first_allocated_by"] == "Retention.Plant"
+    assert path_to("InGeneric") == (
+        "static",
+        "Generic<System.String>.Value" if runtime >= 9 else "",
+        [("", "InGeneric")],
+    )
+    assert explain(traced, "Handled")["paths"][0]["first_allocated_by"] == "Retention.Plant"
     assert path_to("Attached")[1:] == (
         "Retention.shared",
         [("", "Shared"), ("<dependent handle>", "Attached")],
@@ -89,7 +97,15 @@ def test_selectors_pick_objects_by_their_allocation(planted):
 
 def test_without_a_type_roots_and_types_are_ranked(planted):
     document = planted.json("why")
-    assert document["roots"][0] == {"kind": "static", "name": "Retention.store", "retained": 1_064_056}
+    assert document["roots"][0] == {
+        "kind": "static",
+        "name": "Retention.store",
+        "holds": "",
+        "retained": 1_064_056,
+    }
+    assert {"kind": "handle", "name": "", "holds": "Handled", "retained": 24} in planted.json(
+        "why", "--top=999"
+    )["roots"]
     assert [row["name"] for row in document["types"][:4]] == ["Store", "Order[]", "Order", "System.Byte[]"]
 
 

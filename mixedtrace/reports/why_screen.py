@@ -8,15 +8,17 @@ from mixedtrace.reports.stacks import show_ranking
 
 # With a name, and without one.
 _ROOTS = {
-    "static": ("static field {}", "a static field of a generic class, or the runtime's own"),
-    "thread-static": ("thread-static field {}", "a thread-static field of a generic class"),
-    "stack": ("stack frame {}", "a stack frame of the runtime"),
+    "static": ("static field ", "unnamed static field"),
+    "thread-static": ("thread-static field ", "unnamed thread-static field"),
+    "stack": ("stack frame ", "stack frame of the runtime"),
     "handle": ("", "strong handle"),
     "pinned": ("", "pinned handle"),
     "finalizer": ("", "finalizer queue (waiting for finalization)"),
-    "other": ("", "a root of the runtime"),
+    "other": ("", "root of the runtime"),
     "unreported": ("", "no reported root (a constant, or held by the runtime)"),
 }
+_NARROWEST = 12
+_FIGURES = 24  # The most that those before a root's name take.
 _SHARED = "no single object or root"
 
 
@@ -36,14 +38,17 @@ def show(document: Document, screen: Screen, depth: int) -> None:
     if document["type"] is None:
         screen.heading("Roots", "with what only they keep alive")
         _show_table(
-            [row | {"name": _root_text(row)} for row in document["roots"]], screen, "root", "retained"
+            [row | {"name": _root_text(row, screen.width - _FIGURES)} for row in document["roots"]],
+            screen,
+            "root",
+            "retained",
         )
         return
 
     _show_paths(document, screen)
     screen.heading("Dominators", "all paths to the outermost ones pass through these")
     rows = [
-        r | {"name": _root_text(r["root"]) if r["root"] else r["name"] or _SHARED}
+        r | {"name": _root_text(r["root"], screen.width - _FIGURES) if r["root"] else r["name"] or _SHARED}
         for r in document["dominators"]
     ]
     _show_table(rows, screen, "held by", "retained", "count")
@@ -52,7 +57,7 @@ def show(document: Document, screen: Screen, depth: int) -> None:
         _show_table(document["keeps"], screen, "type", "bytes", "count")
     remark = "estimated from samples" if document["stacks_sampled"] else ""
     if document["without_stack"]:
-        remark = f"{figures.count(document['without_stack'])} have no recorded stack"
+        remark = f"{figures.count(document['without_stack'])} have no recorded stack, as with constants"
     screen.heading(
         "Allocated by", remark if document["stacks"] else "no stack was recorded for these objects"
     )
@@ -61,9 +66,13 @@ def show(document: Document, screen: Screen, depth: int) -> None:
         show_ranking("stack", ["bytes", "count"], cells, stacks, screen, depth)
 
 
-def _root_text(root: Document) -> str:
+def _root_text(root: Document, room: int, with_type: bool = True) -> str:
     named, unnamed = _ROOTS[root["kind"]]
-    return named.format(root["name"]) if named and root["name"] else unnamed
+    if root["name"]:
+        return named + shorten(root["name"], max(room - len(named), _NARROWEST))
+    if root["holds"] and with_type:
+        return f"{unnamed} → {shorten_type(root['holds'], max(room - len(unnamed) - 3, _NARROWEST))}"
+    return unnamed
 
 
 def _show_table(rows: list[Document], screen: Screen, label: str, *columns: str) -> None:
@@ -89,7 +98,10 @@ def _show_paths(document: Document, screen: Screen) -> None:
     screen.line((lines[0], "dim"))
     for line, path in zip(lines[1:], paths, strict=True):
         screen.line((line, "bold"))
-        screen.line("    ", (shorten(_root_text(path["root"]), screen.width - 4), STYLES["thread"]))
+        screen.line(
+            "    ",
+            (shorten(_root_text(path["root"], screen.width - 4, False), screen.width - 4), STYLES["thread"]),
+        )
         if path["first_allocated_by"] and not path["root"]["name"] and path["root"]["kind"] != "finalizer":
             screen.line(
                 (f"    to an object made by {shorten(path['first_allocated_by'], screen.width - 25)}", "dim")

@@ -24,6 +24,7 @@ MAX_ROWS = 1 << 28
 class Root(NamedTuple):
     kind: str  # One of ROOT_KINDS.
     name: str  # The field or method, where that is known.
+    holds: str = ""  # Otherwise the type of its objects.
 
 
 @dataclass
@@ -69,21 +70,24 @@ class GraphReader:
         kind = np.where(
             (rows["kind"] > 0) & (rows["kind"] < len(ROOT_KINDS)), rows["kind"], len(ROOT_KINDS) - 1
         )
-        key = ((rows["frame"] + rows["owner"]) * len(self._trace.strings) + rows["field"]) * len(
-            ROOT_KINDS
-        ) + kind
+        target = self._objects_at(rows["target"])
+        has_name = ((rows["frame"] | rows["field"]) > 0) | (kind == ROOT_KINDS.index("finalizer"))
+        holds = np.where(has_name, 0, self.type[target])
+        place = rows["frame"] + rows["owner"] + holds  # A row has at most one of them.
+        key = ((place * len(self._trace.strings) + rows["field"]) * len(ROOT_KINDS) + kind) * 2 + has_name
         _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
         symbols = self._profile.symbols
-        methods, owners = symbols.of_frames(rows["frame"][first]), symbols.of_types(rows["owner"][first])
+        methods = symbols.of_frames(rows["frame"][first])
+        types = symbols.of_types((rows["owner"] + holds)[first])
         found = []
-        for row, method, owner in zip(first.tolist(), methods, owners, strict=True):
+        for row, method, symbol in zip(first.tolist(), methods, types, strict=True):
+            type_name = symbols[symbol].name[1:-1]
             parts = [symbols[method].name] if rows["frame"][row] else []
-            parts += [symbols[owner].name[1:-1]] if rows["owner"][row] else []
+            parts += [type_name] if rows["owner"][row] else []
             parts += [field_name(self._trace.strings[rows["field"][row]])] if rows["field"][row] else []
-            found.append(Root(ROOT_KINDS[kind[row]], ".".join(parts)))
-        roots = sorted(set(found), key=lambda root: (not root.name, ROOT_KINDS.index(root.kind), root.name))
+            found.append(Root(ROOT_KINDS[kind[row]], ".".join(parts), type_name if holds[row] else ""))
+        roots = sorted(set(found), key=lambda root: (not root.name, ROOT_KINDS.index(root.kind), root))
         numbers = {root: number for number, root in enumerate(roots)}
-        target = self._objects_at(rows["target"])
         root = np.array([numbers[root] for root in found], np.int64)[inverse]
         return roots, root[target >= 0], target[target >= 0]
 

@@ -21,7 +21,7 @@ class Late { }
 class Node { public Node Next; }
 class Tail : Node { }
 struct Pair { public long Number; public InStruct Value; }
-static class Generic<T> { public static InGeneric Value; }
+static class Generic<T> { public static int Count; public static Pair Pair; public static InGeneric Other, Value; }
 
 public static class Plugin {
     static Late late;
@@ -74,6 +74,9 @@ static class Retention {
         pair.Value = new InStruct();
         perThread = new PerThread();
         Generic<string>.Value = new InGeneric();
+        Generic<string>.Other = Generic<int>.Value = null;
+        Generic<string>.Count = 1;
+        Generic<string>.Pair = default;
         attachments.Add(shared, new Attached());
         GCHandle.Alloc(new Handled());
         GCHandle.Alloc(new Weak(), GCHandleType.Weak);
