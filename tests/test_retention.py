@@ -142,6 +142,13 @@ def test_a_long_list_is_one_step(app, trace, cli):
     )
 
 
+def test_a_linked_list_is_held_from_both_ends(app, trace):
+    document = explain(trace(app, "ring", 10_001, options=["--heap-graph"]), "LinkedListNode<int>")
+    [path] = document["paths"]
+    assert (path["count"], path["steps"][-1]["field"], path["steps"][-1]["repeats"]) == (10_001, "head", 5001)
+    assert [(row["count"], row["retained"]) for row in document["dominators"]] == [(1, 10_001 * 48)]
+
+
 def test_a_graph_past_the_cap_is_dropped_alone(app, trace):
     traced = trace(app, "tangle", 200_000, options=["--heap-graph", "--max-file=600K"])
     profile = mixedtrace.load(traced.path)

@@ -13,6 +13,8 @@ from mixedtrace.query.forest import nearest
 from mixedtrace.retention.graph import Edges, Numbers
 from mixedtrace.retention.subtrees import Subtrees
 
+_MOST_OWNERS = 8  # Each takes a pass over the edges.
+
 
 class Trees(NamedTuple):
     """Vertices are renumbered, so that in both trees a parent precedes its children."""
@@ -42,10 +44,10 @@ def build_trees(vertices: int, edges: Edges, tiers: range, last_resort: int) -> 
     paths = Subtrees(parent)
     core, graph = _core(paths, source, target)
     del source, target
-    dominator = parent.copy()
-    if len(core):
-        dominator[core[1:]] = core[np.array(graph.dominator(0), np.int32)[1:]]
+    found = np.array(graph.dominator(0)[1:] if len(core) else [], np.int32)
     del graph
+    dominator = parent.copy()
+    dominator[core[1:]] = core[found]
     is_same = np.array_equal(dominator, parent)
     return Trees(vertex, offset_in_parent, paths, paths if is_same else Subtrees(dominator))
 
@@ -81,6 +83,16 @@ def _search(
     return np.concatenate(order), parent
 
 
+def _without_edges_to_owners(paths: Subtrees, source: Numbers, target: Numbers) -> tuple[Numbers, Numbers]:
+    """An edge back to a dominator changes nothing, and many collections have one from each element."""
+    for owner in np.flatnonzero(np.bincount(target) > len(target) // _MOST_OWNERS).astype(np.int32)[:, None]:
+        is_inside = paths.contains(owner, source)
+        if not (paths.contains(owner, target) & (target != owner) & ~is_inside).any():
+            kept = ~is_inside | (target != owner)
+            source, target = source[kept], target[kept]
+    return source, target
+
+
 def _core(paths: Subtrees, source: Numbers, target: Numbers) -> tuple[Numbers, igraph.Graph]:
     """The part of the graph where dominators can differ from the parents on the paths.
 
@@ -92,7 +104,7 @@ def _core(paths: Subtrees, source: Numbers, target: Numbers) -> tuple[Numbers, i
     marked = zeros(len(parent))
     marked[parent[target[~paths.contains(parent[target], source)]]] = 1
     matters = (paths.sums(marked) > 0)[parent[target]]
-    source, target = source[matters], target[matters]
+    source, target = _without_edges_to_owners(paths, source[matters], target[matters])
     marked[:] = 0
     marked[target] = 1
     in_core = paths.sums(marked) > 0
