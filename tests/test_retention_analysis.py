@@ -80,6 +80,12 @@ def test_the_finalizer_queue_explains_only_what_nothing_else_does(tmp_path):
     assert [explain(path, name)["paths"][0]["root"]["kind"] for name in "CE"] == ["static", "finalizer"]
 
 
+def test_what_two_roots_hold_is_counted_apart(tmp_path):
+    document = explain(write_graph(tmp_path, "ABCD", [[2], [2], [3], []], {0: STATIC, 1: STATIC}), None)
+    assert [(row["name"], row["retained"]) for row in document["roots"]] == [("root1", 2), ("root0", 1)]
+    assert document["held_by_several_roots"] == 3 + 4
+
+
 def test_objects_without_a_root_are_kept_in_sight(tmp_path):
     path = write_graph(tmp_path, "ABCDE", [[1], [], [3], [2, 4], []], {})
     assert {explain(path, name)["paths"][0]["root"]["kind"] for name in "ABCDE"} == {"unreported"}

@@ -36,7 +36,7 @@ def build(view: View, pattern: str | None, top: int) -> Document:
         "types": _types(heap, targets, top),
     }
     if symbols is None:
-        document["roots"] = _roots(heap, outermost, top)
+        document |= _roots(heap, outermost, top)
     else:
         document["matched_types"] = len(symbols)
         document |= _paths(heap, targets, outermost, top)
@@ -70,12 +70,12 @@ def _types(heap: Retention, targets: Ints, top: int) -> list[Document]:
     return _by_type(heap, targets, top, retained)
 
 
-def _roots(heap: Retention, outermost: Ints, top: int) -> list[Document]:
-    """What several roots keep alive is in no row."""
+def _roots(heap: Retention, outermost: Ints, top: int) -> Document:
     values = sum_by(outermost, heap.retained[outermost], len(heap.size))
     nodes = np.array(list(heap.roots))
     retained = heap.dominators.sums(values)[nodes]
-    return [heap.roots[nodes[n]]._asdict() | {"retained": int(retained[n])} for n in largest(retained, top)]
+    rows = [heap.roots[nodes[n]]._asdict() | {"retained": int(retained[n])} for n in largest(retained, top)]
+    return {"roots": rows, "held_by_several_roots": int(values.sum() - retained.sum())}
 
 
 def _paths(heap: Retention, targets: Ints, outermost: Ints, top: int) -> Document:

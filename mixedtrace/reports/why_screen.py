@@ -36,7 +36,8 @@ def show(document: Document, screen: Screen, depth: int) -> None:
         screen.heading("Types", "with what only they keep alive")
         _show_table(document["types"], screen, "type", "retained", "bytes", "count")
     if document["type"] is None:
-        screen.heading("Roots", "with what only they keep alive")
+        several = figures.size(document["held_by_several_roots"])
+        screen.heading("Roots", f"with what only they keep alive; {several} has several")
         _show_table(
             [row | {"name": _root_text(row, screen.width - _FIGURES)} for row in document["roots"]],
             screen,
