@@ -37,6 +37,9 @@ struct Record {
     uint64_t name_hash;
     uintptr_t build_id_address;
     uintptr_t inside;  // The address that led to it.
+    // The kernel leaves the gaps between a program's segments free, and other libraries can land there.
+    uintptr_t code_start;
+    uintptr_t code_end;
 };
 
 InternTable<NativeModuleId, Record, 8, Use::tables> records;
@@ -77,6 +80,10 @@ bool read_headers(uintptr_t start, Record& into) {
             module.bias = start - (segment.p_vaddr - segment.p_offset);
         uintptr_t address = module.bias + segment.p_vaddr;
         if (segment.p_type == PT_LOAD) module.end = address + segment.p_memsz;
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X)) {
+            if (!into.code_end) into.code_start = address;
+            into.code_end = module.end;
+        }
         if (segment.p_type == PT_NOTE && module.end) find_build_id(address, address + segment.p_memsz, into);
         if (segment.p_type == unwind_index_segment) {
             module.unwind_index = segment.p_vaddr;
@@ -164,7 +171,8 @@ NativeModuleId find_loaded(uintptr_t address, Accept accept) {
     for (uint32_t index = 1, last = last_native_module(); index <= last; index++) {
         Record& record = records[NativeModuleId{index}];
         NativeModule& module = record.module;
-        if (address < module.start || address >= module.end || module.unloaded_at.load(relaxed)) continue;
+        if (address < record.code_start || address >= record.code_end || module.unloaded_at.load(relaxed))
+            continue;
         if (accept(record)) return NativeModuleId{index};
         // It went without a dlclose that we saw, or that call has not returned yet.
         module.unloaded_at.store(clock_microseconds(), relaxed);

@@ -1,4 +1,5 @@
 #include <limits.h>
+#include <link.h>
 #include <sys/mman.h>
 
 #include <set>
@@ -39,6 +40,28 @@ TEST(other_memory_is_in_no_module) {
             CHECK_EQ(lookup(address), 0);
         }
     }
+}
+
+TEST(code_between_the_segments_of_a_module_is_not_part_of_it) {
+    auto page = static_cast<size_t>(getpagesize());
+    struct {
+        ElfW(Ehdr) header;
+        ElfW(Phdr) segments[2];
+    } file{};
+    memcpy(file.header.e_ident, ELFMAG, SELFMAG);
+    file.header.e_phoff = sizeof file.header;
+    file.header.e_phnum = 2;
+    for (auto& segment : file.segments) segment.p_type = PT_LOAD, segment.p_memsz = page;
+    file.segments[0].p_flags = PF_X;
+    file.segments[1].p_vaddr = 2 * page;
+    FILE* stream = tmpfile();
+    CHECK_EQ(write(fileno(stream), &file, sizeof file), sizeof file);
+    void* pages = mmap(nullptr, 3 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(mmap(pages, page, PROT_READ, MAP_PRIVATE | MAP_FIXED, fileno(stream), 0) == pages);
+    fclose(stream);
+    auto start = reinterpret_cast<uintptr_t>(pages);
+    CHECK(native_module_by_kernel(start + 8) != NativeModuleId{});
+    CHECK_EQ(native_module_by_kernel(start + page + 8), 0);
 }
 
 TEST(a_relative_path_survives_a_change_of_directory) {
