@@ -112,6 +112,11 @@ def test_a_wrapper_leaves_the_path_to_the_application_and_nothing_is_overwritten
     assert harness.folded(tmp_path / "app.1.mxt", heap="managed", metric="live").total("Gallery.Open")
 
 
+def test_a_process_of_the_sdk_leaves_the_path_free(launcher, dotnet, run, tmp_path):
+    run([launcher, dotnet.host, "--list-runtimes"], cwd=tmp_path)
+    assert not any(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [

@@ -50,6 +50,8 @@ void read_options() {
         output_path = absolute_output_path();
         role = role_of_this_process();
         stage.store(options.dotnet_only && role == Role::sdk_helper ? Stage::ended : Stage::idle);
+        // The path that was kept for this process goes to the application that it starts.
+        if (stage.load() == Stage::ended && is_bundles_command()) unlink(text_of(output_path));
     } else {
         complain(problem.c_str(), "; not recording");
         stage.store(Stage::ended);
