@@ -105,7 +105,7 @@ def test_another_allocators_mappings_are_not_counted_twice(mapped, allocator):
     profile, traced = mapped("blocks", env={"LD_PRELOAD": system.library(allocator)})
     assert profile.select(heap="mapped").total == 10 * MIB
     document = traced.json("rss")
-    assert document["allocator"]["name"].startswith(allocator)
+    assert document["allocator"]["name"].startswith(f"lib{allocator}")
     assert document["parts"]["malloc_live"] == pytest.approx(40000 * 1024, rel=0.02)
     assert document["parts"]["unexplained"] < document["rss"] / 100
 

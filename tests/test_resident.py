@@ -40,8 +40,10 @@ def check_known_amounts(traced):
     grown = growth(traced)
     assert grown["gc_live"] == pytest.approx(39.2, abs=9 if traced.json("rss")["sampled"] else 0.5)
     assert grown["gc_live"] + grown["gc_held"] == pytest.approx(41, abs=6)
-    expected = {"malloc_live": 50.5, "malloc_held": 0, "other_mapped": 32, "files": 24, "stacks": 16}
+    expected = {"malloc_live": 50.5, "malloc_held": 0, "other_mapped": 32, "stacks": 16}
     assert {part: grown[part] for part in expected} == pytest.approx(expected, abs=2.5)
+    # The runtime's libraries are paged in meanwhile, by as much as the kernel sees fit to map at once.
+    assert 23.5 < grown["files"] < 36
 
     document = traced.json("rss", "--at", "after")
     assert list(document["parts"]) == list(PARTS)
