@@ -30,7 +30,15 @@ public:
     static constexpr uint64_t max_size = (1ull << 38) - 1;
     static bool can_hold(uint64_t size) { return size <= max_size; }
 
+    // For tables that store the two halves atomically. The first is 0 only if the address is.
+    struct Words {
+        uint64_t place;
+        uint64_t charge;
+    };
+    Words words() const { return {place_, charge_}; }
+
     Block() = default;
+    explicit Block(Words words) : place_(words.place), charge_(words.charge) {}
     MXT_INLINE Block(uint64_t address, uint64_t size, CounterId counter)
         : place_(address << 16 | Birth::now.load(relaxed)),
           charge_(size << 26 | fresh_bit | static_cast<uint32_t>(counter)) {}

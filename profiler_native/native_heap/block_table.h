@@ -1,86 +1,80 @@
 // The live native blocks, by address.
 #pragma once
 
-#include "profiler_native/counters/block.h"
+#include "profiler_native/native_heap/block_shards.h"
+#include "profiler_native/native_heap/small_count.h"
 
 namespace mxt {
 
-// Sharded by address range. Allocators give each thread ranges of its own, so threads meet at a lock
-// only where they also share memory.
+// Each address has one slot in a small table, and a block goes to the shards only if that is taken. The
+// slots need no lock, because one thread at a time owns an address. Neighbouring blocks get neighbouring
+// slots, so a block that passes to another thread moves one cache line of ours, and not a lock's as well.
 class BlockTable {
 public:
-    enum class Put { added, replaced, refused };
+    using Put = BlockShards::Put;
 
     // If the address is taken already, `old` gets the block that had it.
     MXT_INLINE Put put(const Block& block, Block& old) {
-        Shard& shard = shard_of(block.address());
-        Locked locked(shard.lock);
-        if (MXT_UNLIKELY(shard.count >= shard.limit) && !shard.resize()) return Put::refused;
-        Block& slot = shard.slots[shard.find(block.address())];
-        old = slot;
-        slot = block;
-        if (MXT_UNLIKELY(old.address())) return Put::replaced;
-        shard.count++;
-        return Put::added;
+        size_t index = index_of(block.address());
+        Slot& slot = slots_[index];
+        Block::Words words = block.words();
+        // If a block of this slot is in the shards, it may be one at this address whose free was missed.
+        uint64_t free_slot = 0;
+        if (MXT_LIKELY(!spilled_[index].load(relaxed) &&
+                       slot.place.compare_exchange_strong(free_slot, words.place, acquire, relaxed))) {
+            slot.charge.store(words.charge, relaxed);
+            return Put::added;
+        }
+        if (MXT_UNLIKELY(holds(slot, block.address(), old))) {
+            slot.place.store(words.place, relaxed);
+            slot.charge.store(words.charge, relaxed);
+            return Put::replaced;
+        }
+        Put result = shards_.put(block, old);
+        if (result == Put::added) spilled_[index].change(1);
+        return result;
     }
 
     MXT_INLINE bool take(uint64_t address, Block& block) {
-        Shard& shard = shard_of(address);
-        Locked locked(shard.lock);
-        if (!shard.count) return false;
-        uint32_t index = shard.find(address);
-        block = shard.slots[index];
-        if (!block.address()) return false;
-        shard.erase(index);
+        size_t index = index_of(address);
+        if (MXT_LIKELY(holds(slots_[index], address, block))) {
+            slots_[index].place.store(0, release);
+            return true;
+        }
+        if (!spilled_[index].load(relaxed) || !shards_.take(address, block)) return false;
+        spilled_[index].change(-1);
         return true;
     }
 
-    void clear();
+    void clear() {
+        for (Slot& slot : slots_) slot.place.store(0, relaxed);
+        for (SmallCount& count : spilled_) count.store(0, relaxed);
+        shards_.clear();
+    }
 
 private:
-    // Open addressing with linear probing; address 0 marks a free slot.
-    struct alignas(64) Shard {
-        SpinLock lock;
-        uint32_t count = 0;
-        uint32_t limit = 0;
-        uint32_t capacity = 0;
-        Block* slots = nullptr;
-
-        uint32_t home(uint64_t address) const {
-            return static_cast<uint32_t>((mix(address >> 4) >> 32) * capacity >> 32);
-        }
-        uint32_t after(uint32_t index) const { return index + 1 == capacity ? 0 : index + 1; }
-
-        // The slot with this address, or the free one where it belongs.
-        MXT_INLINE uint32_t find(uint64_t address) const {
-            uint32_t index = home(address);
-            while (slots[index].address() != address && slots[index].address()) index = after(index);
-            return index;
-        }
-
-        MXT_INLINE void erase(uint32_t hole) {
-            for (uint32_t index = after(hole); slots[index].address(); index = after(index)) {
-                // Unsigned wrap-around keeps the cyclic order of the three positions.
-                if (index - home(slots[index].address()) >= index - hole) {
-                    slots[hole] = slots[index];
-                    hole = index;
-                }
-            }
-            slots[hole] = {};
-            if (MXT_UNLIKELY(--count < capacity / 8 && capacity > shrink_above)) resize();
-        }
-
-        bool resize();
+    struct Slot {
+        std::atomic<uint64_t> place;
+        std::atomic<uint64_t> charge;
     };
 
-    static constexpr unsigned shard_bits = 10;
-    static constexpr unsigned range_bits = 18;
-    // Smaller shards keep their size, so that a heap that fills and empties does not remap all the time.
-    static constexpr uint32_t shrink_above = 32768;
+    static constexpr unsigned slot_bits = 16;
+    static constexpr unsigned smallest_block_bits = 5;
 
-    Shard& shard_of(uint64_t address) { return shards_[mix(address >> range_bits) >> (64 - shard_bits)]; }
+    // Arenas start at aligned addresses, so each stretch is shifted by a hash of its number.
+    MXT_INLINE static size_t index_of(uint64_t address) {
+        uint64_t position = address >> smallest_block_bits;
+        return (position + (mix(position >> slot_bits) >> (64 - slot_bits))) & ((1 << slot_bits) - 1);
+    }
 
-    Shard shards_[1 << shard_bits];
+    MXT_INLINE static bool holds(const Slot& slot, uint64_t address, Block& block) {
+        block = Block({slot.place.load(relaxed), slot.charge.load(relaxed)});
+        return block.address() == address;
+    }
+
+    alignas(64) Slot slots_[1 << slot_bits];
+    SmallCount spilled_[1 << slot_bits];
+    BlockShards shards_;
 };
 
 }  // namespace mxt

@@ -16,12 +16,7 @@ BlockTable blocks;
 uint64_t number_of(const void* address) { return reinterpret_cast<uintptr_t>(address) & ((1ull << 48) - 1); }
 
 MXT_NOINLINE void mark_sampled(uint64_t address, int change) {
-    std::atomic<uint8_t>& slot =
-        sampled_addresses.at(reinterpret_cast<void*>(static_cast<uintptr_t>(address)));
-    uint8_t count = slot.load(relaxed);
-    while (count != SampledAddresses::saturated &&
-           !slot.compare_exchange_weak(count, static_cast<uint8_t>(count + change), relaxed)) {
-    }
+    sampled_addresses.at(reinterpret_cast<void*>(static_cast<uintptr_t>(address))).change(change);
 }
 
 MXT_INLINE void release_block(ThreadState* state, const Block& block) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiler_native/counters/block.h"
+#include "profiler_native/native_heap/small_count.h"
 #include "profiler_native/threads/recording.h"
 #include "shadowstack/arch.h"
 
@@ -10,14 +11,13 @@ namespace mxt {
 // How many followed blocks hash to each slot. While sampling, it lets most frees return without a lock.
 struct SampledAddresses {
     static constexpr unsigned bits = 17;
-    static constexpr uint8_t saturated = 255;  // Stays set for good.
 
-    std::atomic<uint8_t>& at(const void* address) {
+    SmallCount& at(const void* address) {
         return counts[mix(reinterpret_cast<uintptr_t>(address)) >> (64 - bits)];
     }
 
     bool in_use;
-    alignas(64) std::atomic<uint8_t> counts[1 << bits];
+    alignas(64) SmallCount counts[1 << bits];
 };
 
 extern SampledAddresses sampled_addresses;

@@ -1,9 +1,9 @@
-#include "profiler_native/native_heap/block_table.h"
+#include "profiler_native/native_heap/block_shards.h"
 
 namespace mxt {
 
 // The load stays between 52% and 80%, so a block costs at most 31 bytes.
-bool BlockTable::Shard::resize() {
+bool BlockShards::Shard::resize() {
     constexpr uint32_t per_page = 4096 / sizeof(Block);
     uint32_t wanted = static_cast<uint32_t>(count * 100ull / 52) / per_page * per_page;
     if (wanted < count + count / 4 + per_page / 2) wanted += per_page;
@@ -21,10 +21,10 @@ bool BlockTable::Shard::resize() {
     return true;
 }
 
-void BlockTable::clear() {
+void BlockShards::clear() {
     for (Shard& shard : shards_) {
         Locked locked(shard.lock);
-        unmap_pages(shard.slots, shard.capacity * sizeof(Block), Use::tables);
+        unmap_pages(shard.slots, shard.capacity * sizeof(Block), Use::blocks);
         shard.slots = nullptr;
         shard.count = shard.limit = shard.capacity = 0;
     }
