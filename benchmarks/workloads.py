@@ -24,6 +24,19 @@ public class C#<T> {
   public IEnumerable<T> It(T t) { for (int i = 0; i < #; i++) yield return t; }
 }
 """
+_GENERATED_MODULE = """\
+Public Class C#
+  Public Async Function M(x As List(Of Integer)) As Task(Of Integer)
+    Await Task.Yield()
+    Return (From n In x Where n > # Group By k = n Mod 3 Into s = Sum(n) Select s).Max()
+  End Function
+End Class
+"""
+_PROJECT = f"""\
+<Project Sdk="Microsoft.NET.Sdk">
+  <PropertyGroup><TargetFramework>net{NEWEST}.0</TargetFramework></PropertyGroup>
+</Project>
+"""
 
 
 class Workload(NamedTuple):
@@ -35,18 +48,44 @@ def _managed(name: str, runtime: int) -> list[str]:
     return csharp_program(PROGRAMS / "Workloads.cs").command(name, runtime=runtime)
 
 
-def compiler_command(folder: Path, classes: int = 400) -> list[str]:
-    """The SDK's C# compiler at work on generated code. It runs only on the SDK's own runtime."""
-    dotnet = every_runtime()
+def _compile(compiler: str, source: Path, header: str, body: str, copies: int, *options: str) -> list[str]:
+    """One of the SDK's compilers at work on generated code. It runs only on the SDK's own runtime."""
+    dotnet, folder = every_runtime(), source.parent
     folder.mkdir(parents=True, exist_ok=True)
-    source = folder / "Generated.cs"
-    bodies = (_GENERATED_CLASS.replace("#", str(number)) for number in range(classes))
-    source.write_text(_GENERATED_HEADER + "".join(bodies))
+    source.write_text(header + "".join(body.replace("#", str(number)) for number in range(copies)))
     references = sorted(dotnet.root.glob(f"packs/Microsoft.NETCore.App.Ref/{NEWEST}.*/ref/*/*.dll"))
     settings = folder / "references.rsp"
     settings.write_text("".join(f'-r:"{path}"\n' for path in references))
-    arguments = ["-nologo", "-t:library", "-o+", f"@{settings}", str(source), f"-out:{folder}/Generated.dll"]
-    return [*dotnet.command(dotnet.compiler), *arguments]
+    arguments = [
+        "-nologo",
+        "-t:library",
+        *options,
+        f"@{settings}",
+        str(source),
+        f"-out:{folder}/Generated.dll",
+    ]
+    return [*dotnet.command(dotnet.compiler.with_name(compiler)), *arguments]
+
+
+def compiler_command(folder: Path, classes: int = 400) -> list[str]:
+    return _compile("csc.dll", folder / "Generated.cs", _GENERATED_HEADER, _GENERATED_CLASS, classes, "-o+")
+
+
+def _visual_basic(_runtime: int) -> list[str]:
+    imports = "Imports System.Linq, System.Collections.Generic, System.Threading.Tasks\n"
+    options = ("-optimize+", "-nostdlib", "-nosdkpath", "-vbruntime*", '-define:_MYTYPE="Empty"')
+    return _compile("vbc.dll", SCRATCH / "vbc/Generated.vb", imports, _GENERATED_MODULE, 400, *options)
+
+
+def _msbuild(_runtime: int) -> list[str]:
+    dotnet, folder = every_runtime(), SCRATCH / "msbuild"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "Empty.csproj").write_text(_PROJECT)
+    (folder / "nuget.config").write_text(
+        "<configuration><packageSources><clear/></packageSources></configuration>"
+    )
+    arguments = [str(folder / "Empty.csproj"), "-restore", "-t:ResolveReferences", "-m:1", "-nodeReuse:false"]
+    return [*dotnet.command(dotnet.sdk / "MSBuild.dll"), *arguments]
 
 
 def _threads(count: int, _runtime: int) -> list[str]:
@@ -59,5 +98,7 @@ WORKLOADS = {
         for name in ("hello", "trees", "calls", "json", "cache", "interop")
     },
     "csc": Workload(lambda _runtime: compiler_command(SCRATCH / "csc")),
+    "vbc": Workload(_visual_basic),
+    "msbuild": Workload(_msbuild),
     **{f"threads{count}": Workload(partial(_threads, count), managed=False) for count in (1, 2, 16)},
 }

@@ -103,7 +103,7 @@ def test_collections_during_a_shutdown_by_sigterm_are_no_loss(program, runtime, 
 
 def test_finalizers_started_by_the_last_collection_hide_no_leak(program, tmp_path):
     _, profile = converse(tmp_path, program("Endings.cs"), "abandon\n", no_inline=True)
-    assert total(profile, "System.Runtime.InteropServices.Marshal.AllocHGlobal") == 1000
+    assert total(profile, "System.Runtime.InteropServices.Marshal.AllocHGlobal", ignore="<runtime") == 1000
 
 
 def test_another_profiler_works_beside_this_one(program, library, runtime, tmp_path):

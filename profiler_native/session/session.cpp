@@ -83,9 +83,17 @@ void refuse_path(const char* path, int error) {
              "; not recording");
 }
 
+// The runtime makes this call as it starts. It is free while the process has one thread, but once the
+// recorder's threads exist the kernel makes it wait several milliseconds.
+void register_for_memory_barriers() {
+    constexpr long register_private_expedited = 16;
+    syscall(SYS_membarrier, register_private_expedited, 0L, 0L);
+}
+
 void start_writing() {
     Untracked untracked;
     KeepErrno keep;
+    if (role == Role::application) register_for_memory_barriers();
     bool takes_output = is_dotnet || role == Role::application;
     const char* fallback = takes_output ? nullptr : fallback_path();
     if (takes_output) vacate_output(text_of(output_path));
