@@ -15,7 +15,7 @@ void compare_with_a_map(BlockTable& table, uint64_t seed, uint64_t addresses, ui
                         uint64_t lane) {
     Dice dice(seed);
     std::unordered_map<uint64_t, uint64_t> sizes;
-    Block found;
+    Block found{};
     for (uint64_t step = 0; step < 3 * addresses; step++) {
         uint64_t address = 0x7F0000000000 + dice.below(addresses) * stride + lane * 16;
         auto known = sizes.find(address);
