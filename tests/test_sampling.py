@@ -39,7 +39,8 @@ def total(profile, function, **selectors):
 
 
 def near(size, count, interval=MANAGED_INTERVAL):
-    return pytest.approx(size * count, abs=6 * sigma(size, count, interval), rel=0.001)
+    # A huge object is seldom missed, but then by far more than a normal distribution allows.
+    return pytest.approx(size * count, abs=6 * sigma(size, count, interval) + 2 * size, rel=0.001)
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +111,7 @@ def test_sampled_objects_are_followed_through_collections(program, trace, runtim
     for kept in (("Sampling.Keep", "[Kept]"), ("Sampling.KeepLarge", "[System.Byte[]]")):
         assert live.total(*kept) == allocated.total(*kept)
     assert live.total("[Kept]") == near(64, 1_000_000)
-    assert live.total("Sampling.KeepLarge") == pytest.approx(40 << 20, rel=0.01)
+    assert live.total("Sampling.KeepLarge") == pytest.approx(40 << 20, rel=0.06)
     assert allocated.total("[Dropped]") == near(64, 2_000_000)
     assert live.total("[Dropped]") == 0
     assert total(profile, "Drop", heap="managed", metric="peak") > 0

@@ -60,8 +60,14 @@ class Process:
                 f"{self} has privileges that this command lacks, or has changed its user; run this as root"
             ) from None
 
+    def _read(self, name: str) -> str:
+        try:
+            return os.fsdecode((self.folder / name).read_bytes())
+        except (FileNotFoundError, ProcessLookupError):
+            raise MixedtraceError(f"{self} has ended") from None
+
     def _words(self, name: str) -> list[str]:
-        return os.fsdecode((self.folder / name).read_bytes()).removesuffix("\0").split("\0")
+        return self._read(name).removesuffix("\0").split("\0")
 
     @property
     def command(self) -> list[str]:
@@ -73,7 +79,7 @@ class Process:
 
     def mapped_file(self, name: str) -> str | None:
         """The path of a loaded library, as the process sees it."""
-        maps = os.fsdecode((self.folder / "maps").read_bytes())
+        maps = self._read("maps")
         match = re.search(rf" (/.*/{re.escape(name)})(?: \(deleted\))?$", maps, re.MULTILINE)
         return match[1] if match else None
 
