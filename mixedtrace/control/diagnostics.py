@@ -77,7 +77,7 @@ def connect(process: Process) -> socket.socket:
 
 
 def _runs_dotnet(process: Process) -> bool:
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, MixedtraceError):
         return bool(process.mapped_file("libcoreclr.so"))
     return False
 

@@ -79,7 +79,8 @@ static class Endings
                 case "bustle": for (int count = 0; count < 4; count++) new Thread(Bustle) { IsBackground = true }.Start(); break;
                 case "return": return 3;
                 case "exit": Environment.Exit(4); break;
-                case "exit-on-thread": OnThread(() => Environment.Exit(5)); break;
+                // On .NET 6 the join can return while the process is ending.
+                case "exit-on-thread": OnThread(() => Environment.Exit(5)); Thread.Sleep(Timeout.Infinite); break;
                 case "native-exit": exit(6); break;
                 case "abort": abort(); break;
                 case "throw": throw new InvalidOperationException("planted");
