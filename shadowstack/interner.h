@@ -45,6 +45,16 @@ public:
     uint32_t last() const { return cells_.last(); }
     bool is_filled(uint32_t index) const { return cells_[index].children[1].load(acquire) != 0; }
 
+    // A number is taken a few instructions before its record is filled in. False if that thread has stalled.
+    bool wait_until_filled(uint32_t index) const {
+        constexpr unsigned patience = 20000;
+        for (unsigned attempt = 0; !is_filled(index); attempt++) {
+            if (attempt == patience) return false;
+            back_off(attempt);
+        }
+        return true;
+    }
+
 private:
     static constexpr uint32_t no_child = ~0u;
 

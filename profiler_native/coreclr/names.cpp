@@ -60,10 +60,7 @@ void name_type(TypeId id) {
 template <class Id, class T, class Name>
 void name_each(const Interner<Id, T>& interned, std::atomic<uint32_t>& named, Name name) {
     for (uint32_t next = named.load(relaxed) + 1; next <= interned.last() && !has_stopped.load(); next++) {
-        for (unsigned attempt = 0; !interned.is_filled(next); attempt++) {
-            if (attempt == 20000) return;
-            back_off(attempt);
-        }
+        if (!interned.wait_until_filled(next)) return;
         name(Id{next});
         named.store(next, release);
     }

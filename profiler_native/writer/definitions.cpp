@@ -11,15 +11,10 @@ namespace {
 
 enum FrameRowKind { managed_method = 1, native_code, marker, dynamic_method, runtime_stub };
 
-// Numbers are taken a few instructions before their records are filled in.
 template <class Interned>
 bool wait_until_filled(const Interned& interned, uint32_t written, uint32_t last) {
-    constexpr unsigned patience = 20000;
     for (uint32_t index = written + 1; index <= last; index++) {
-        for (unsigned attempt = 0; !interned.is_filled(index); attempt++) {
-            if (attempt == patience) return false;
-            back_off(attempt);
-        }
+        if (!interned.wait_until_filled(index)) return false;
     }
     return true;
 }
