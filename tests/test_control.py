@@ -67,10 +67,10 @@ def test_native_frames_and_the_interval_can_change(path, order):
         order(puppet, "native", "off")
         puppet("keep 4")
         puppet.finish()
-    stacks = folded(path, heap="native", metric="live")
+    stacks = folded(path, heap="native", metric="live", ignore="<runtime")
     assert stacks.total("Puppet.KeepBlock", "puppet_allocate") == 2 * SIZE
     assert puppets.blocks(path, "KeepBlock", heap="native") == 7
-    assert 100_000 <= stacks.total("Puppet.KeepSmallBlock") < 120_000
+    assert stacks.total("Puppet.KeepSmallBlock") == 100_000
 
 
 @each_mode
@@ -91,7 +91,7 @@ def test_labels_are_limited_without_losing_bytes(path):
         puppet.finish()
     profile = mixedtrace.load(path)
     assert len(set(profile.context_names("label"))) == 256 + 2
-    assert 500_000 <= profile.select(heap="native", focus="KeepSmallBlock").total < 600_000
+    assert profile.select(heap="native", focus="KeepSmallBlock", ignore="<runtime").total == 500_000
     assert puppets.losses(path) == {"lost.labels_past_limit": 5001 - 256}
 
 

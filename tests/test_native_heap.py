@@ -52,11 +52,11 @@ def test_a_free_on_another_thread_counts_for_the_allocating_stack(family):
 
 
 def test_the_default_mode_charges_blocks_to_managed_callers(mixed, trace, runtime):
-    live = trace(mixed, runtime=runtime).folded(heap="native", metric="live")
+    live = trace(mixed, runtime=runtime).folded(heap="native", metric="live", ignore="<runtime")
 
     assert not live.through("make_block")
-    assert live.total("Mixed.Careless") == pytest.approx(100 * 9001, abs=5000)
-    assert live.total("Mixed.Tidy") < 9001
+    assert live.total("Mixed.Careless") == 100 * 9001
+    assert live.total("Mixed.Tidy") == 0
     assert live.total("Mixed.Main", "Mixed.Outer", "Mixed.Callback") >= 500_001
     assert live.total("<thread pump>") == 70_001
 

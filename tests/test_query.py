@@ -160,6 +160,9 @@ def test_reports_fold_the_runtime_and_exports_keep_it(tmp_path):
         "<thread finalizer>": 8,
         "<thread tiered>": 48,
     }
+    # The runtime's frames above Main, and stubs, do not make a block the runtime's.
+    assert view.select(ignore="<runtime").total == 2 + 4 + 64
+    assert view.select(focus="<runtime: JIT>").total == 1
 
 
 def test_groups_and_inversion_count_recursion_once(tmp_path):

@@ -43,7 +43,8 @@ def test_a_block_is_measured_on_both_heaps(run, dotnet, tmp_path):
                 for block in [before, *blocks[3:]]:
                     Marshal.FreeHGlobal(block)
                 before = blocks[0].Zero
-            native = tracker.profile.select(heap="native", focus="AllocHGlobal")
+            # The runtime allocates there too, whenever it finds the method hot.
+            native = tracker.profile.select(heap="native", focus="AllocHGlobal", ignore="<runtime")
             managed = tracker.profile.select(heap="managed", focus="Byte", label="arrays", since="half")
             found.append([native.select(at="half").total, native.total, managed.total >> 23])
         print(json.dumps(found))

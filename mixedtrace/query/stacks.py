@@ -123,12 +123,18 @@ class Stacks:
         hit = np.zeros(len(self._symbols), np.bool_)
         for number in distinct(np.concatenate((forest.symbol[1:], details)), len(hit)).tolist():
             symbol = self._symbols[number]
-            hit[number] = (
-                matches(symbol.name)
-                or (symbol.category == Category.RUNTIME and matches(RUNTIME.name))
-                or (modules and matches(symbol.module))
-            )
+            hit[number] = matches(symbol.name) or (modules and matches(symbol.module))
         found: Mask = (nearest(forest.parent, hit[forest.symbol])[forest.end] > 0) | hit[details]
+        if folds := [self._symbols.intern(fold) for fold in (RUNTIME, JIT) if matches(fold.name)]:
+            found |= self._allocated_within(counters, folds)
+        return found
+
+    def _allocated_within(self, counters: Ints, folds: list[int]) -> Mask:
+        """The runtime starts and calls the user's code too, so only its frames below all methods count."""
+        forest = self.forest(counters, fold=True, leaves=False)
+        hit = np.isin(forest.symbol, folds)
+        innermost = nearest(forest.parent, hit | self._symbols.is_managed[forest.frame])[forest.end]
+        found: Mask = hit[innermost] & (self._trace.counters["heap"][counters] != Heap.MANAGED)
         return found
 
     def _threads(self, counters: Ints) -> Ints:
