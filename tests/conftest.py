@@ -9,6 +9,7 @@
 """
 
 import itertools
+import signal
 
 import pytest
 
@@ -17,6 +18,10 @@ from devtools.dotnet import RUNTIMES, every_runtime
 pytest.register_assert_rewrite("tests.harness")
 
 from tests import harness  # noqa: E402
+
+# A background job ignores these, and so would every program that the tests start and then signal.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")

@@ -39,14 +39,10 @@ def shows_kept_objects(path):
         return False
 
 
-def default_interrupt():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A background job inherits it as ignored.
-
-
 @pytest.mark.parametrize("ending", ORDERLY + ABRUPT + SIGNALS)
 def test_every_end(program, runtime, tmp_path, ending):
     app, path = program("Endings.cs"), tmp_path / "trace.mxt"
-    options = {"runtime": runtime, "cwd": tmp_path, "preexec_fn": default_interrupt}
+    options = {"runtime": runtime, "cwd": tmp_path}
     env = {"DOTNET_GCHeapHardLimit": hex(64 << 20)}
     with (
         started(app, env=env, **options) as plain,
