@@ -4,18 +4,23 @@ import argparse
 import os
 import platform
 
-from benchmarks.tables import print_reading_table, print_recording_tables, print_service_table
+from benchmarks import reading
+from benchmarks.commands import print_command_table
+from benchmarks.recording import print_recording_tables
+from benchmarks.service import print_service_table
 from benchmarks.tracers import TRACERS
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import READ_WORKLOADS, WORKLOADS
 from devtools.dotnet import NEWEST, RUNTIMES, every_runtime
+
+_TABLES = ("recording", "service", "commands", "reading")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Measure what tracing costs.")
-    parser.add_argument("--only", choices=("recording", "service", "reading"), help="print only these tables")
+    parser.add_argument("--only", choices=_TABLES, help="print only these tables")
     parser.add_argument("--rows", nargs="+", choices=TRACERS, metavar="ROW", help="any of %(choices)s")
     parser.add_argument(
-        "--columns", nargs="+", choices=WORKLOADS, metavar="COLUMN", help="any of %(choices)s"
+        "--columns", nargs="+", choices=READ_WORKLOADS, metavar="COLUMN", help="any of %(choices)s"
     )
     parser.add_argument("--runs", type=int, default=3, help="pairs of runs for each cell (default: 3)")
     parser.add_argument("--runtime", type=int, choices=RUNTIMES, default=NEWEST, help="the version of .NET")
@@ -28,12 +33,18 @@ def main() -> int:
     print(f".NET {version}, {platform.machine()}, {len(os.sched_getaffinity(0))} cores, runs: {args.runs}\n")
     succeeded = True
     if args.only in (None, "recording"):
-        rows, columns = args.rows or list(TRACERS), args.columns or list(WORKLOADS)
+        rows, columns = (
+            args.rows or list(TRACERS),
+            [name for name in args.columns or WORKLOADS if name in WORKLOADS],
+        )
         succeeded &= print_recording_tables(rows, columns, args.runtime, args.runs)
-    if args.only == "service" or not (args.only or args.rows or args.columns):
+    is_whole = not (args.only or args.rows or args.columns)
+    if args.only == "service" or is_whole:
         print_service_table(args.runs, args.seconds)
+    if args.only == "commands" or is_whole:
+        print_command_table(args.runtime, args.runs)
     if args.only == "reading" or not (args.only or args.rows):
-        succeeded &= print_reading_table(args.columns or ["hello", "csc"], args.runtime, args.runs)
+        succeeded &= reading.print_reading_tables(args.columns or reading.COLUMNS, args.runtime, args.runs)
     return 0 if succeeded else 1
 
 

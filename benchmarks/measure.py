@@ -1,15 +1,14 @@
-"""Times commands, and compares traced runs with untraced ones."""
+"""Times commands."""
 
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from statistics import median
+from statistics import median, median_low
 from typing import NamedTuple
 
-from benchmarks.tracers import MODES, TRACERS
-from benchmarks.workloads import PROGRAMS, SCRATCH, WORKLOADS
+from benchmarks.workloads import PROGRAMS, SCRATCH
 from devtools.dotnet import every_runtime
 from devtools.programs import native_program
 
@@ -25,17 +24,6 @@ class Cost(NamedTuple):
     memory: int
 
 
-class Comparison(NamedTuple):
-    """Medians over the pairs of runs."""
-
-    untraced_seconds: float
-    ratio: float
-    extra_seconds: float
-    extra_memory: float
-    trace_size: int
-    report_seconds: float | None
-
-
 def cost(command: Sequence[str], variables: Mapping[str, str] | None = None) -> Cost:
     environment = {**every_runtime().environment, **(variables or {})}
     settings = [f"{name}={value}" for name, value in environment.items()]
@@ -47,13 +35,9 @@ def cost(command: Sequence[str], variables: Mapping[str, str] | None = None) -> 
     return Cost(float(seconds), int(memory))
 
 
-def median_seconds(command: Sequence[str], runs: int, writes: Path | None = None) -> float:
-    times = []
-    for _ in range(runs):
-        if writes:
-            writes.unlink(missing_ok=True)
-        times.append(cost(command).seconds)
-    return median(times)
+def median_cost(run: Callable[[], Cost], runs: int) -> Cost:
+    costs = [run() for _ in range(runs)]
+    return Cost(median(c.seconds for c in costs), median_low(c.memory for c in costs))
 
 
 def fresh_trace(tracer: str, workload: str) -> Path:
@@ -62,24 +46,3 @@ def fresh_trace(tracer: str, workload: str) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     return folder / "trace.mxt"
-
-
-def compare(tracer: str, workload: str, runtime: int, runs: int) -> Comparison:
-    command = WORKLOADS[workload].command(runtime)
-    pairs = []
-    for _ in range(runs):
-        trace = fresh_trace(tracer, workload)
-        variables = TRACERS[tracer].variables(trace)
-        # Each traced run follows its own untraced one, so that a change in the machine's load hits both.
-        pairs.append((cost(command, TRACERS[tracer].baseline()), cost(command, variables)))
-    size = sum(path.stat().st_size for path in trace.parent.iterdir())
-    if tracer not in MODES:
-        shutil.rmtree(trace.parent)  # A peer's output can be gigabytes.
-    return Comparison(
-        untraced_seconds=median(plain.seconds for plain, _ in pairs),
-        ratio=median(traced.seconds / plain.seconds for plain, traced in pairs),
-        extra_seconds=median(traced.seconds - plain.seconds for plain, traced in pairs),
-        extra_memory=median(traced.memory - plain.memory for plain, traced in pairs),
-        trace_size=size,
-        report_seconds=median_seconds([*MIXEDTRACE, "report", str(trace)], runs) if tracer in MODES else None,
-    )

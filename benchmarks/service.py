@@ -5,9 +5,11 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from statistics import median
 
+from benchmarks.markdown import print_table
 from benchmarks.measure import fresh_trace
 from benchmarks.tracers import TRACERS, NotInstalled
 from devtools.dotnet import every_runtime
@@ -16,7 +18,7 @@ from devtools.programs import Program, build
 from mixedtrace.control.attachment import attached, load_recorder
 from mixedtrace.control.process import Process
 
-ROWS = ("sample", "sample-native", "attach", "detached")
+_ROWS = ("sample", "sample-native", "attach", "detached")
 _SOURCES = ("service/Service.cs", "control/Mixedtrace.cs", "service/signer.c")
 
 
@@ -73,7 +75,17 @@ def _throughput(row: str | None, seconds: int) -> float:
         return load()
 
 
-def measure(row: str, runs: int, seconds: int) -> tuple[float, float]:
+def _measure(row: str, runs: int, seconds: int) -> tuple[float, float]:
     """The medians of the untraced requests a second, and of the share of them that `row` keeps."""
     pairs = [(_throughput(None, seconds), _throughput(row, seconds)) for _ in range(runs)]
     return median(plain for plain, _ in pairs), median(traced / plain for plain, traced in pairs)
+
+
+def print_service_table(runs: int, seconds: int) -> None:
+    try:
+        results = {row: _measure(row, runs, seconds) for row in _ROWS}
+    except NotInstalled as package:
+        print(f"service: left out; install {package}", file=sys.stderr)
+        return
+    rows = {row: [f"{plain:,.0f}", f"{kept:.1%}"] for row, (plain, kept) in results.items()}
+    print_table("ASP.NET Core service", ["untraced requests/s", "throughput kept"], rows)

@@ -25,7 +25,7 @@ class Tracer(NamedTuple):
     native: bool = True  # Whether it applies to plain C workloads.
 
 
-def _mixedtrace(output: Path, **options: OptionValue) -> Variables:
+def recorder_variables(output: Path, **options: OptionValue) -> Variables:
     # Through the variables, so that the figure is the recorder's cost without Python's start-up.
     return recording_environment(options, output, {}).variables | {"MIXEDTRACE_PROCESSES": "all"}
 
@@ -65,11 +65,11 @@ def _jemalloc_profiler(output: Path) -> Variables:
 
 
 MODES = {
-    "default": Tracer(_mixedtrace),
-    "native": Tracer(partial(_mixedtrace, native=True)),
-    "unwind": Tracer(partial(_mixedtrace, stacks="unwind"), native=False),
-    "sample": Tracer(partial(_mixedtrace, sample=True)),
-    "sample-native": Tracer(partial(_mixedtrace, sample=True, native=True)),
+    "default": Tracer(recorder_variables),
+    "native": Tracer(partial(recorder_variables, native=True)),
+    "unwind": Tracer(partial(recorder_variables, stacks="unwind"), native=False),
+    "sample": Tracer(partial(recorder_variables, sample=True)),
+    "sample-native": Tracer(partial(recorder_variables, sample=True, native=True)),
 }
 TRACERS = {
     **MODES,

@@ -92,6 +92,10 @@ def _threads(count: int, _runtime: int) -> list[str]:
     return native_program(PROGRAMS / "threads.c").command(count)
 
 
+def many_stacks(stacks: int, rounds: int, runtime: int) -> list[str]:
+    return csharp_program(PROGRAMS / "ManyStacks.cs").command(stacks, rounds, runtime=runtime)
+
+
 WORKLOADS = {
     **{
         name: Workload(partial(_managed, name))
@@ -101,4 +105,10 @@ WORKLOADS = {
     "vbc": Workload(_visual_basic),
     "msbuild": Workload(_msbuild),
     **{f"threads{count}": Workload(partial(_threads, count), managed=False) for count in (1, 2, 16)},
+}
+# These keep to a clock, so only their traces are of interest.
+READ_WORKLOADS = WORKLOADS | {
+    "stacks": Workload(partial(many_stacks, 20_000, 16)),
+    "stacks-x10": Workload(partial(many_stacks, 200_000, 16)),
+    "rounds-x10": Workload(partial(many_stacks, 20_000, 160)),
 }
