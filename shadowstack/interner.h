@@ -23,7 +23,7 @@ public:
                 if (link->compare_exchange_strong(index, fresh, std::memory_order_acq_rel)) return Id{fresh};
             }
             Cell& cell = cells_[index];
-            if (matches(cell.value)) return Id{index};
+            if (matches(cell.value)) return found(cell, index);
             link = &cell.children[hash >> 63];
         }
     }
@@ -33,7 +33,7 @@ public:
     MXT_INLINE Id find(const TrieRoot& root, uint64_t hash, Matches matches) const {
         for (uint32_t index = root.load(acquire); index != 0 && index != no_child; hash <<= 1) {
             const Cell& cell = cells_[index];
-            if (matches(cell.value)) return Id{index};
+            if (matches(cell.value)) return found(cell, index);
             index = cell.children[hash >> 63].load(acquire);
         }
         return Id{};
@@ -62,6 +62,12 @@ private:
         T value;
         TrieRoot children[2];
     };
+
+    // A program repeats itself, so the values that were made next are likely to be wanted next.
+    MXT_INLINE static Id found(const Cell& cell, uint32_t index) {
+        prefetch_after(&cell);
+        return Id{index};
+    }
 
     template <class Fill>
     uint32_t make(Fill fill) {

@@ -55,6 +55,12 @@ void* map_pages(size_t bytes, Use use) {
     return pages;
 }
 
+void populate_pages(void* pages, size_t bytes) {
+    constexpr long populate_write = 23;  // From Linux 5.14.
+    KeepErrno keep;
+    syscall(SYS_madvise, pages, bytes, populate_write);
+}
+
 void unmap_pages(void* pages, size_t bytes, Use use) {
     if (!pages) return;
     KeepErrno keep;

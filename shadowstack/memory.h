@@ -24,6 +24,9 @@ bool fits(size_t bytes, Use use);
 void* map_pages(size_t bytes, Use use);
 void unmap_pages(void* pages, size_t bytes, Use use);
 
+// For pages that will all be written soon: one call costs far less than a fault for each.
+void populate_pages(void* pages, size_t bytes);
+
 // Moves the contents to a mapping of another size. On failure returns null and keeps the old one.
 void* resize_pages(void* pages, size_t old_bytes, size_t new_bytes, Use use);
 

@@ -38,6 +38,7 @@ private:
 
     MXT_NOINLINE T* map_chunk(uint32_t number) {
         T* fresh = static_cast<T*>(map_pages(sizeof(T) << chunk_bits, use));
+        if (fresh && number > 1) populate_pages(fresh, sizeof(T) << chunk_bits);  // Small tables stay sparse.
         T* existing = nullptr;
         if (!fresh || chunks_[number].compare_exchange_strong(existing, fresh)) return fresh;
         unmap_pages(fresh, sizeof(T) << chunk_bits, use);

@@ -80,6 +80,12 @@ private:
     SpinLock& lock_;
 };
 
+// For memory that is used in order. The address may be past its end.
+MXT_INLINE void prefetch_after(const void* address) {
+    constexpr uintptr_t bytes_ahead = 384;
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes_ahead));
+}
+
 // The high bits are the best mixed.
 MXT_INLINE uint64_t mix(uint64_t value) { return value * 0x9E3779B97F4A7C15ull; }
 MXT_INLINE uint64_t mix(uint64_t first, uint64_t second) {

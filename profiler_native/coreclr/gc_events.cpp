@@ -1,8 +1,8 @@
 #include "profiler_native/coreclr/gc_events.h"
-#include "profiler_native/control/signals.h"
 
 #include <algorithm>
 
+#include "profiler_native/control/signals.h"
 #include "profiler_native/coreclr/sampled_allocations.h"
 #include "profiler_native/counters/losses.h"
 #include "profiler_native/heap_graph/heap_graph.h"
@@ -10,6 +10,7 @@
 #include "profiler_native/session/options.h"
 #include "profiler_native/threads/own_thread.h"
 #include "profiler_native/threads/recording.h"
+#include "profiler_native/writer/writer.h"
 
 // A blocking collection sends: start, ranges, end, restart, all in one pause. A background collection sends
 // its ranges in a pause of their own, and its end at any time after. The start event's type field is no
@@ -74,7 +75,8 @@ void apply(uint32_t depth, bool is_background = false) {
     if (options.samples_objects()) {
         judge_samples(collection, generation, is_background, generations_after);
     } else {
-        managed_heap.apply(collection, generations_after);
+        managed_heap.accept(collection, generations_after);
+        wake_writer();
     }
     collection.clear();
     collections[generation].fetch_add(1, relaxed);

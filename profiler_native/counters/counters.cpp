@@ -6,23 +6,16 @@ namespace mxt {
 
 InternTable<ContextId, Context, 8> contexts;
 Interner<CounterId, Counter> counters;
+Slab<TrieRoot> counters_by_node;
 
 namespace {
 
-Slab<TrieRoot> counters_by_node;
 std::atomic<CounterId> overflow_counters[3];
 
 CounterId intern(const CounterKey& key) {
     TrieRoot* root = counters_by_node.ensure(static_cast<uint32_t>(key.node));
     if (!root) return {};
-    return counters.intern(
-        *root,
-        mix(static_cast<uint64_t>(key.detail) << 8 | key.size_class, static_cast<uint32_t>(key.context)),
-        [&](const Counter& known) {
-            return known.key.detail == key.detail && known.key.size_class == key.size_class &&
-                   known.key.context == key.context && known.key.heap == key.heap;
-        },
-        [&](Counter& fresh) { fresh.key = key; });
+    return counters.intern(*root, hash_of(key), has_key(key), [&](Counter& fresh) { fresh.key = key; });
 }
 
 }  // namespace
@@ -35,7 +28,7 @@ ContextId context_of(const Context& context) {
         [&](Context& fresh) { fresh = context; });
 }
 
-CounterId counter_of(const CounterKey& key) {
+CounterId intern_counter(const CounterKey& key) {
     CounterId counter = key.node == overflow_node() || key.context == ContextId{} ? CounterId{} : intern(key);
     if (counter != CounterId{}) return counter;
     count_loss(Loss::stacks_past_memory_cap);

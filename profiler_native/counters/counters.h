@@ -37,8 +37,29 @@ extern Interner<CounterId, Counter> counters;
 // 0 when memory is refused.
 ContextId context_of(const Context& context);
 
+// Each node has a trie of its own, so the hash and the test leave the node out.
+extern Slab<TrieRoot> counters_by_node;
+
+MXT_INLINE uint64_t hash_of(const CounterKey& key) {
+    return mix(static_cast<uint64_t>(key.detail) << 8 | key.size_class, static_cast<uint32_t>(key.context));
+}
+
+MXT_INLINE auto has_key(const CounterKey& key) {
+    return [&key](const Counter& known) {
+        return known.key.detail == key.detail && known.key.size_class == key.size_class &&
+               known.key.context == key.context && known.key.heap == key.heap;
+    };
+}
+
+// The slow part of counter_of.
+CounterId intern_counter(const CounterKey& key);
+
 // When memory is refused, the heap's overflow counter.
-CounterId counter_of(const CounterKey& key);
+MXT_INLINE CounterId counter_of(const CounterKey& key) {
+    const TrieRoot* root = counters_by_node.ensure(static_cast<uint32_t>(key.node));
+    CounterId known = root ? counters.find(*root, hash_of(key), has_key(key)) : CounterId{};
+    return MXT_LIKELY(known != CounterId{}) ? known : intern_counter(key);
+}
 
 // Makes the overflow counters for the epoch and sample interval of `context`. They are what keeps the
 // totals right at the memory cap.

@@ -1,6 +1,7 @@
 #include "profiler_native/managed_heap/collection.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "profiler_native/managed_heap/sort_runs.h"
 
@@ -48,8 +49,14 @@ bool Collection::close(int depth) {
     depth_ = depth;
     cursor_ = 0;
     span_ = {};
-    sort_by_start(survivors_.begin(), survivors_.end());
+    is_sorted_ = false;
     return complete_;
+}
+
+void Collection::take(Collection& other) {
+    std::swap(generations, other.generations);
+    std::swap(survivors_, other.survivors_);
+    close(other.depth_);
 }
 
 void Collection::clear() {
@@ -60,6 +67,8 @@ void Collection::clear() {
 }
 
 Collection::Fate Collection::fate_at(uint64_t address) {
+    if (MXT_UNLIKELY(!is_sorted_)) sort_by_start(survivors_.begin(), survivors_.end());
+    is_sorted_ = true;
     // Addresses mostly ascend, so the answer is usually at the last range or the one after it.
     Survivors* begin = survivors_.begin();
     Survivors* end = survivors_.end();

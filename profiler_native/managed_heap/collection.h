@@ -55,10 +55,10 @@ public:
     bool close(int depth);
     void clear();
 
+    // Takes over a closed collection, which gets this one's cleared memory.
+    void take(Collection& other);
+
     bool is_full() const { return depth_ >= full; }
-    bool condemns(const GenerationMap::Span& span) const {
-        return is_full() || (span.generation >= 0 && span.generation <= depth_);
-    }
     Fate fate_at(uint64_t address);
 
 private:
@@ -68,7 +68,12 @@ private:
         int64_t distance;
     };
 
+    bool condemns(const GenerationMap::Span& span) const {
+        return is_full() || (span.generation >= 0 && span.generation <= depth_);
+    }
+
     Vector<Survivors> survivors_;
+    bool is_sorted_ = false;
     size_t cursor_ = 0;
     GenerationMap::Span span_{};
     int depth_ = 0;

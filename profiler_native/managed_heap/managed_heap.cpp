@@ -1,5 +1,7 @@
 #include "profiler_native/managed_heap/managed_heap.h"
 
+#include <utility>
+
 #include "profiler_native/counters/losses.h"
 
 namespace mxt {
@@ -59,7 +61,7 @@ void ManagedHeap::judge(const Block* begin, const Block* end, Collection* collec
 }
 
 void ManagedHeap::drain_logs(Collection* collection) {
-    for (uint32_t index = 1; index <= logs_.last(); index++) {
+    for (uint32_t index = 1; index <= logs_cut_; index++) {
         ObjectLog& log = logs_[index];
         log.drain([&](const Block* begin, const Block* end) { judge<true>(begin, end, collection); });
         log.count_new([&](Block* begin, Block* end) {
@@ -67,41 +69,70 @@ void ManagedHeap::drain_logs(Collection* collection) {
             judge<false>(begin, end, collection);
         });
         log.drain([](const Block*, const Block*) {});
+        log.pass_cut();
     }
     table_.settle();
 }
 
-void ManagedHeap::take_census(const GenerationMap& generations) {
+void ManagedHeap::take_census() {
     census_.restart();
     GenerationMap::Span span{};
     table_.for_each([&](const Block& object) {
-        if (object.address() >= span.end) span = generations.span_at(object.address());
+        if (object.address() >= span.end) span = generations_after_.span_at(object.address());
         census_.add(object.counter(), span.generation, amount_of(object));
     });
     for (const Block& object : frozen_) census_.add(object.counter(), Census::frozen, amount_of(object));
 }
 
-void ManagedHeap::apply(Collection& collection, const GenerationMap& after) {
-    Locked locked(lock_);
+void ManagedHeap::apply_accepted() {
+    if (!std::exchange(has_accepted_, false)) return;
     // The table goes first, so that a new object evicts a dead one at its address and not the reverse.
-    table_.apply(collection);
-    drain_logs(&collection);
-    counts_.finish_collection(collection.is_full());
-    if (collection.is_full()) take_census(after);
+    table_.apply(accepted_);
+    drain_logs(&accepted_);
+    counts_.finish_collection(accepted_.is_full());
+    if (accepted_.is_full()) take_census();
+    accepted_.clear();
+}
+
+void ManagedHeap::cut_logs() {
+    logs_cut_ = logs_.last();
+    for (uint32_t index = 1; index <= logs_cut_; index++) logs_[index].cut();
+}
+
+void ManagedHeap::accept(Collection& collection, GenerationMap& after) {
+    Locked locked(lock_);
+    apply_accepted();
+    accepted_.take(collection);
+    std::swap(generations_after_, after);
+    cut_logs();
+    has_accepted_ = true;
 }
 
 void ManagedHeap::settle_logs() {
+    // A collection in this pause has taken all that they hold, and need not be waited for.
+    uint32_t index = logs_.last();
+    while (index && !logs_[index].has_grown_since_cut()) index--;
+    if (!index) return;
     Locked locked(lock_);
+    apply_accepted();
+    cut_logs();
     drain_logs(nullptr);
+}
+
+void ManagedHeap::catch_up() {
+    Locked locked(lock_);
+    apply_accepted();
 }
 
 void ManagedHeap::restart_peaks() {
     Locked locked(lock_);
+    apply_accepted();
     counts_.restart_peaks();
 }
 
 void ManagedHeap::report(Changes& changes) {
     Locked locked(lock_);
+    apply_accepted();
     count_logs();
     counts_.report(changes);
     census_.report(changes);

@@ -17,12 +17,16 @@ public:
     ObjectLog* add_log();
 
     // For these two the program's threads must be suspended. `after` is the heap as the collection left it.
-    void apply(Collection& collection, const GenerationMap& after);
+    // `accept` only takes both over, so that the pause can end: whoever comes here next applies them first.
+    void accept(Collection& collection, GenerationMap& after);
     void settle_logs();
 
-    // Only the collector changes the table, so it needs no lock to read it after `apply`.
+    void catch_up();
+
+    // Only a collection changes the table, so the collector needs no lock to read it.
     template <class Visit>
-    void for_each(Visit visit) const {
+    void for_each(Visit visit) {
+        catch_up();
         table_.for_each(visit);
     }
 
@@ -30,17 +34,21 @@ public:
     void report(Changes& changes);
 
 private:
-    struct alignas(64) PaddedLog : ObjectLog {};
-
     void prepare_counts(Block* begin, Block* end);
     void count_logs();
     template <bool are_counted>
     void judge(const Block* begin, const Block* end, Collection* collection);
+    void cut_logs();
     void drain_logs(Collection* collection);
-    void take_census(const GenerationMap& generations);
+    void take_census();
+    void apply_accepted();
 
     SpinLock lock_;
-    Slab<PaddedLog, Use::essential, 8, 18> logs_;
+    Slab<ObjectLog, Use::essential, 8, 18> logs_;
+    bool has_accepted_ = false;
+    uint32_t logs_cut_ = 0;  // Later logs hold nothing that the accepted collection has seen.
+    Collection accepted_;
+    GenerationMap generations_after_;
     ObjectCounts counts_;
     ObjectTable table_{counts_};
     Vector<Block> frozen_;

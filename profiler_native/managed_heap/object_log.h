@@ -19,22 +19,32 @@ public:
     MXT_INLINE void append_in_room(const Block& object) {
         uint32_t count = Chunk::capacity - room_--;
         tail_->blocks[count] = object;
+        prefetch_after(&tail_->blocks[count]);
         tail_->count.store(count + 1, release);
     }
 
-    // Calls `count(begin, end)` for the objects that it has not been given yet.
+    // Calls `count(begin, end)` for the objects that it has not been given yet, up to the cut if there is
+    // one.
     template <class Count>
     void count_new(Count count) {
+        if (is_cut_ && !cut_.chunk) return;
         if (!counted_.chunk) counted_.chunk = drained_.chunk = first_.load(acquire);
         while (Chunk* chunk = counted_.chunk) {
-            Chunk* next = chunk->next.load(acquire);
-            Block* end = chunk->end();
+            bool ends_here = is_cut_ && chunk == cut_.chunk;
+            Chunk* next = ends_here ? nullptr : chunk->next.load(acquire);
+            Block* end = ends_here ? chunk->begin() + cut_.index : chunk->end();
             count(chunk->begin() + counted_.index, end);
             counted_ =
                 next ? Position{next, 0} : Position{chunk, static_cast<uint32_t>(end - chunk->begin())};
             if (!next) return;
         }
     }
+
+    // Sets what is logged so far apart from what follows. For these two the thread must be suspended.
+    void cut() { cut_ = end(), is_cut_ = true; }
+    bool has_grown_since_cut() const { return cut_.chunk != end().chunk || cut_.index != end().index; }
+
+    void pass_cut() { is_cut_ = false; }
 
     // Removes the counted objects, passing them to `take(begin, end)`.
     template <class Take>
@@ -56,6 +66,8 @@ private:
         uint32_t index;
     };
 
+    Position end() const { return {tail_, tail_ ? Chunk::capacity - room_ : 0}; }
+
     MXT_NOINLINE bool extend() {
         Chunk* chunk = take_chunk();
         if (!chunk) return false;
@@ -68,8 +80,10 @@ private:
     Chunk* tail_;
     uint32_t room_;
     std::atomic<Chunk*> first_;
-    Position counted_;
+    alignas(64) Position counted_;  // Another thread works here while the log's own appends.
     Position drained_;
+    Position cut_;
+    bool is_cut_;
 };
 
 }  // namespace mxt

@@ -82,49 +82,48 @@ void ObjectTable::settle() {
     switch_directories();
 }
 
-// A destination can be another range's source, so all the condemned leave before any survivor returns.
-Chunk* ObjectTable::detach_condemned(const Collection& collection) {
-    std::atomic<Chunk*> condemned{nullptr};
-    std::atomic<Chunk*>* tail = &condemned;
-    GenerationMap::Span span{};
-    auto is_condemned = [&](uint64_t address) {
-        if (address >= span.end) span = collection.generations.span_at(address);
-        return collection.condemns(span);
-    };
+// A destination can be another range's source, so all that move leave before any returns.
+Chunk* ObjectTable::sift(Collection& collection) {
+    using Fate = Collection::Fate;
+    std::atomic<Chunk*> moved{nullptr};
+    std::atomic<Chunk*>* tail = &moved;
+    Fate fate;
     for (const Entry& entry : directory_) {
-        if (!is_condemned(entry.start) && entry.end <= span.end) {
+        if (!fate.covers(entry.start)) fate = collection.fate_at(entry.start);
+        if (fate.kind == Fate::spared && entry.end <= fate.end) {
             pass_on(entry);
             continue;
         }
         uint32_t count = 0;
-        for (const Block& object : *entry.chunk) {
-            if (is_condemned(object.address())) {
+        for (Block object : *entry.chunk) {
+            if (!fate.covers(object.address())) fate = collection.fate_at(object.address());
+            if (fate.kind == Fate::dies) {
+                counts_.die(object, amount_of(object));
+                continue;
+            }
+            if (fate.kind == Fate::survives) object.survive(fate.distance);
+            if (fate.distance) {
                 entry.chunk->blocks[count++] = object;
             } else {
                 emit(object);
             }
         }
+        seam_open_ = true;
+        if (!count) {
+            release_chunk(entry.chunk);
+            continue;
+        }
         entry.chunk->count.store(count, relaxed);
         entry.chunk->next.store(nullptr, relaxed);
         std::exchange(tail, &entry.chunk->next)->store(entry.chunk, relaxed);
-        seam_open_ = true;
     }
     switch_directories();
-    return condemned.load(relaxed);
+    return moved.load(relaxed);
 }
 
 void ObjectTable::apply(Collection& collection) {
-    Collection::Fate fate;
-    for (Chunk* chunk = detach_condemned(collection); chunk;) {
-        for (Block object : *chunk) {
-            if (!fate.covers(object.address())) fate = collection.fate_at(object.address());
-            if (fate.kind == Collection::Fate::dies) {
-                counts_.die(object, amount_of(object));
-            } else {
-                object.survive(fate.distance);
-                add(object);
-            }
-        }
+    for (Chunk* chunk = sift(collection); chunk;) {
+        for (const Block& object : *chunk) add(object);
         release_chunk(std::exchange(chunk, chunk->next.load(relaxed)));
     }
     settle();

@@ -38,7 +38,7 @@ private:
         Chunk* chunk;
     };
 
-    Chunk* detach_condemned(const Collection& collection);
+    Chunk* sift(Collection& collection);
     void pass_on(const Entry& entry);
     void emit(const Block& object);
     void switch_directories();

@@ -87,6 +87,31 @@ public:
         if (dice_.one_in(10)) allocate(log, frozen_address, 40);
     }
 
+    // Compaction fills each condemned region from another, so destinations are other ranges' sources.
+    void collect(int depth, bool compacts) {
+        start_collection();
+        std::vector<Region*> condemned;
+        for (Region& region : regions_) {
+            if (region.generation <= depth) condemned.push_back(&region);
+        }
+        std::vector<std::vector<Object>> sources;
+        for (Region* region : condemned) sources.push_back(std::exchange(region->objects, {}));
+        uint64_t rotation = compacts ? dice_.below(5) : 0;
+        for (size_t index = 0; index < condemned.size(); index++) {
+            Region& target = *condemned[(index + rotation) % condemned.size()];
+            for (Object& object : sources[index]) {
+                if (dice_.one_in(lethality_)) {
+                    bury(object);
+                } else {
+                    survive(object, compacts ? target.used_up_to() : object.address);
+                    target.objects.push_back(object);
+                }
+            }
+            target.generation = static_cast<int>(dice_.below(3));
+        }
+        finish_collection(depth);
+    }
+
 private:
     Object allocate(ObjectLog* log, uint64_t address, uint64_t size) {
         Object object{address, size, static_cast<uint32_t>(dice_.below(counter_count))};
@@ -127,8 +152,11 @@ private:
             collection_.add_survivors(range.start, range.length, range.destination);
         ranges_.clear();
         CHECK(collection_.close(depth));
-        heap_->apply(collection_, collection_.generations);
+        heap_->accept(collection_, generations_after_);
         collection_.clear();
+        // Otherwise it is applied after more has been logged, perhaps at the addresses that it has freed.
+        if (dice_.one_in(3)) heap_->catch_up();
+        if (dice_.one_in(3)) logs_[dice_.below(3)] = heap_->add_log();
         int64_t live = 0;
         for (const Totals& totals : model_) live += totals.live().bytes;
         for (Totals& totals : model_) {
@@ -136,31 +164,6 @@ private:
             if (live > peak_) totals.peak = totals.live();
         }
         peak_ = std::max(peak_, live);
-    }
-
-    // Compaction fills each condemned region from another, so destinations are other ranges' sources.
-    void collect(int depth, bool compacts) {
-        start_collection();
-        std::vector<Region*> condemned;
-        for (Region& region : regions_) {
-            if (region.generation <= depth) condemned.push_back(&region);
-        }
-        std::vector<std::vector<Object>> sources;
-        for (Region* region : condemned) sources.push_back(std::exchange(region->objects, {}));
-        uint64_t rotation = compacts ? dice_.below(5) : 0;
-        for (size_t index = 0; index < condemned.size(); index++) {
-            Region& target = *condemned[(index + rotation) % condemned.size()];
-            for (Object& object : sources[index]) {
-                if (dice_.one_in(lethality_)) {
-                    bury(object);
-                } else {
-                    survive(object, compacts ? target.used_up_to() : object.address);
-                    target.objects.push_back(object);
-                }
-            }
-            target.generation = static_cast<int>(dice_.below(3));
-        }
-        finish_collection(depth);
     }
 
     // The sweep gives dead objects' places to new ones before any range is reported.
@@ -198,6 +201,7 @@ private:
     std::unique_ptr<ManagedHeap> heap_ = std::make_unique<ManagedHeap>();
     ObjectLog* logs_[3];
     Collection collection_;
+    GenerationMap generations_after_;
     Totals model_[counter_count] = {};
     int64_t peak_ = 0;
     Ledger ledger_;
@@ -221,11 +225,14 @@ TEST(a_large_heap_matches_the_model) {
     runtime.compare();
 }
 
-TEST(logs_are_read_while_a_thread_allocates) {
+TEST(logs_are_read_while_a_thread_allocates_and_collects) {
     ToyRuntime runtime(2, 1 << 18);
     std::atomic<bool> is_done{false};
     std::thread program([&] {
-        for (int burst = 0; burst < 40; burst++) runtime.allocate_burst();
+        for (int burst = 0; burst < 40; burst++) {
+            runtime.allocate_burst();
+            if (burst % 8 == 0) runtime.collect(burst % 3, burst % 16);
+        }
         is_done = true;
     });
     for (bool commits = false; !is_done; commits = !commits) runtime.read_moment(commits);

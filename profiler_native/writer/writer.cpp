@@ -36,6 +36,7 @@ SpinLock request_lock;
 Request request;
 Progress requested;
 Progress served;
+Progress wakings;
 std::atomic<int> last_error{0};
 std::atomic<int> graph_error{0};
 
@@ -111,12 +112,16 @@ void run() {
     Trace trace;
     // The first tick comes early, so that even a brief run that is killed leaves something.
     for (uint64_t next_tick = clock_microseconds() + tick / 5; !is_last;) {
+        uint32_t waking = wakings.get();
+        managed_heap.catch_up();
         uint64_t now = clock_microseconds();
-        if (requested.wait_for(done + 1, next_tick > now ? next_tick - now : 0)) {
+        if (requested.get() != done) {
             is_last = request.is_last;
             if (!last_error.load()) trace.serve(request);
             if (is_last) file.close();
             done = served.advance();
+        } else if (now < next_tick) {
+            wakings.wait_for(waking + 1, next_tick - now);
         } else {
             next_tick = clock_microseconds() + tick;
             Birth::now.store(Birth::encode(static_cast<uint64_t>(elapsed()) / 1000), relaxed);
@@ -136,6 +141,7 @@ int ask(Request next) {
     if (error != ETIMEDOUT) {
         request = next;
         requested.advance();
+        wake_writer();
         error = wait_until_served();
     }
     request_lock.unlock();
@@ -151,6 +157,8 @@ int start_writer(const char* path, Existing existing) {
     int error = writer_thread.start();
     return error ? error : wait_until_served();
 }
+
+void wake_writer() { wakings.advance(); }
 
 const char* trace_path() { return file.path(); }
 

@@ -11,6 +11,9 @@ int move_trace(const char* path);
 
 const char* trace_path();
 
+// Has it apply the collection that the managed heap has accepted, beside the running program.
+void wake_writer();
+
 // Commits a moment of the given kind and waits, within a limit, until it is in the file.
 int write_moment(const char* kind, const char* name = "");
 
