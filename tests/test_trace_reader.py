@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import mixedtrace
 from mixedtrace.cli.main import main
 from mixedtrace.query import forest
+from mixedtrace.query.series import heap_series
 from mixedtrace.trace import Trace, TraceError
 from mixedtrace.trace.varints import decode_blocks
 from tests import harness
@@ -72,6 +73,19 @@ def test_every_moment_matches_the_model(tmp_path, history, compress):
     builder, expected = build(history, compress=compress)
     profile = load(tmp_path, builder.data())
     assert [live_stacks(profile, second) for second in range(len(expected))] == expected
+
+
+@seeded
+@given(histories, st.lists(st.integers(0, 6), max_size=12), st.sampled_from([1, 100, 200]))
+def test_answers_do_not_depend_on_what_was_asked_before(tmp_path, monkeypatch, history, seconds, batch):
+    monkeypatch.setattr("mixedtrace.trace.decoding.BATCH_BYTES", batch)
+    monkeypatch.setattr("mixedtrace.trace.decoding.MOST_KEPT_BYTES", 100)
+    builder, expected = build(history)
+    profile = load(tmp_path, builder.data())
+    totals = [sum(stacks.values()) for stacks in expected]
+    for second in (second % len(expected) for second in seconds):
+        assert live_stacks(profile, second) == expected[second]
+        assert heap_series(profile.select())["native"].tolist() == totals
 
 
 @seeded

@@ -6,7 +6,7 @@ cut goes into cells higher up, so every row that remains has its exact total.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -113,7 +113,8 @@ def changes(history: Ints) -> Document:
 
 
 def _texts(lines_by_row: Iterable[tuple[int, list[Line]]]) -> dict[int, str]:
-    return {row: lines_text([line.document() for line in lines]) for row, lines in lines_by_row}
+    text_of = cache(lambda lines: lines_text([line.document() for line in lines]))  # Many rows have the same.
+    return {row: text_of(tuple(lines)) for row, lines in lines_by_row}
 
 
 def _steps(values: Ints) -> list[int]:

@@ -30,16 +30,17 @@ def series(
 
     `group` has an element for each counter; -1, like a counter outside the view, is left out. The metric is
     live, allocated, temporary, finalized, or confirmed, which here is the managed heap as the latest full
-    collection left it. The file is streamed, so the memory needed is that of the result.
+    collection left it. The file is streamed, so the memory needed does not grow with its length.
     `per_block` gives, for each counter, what one of its stored count adds instead of the bytes.
     """
     trace = view.profile.trace
     moments = np.arange(len(trace.moments)) if moments is None else moments
     group = np.where(view.mask & (group >= 0), group, groups)
     changes = np.zeros((groups + 1) * len(moments), np.int64 if per_block is None else np.float64)
+    column_of = np.searchsorted(moments, np.arange(moments[-1] + 1))
     for measure, sign in _TERMS[metric].items():
         for rows, moment in trace.batches(measure, last=int(moments[-1])):
-            cell = group[rows["counter"]] * len(moments) + np.searchsorted(moments, moment)
+            cell = group[rows["counter"]] * len(moments) + column_of[moment]
             amounts = rows["bytes"] if per_block is None else rows["count"] * per_block[rows["counter"]]
             np.add.at(changes, cell, sign * amounts)
     sums = np.cumsum(changes.reshape(groups + 1, -1)[:groups], axis=1)

@@ -11,11 +11,10 @@ import numpy as np
 
 from mixedtrace.arrays import Ints, zeros
 from mixedtrace.trace.blocks import BlockFile, Progress, TableIndex, TraceError
+from mixedtrace.trace.decoding import Decoder
 from mixedtrace.trace.schema import NUMBERED, REFERENCES, Heap
 from mixedtrace.trace.strings import Strings, printable
-from mixedtrace.trace.varints import decode_blocks
 
-BATCH_BYTES = 1 << 18  # Large enough to hide Python's overhead, small enough for the processor's cache.
 # Limits on what is held whole, far above real use: a small file can inflate a thousandfold.
 MAX_TABLE_VALUES = 1 << 27
 MAX_STRING_BYTES = 1 << 28
@@ -64,6 +63,7 @@ class Trace:
         self.path = Path(path)
         self._progress: Progress = progress or (lambda *_: None)
         self._file = BlockFile(self.path, self._progress)
+        self._decoder = Decoder(self._file)
         self._tables: dict[str, Table] = {}
         self._measures: dict[tuple[str, int], Measure] = {}
         self.strings = self._read_strings()
@@ -118,11 +118,15 @@ class Trace:
     def measure(self, name: str, moment: int) -> Measure:
         """A measure's value at a moment, as stored. Do not change the arrays."""
         if (name, moment) not in self._measures:
-            counters = len(self.counters)
-            sums = Measure(zeros(counters), zeros(counters))
-            for rows, _ in self.batches(name, last=moment):
-                np.add.at(sums.blocks, rows["counter"], rows["count"])
-                np.add.at(sums.bytes, rows["counter"], rows["bytes"])
+            # Goes forwards or backwards from the nearest moment whose value is known.
+            known = [0, *(number for measure, number in self._measures if measure == name)]
+            start = min(known, key=lambda number: abs(number - moment))
+            at_start = self._measures.get((name, start)) or [zeros(len(self.counters))] * 2
+            sums = Measure(*(column.copy() for column in at_start))
+            change = np.add.at if start < moment else np.subtract.at
+            for rows, _ in self.batches(name, min(start, moment) + 1, max(start, moment)):
+                change(sums.blocks, rows["counter"], rows["count"])
+                change(sums.bytes, rows["counter"], rows["bytes"])
             if len(self._measures) >= CACHED_MEASURES:
                 del self._measures[next(iter(self._measures))]
             self._measures[name, moment] = sums
@@ -223,21 +227,14 @@ class Trace:
     def _decode(self, name: str, start: int, stop: int) -> Iterator[tuple[Table, Ints, Ints]]:
         """Decodes a range of a table's blocks. Gives each batch with its blocks' offsets and row counts."""
         index = self._index(name)
-        payloads: list[bytes] = []
-        size = 0
-        for position in range(start, stop):
-            payloads.append(self._file.payload(index.offsets[position]))
-            size += len(payloads[-1]) + 64
-            if size < BATCH_BYTES and position + 1 < stop:
-                continue
-            try:
-                columns, rows = decode_blocks(payloads, index.columns)
-            except ValueError as error:
-                raise self.corrupt(f"in its table of {name}, {error}") from None
-            offsets = np.array(index.offsets[position + 1 - len(payloads) : position + 1])
-            yield Table(columns, int(rows.sum())), offsets, rows
-            self._progress(f"Reading {name}", position + 1 - start, stop - start)
-            payloads, size = [], 0
+        done = start
+        try:
+            for columns, rows in self._decoder.batches(index, start, stop):
+                yield Table(columns, int(rows.sum())), np.array(index.offsets[done : done + len(rows)]), rows
+                done += len(rows)
+                self._progress(f"Reading {name}", done - start, stop - start)
+        except ValueError as error:
+            raise self.corrupt(f"in its table of {name}, {error}") from None
 
     def _join(self, name: str, batches: Iterator[Batch], padding: int = 0) -> Table:
         parts = {column.removesuffix("~"): [zeros(padding)] for column in self._index(name).columns}
