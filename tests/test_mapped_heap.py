@@ -114,3 +114,9 @@ def test_unchanged_mappings_are_written_once(mapped):
     profile, traced = mapped("many")
     assert len(traced.json("rss", "--by", "mapping", "--top", "9999")["rows"]) > 4000
     assert len(profile.trace.table("mappings")) < 3 * 4000
+
+
+def test_a_mapping_that_grows_while_it_is_read_counts_once(mapped):
+    profile, traced = mapped("growing")
+    assert profile.trace.gauge_series("rss.other_mapped").max() <= 200 * MIB
+    assert traced.json("rss")["parts"]["other_mapped"] == pytest.approx(200 * MIB, rel=0.01)

@@ -21,6 +21,9 @@ constexpr int64_t rest_after_mappings_in_production = 400;
 constexpr int64_t rest_after_allocator = 500;
 constexpr int64_t longest_rest = 60 * one_second;
 
+constexpr unsigned repeats_at_tick = 3;
+constexpr unsigned repeats_when_asked = 16;
+
 // Does the work, and returns when it may be done again: after `rest` times the processor time that it took.
 template <class Work>
 int64_t paced(int64_t rest, Work work) {
@@ -69,25 +72,20 @@ void ResidentMemory::add_rows(const KernelMapping& mapping, const Vector<Piece>&
             last->end = row.end;
             for (int figure = 0; figure < Usage::figures; figure++)
                 last->usage.of[figure] += row.usage.of[figure];
-        } else if (!last || last->start < row.start) {  // A mapping that changes during the pass can recur.
+        } else {
             rows_.push(row);
         }
     }
 }
 
-void ResidentMemory::read_mappings(ProcessSize& size) {
-    if (!owners_.begin() || !smaps_.open()) return;
+void ResidentMemory::read_mappings(ProcessSize& size, unsigned most_repeats) {
+    if (!owners_.begin() || !smaps_.read(most_repeats)) return;
     rows_.clear();
     has_new_rows_ = true;
     memset(of_part_, 0, sizeof of_part_);
     direct_block_bytes_ = 0;
     clear_resident_shares();
-    KernelMapping pair[2] = {};
-    bool has_more = smaps_.next(pair[0]);
-    for (int turn = 0; has_more; turn ^= 1) {
-        has_more = smaps_.next(pair[turn ^ 1]);
-        add_rows(pair[turn], owners_.divide(pair[turn], pair[turn ^ 1]));
-    }
+    for (const KernelMapping& mapping : smaps_) add_rows(mapping, owners_.divide(mapping, (&mapping)[1]));
     size_before_reading_ = size;
     size = process_size();
     resident_after_reading_ = size.resident_bytes;
@@ -127,7 +125,8 @@ void ResidentMemory::report(Changes& changes, const char* kind) {
     ProcessSize size = process_size();
     if (is("snapshot") || is("exit") || (is("tick") && elapsed() >= next_reading_ && is_stale(size))) {
         int64_t rest = options.samples_objects() ? rest_after_mappings_in_production : rest_after_mappings;
-        next_reading_ = paced(rest, [&] { read_mappings(size); });
+        next_reading_ =
+            paced(rest, [&] { read_mappings(size, is("tick") ? repeats_at_tick : repeats_when_asked); });
     }
     // The exit can come from a signal handler that has interrupted malloc.
     if (is("snapshot") || is("closing") ||

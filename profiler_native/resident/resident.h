@@ -29,7 +29,7 @@ private:
     };
 
     bool is_stale(const ProcessSize& size) const;
-    void read_mappings(ProcessSize& size);  // Also brings `size` up to date.
+    void read_mappings(ProcessSize& size, unsigned most_repeats);  // Also brings `size` up to date.
     void add_rows(const KernelMapping& mapping, const Vector<Piece>& pieces);
     void report_rows(bool commits);
 

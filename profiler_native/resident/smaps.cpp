@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "profiler_native/counters/strings.h"
+
 namespace mxt {
 namespace {
 
@@ -18,9 +20,7 @@ void parse_heading(char* line, KernelMapping& mapping) {
     for (int skipped = 0; skipped < 3 && *line; skipped++) line += 1 + strcspn(line + 1, " ");
     mapping.has_file = strtoull(line, &line, 10) != 0;
     line += strspn(line, " ");
-    size_t length = strnlen(line, path_capacity - 1);
-    memcpy(mapping.path, line, length);
-    mapping.path[length] = 0;
+    mapping.path = text_of(intern_string(line));
     mapping.usage = {};
 }
 
@@ -44,15 +44,6 @@ void parse_figure(const char* line, Usage& usage) {
 
 }  // namespace
 
-bool Smaps::open() {
-    text_.clear();
-    position_ = 0;
-    if (!text_.reserve(buffer_bytes)) return false;
-    // Unlike /proc/self, this works after the main thread has ended.
-    file_ = ::open("/proc/thread-self/smaps", O_RDONLY | O_CLOEXEC);
-    return file_ >= 0;
-}
-
 char* Smaps::next_line() {
     for (;;) {
         char* line = text_.begin() + position_;
@@ -63,7 +54,7 @@ char* Smaps::next_line() {
             return line;
         }
         memmove(text_.begin(), line, rest);
-        ssize_t length = read(file_, text_.begin() + rest, buffer_bytes - rest);
+        ssize_t length = ::read(file_, text_.begin() + rest, buffer_bytes - rest);
         if (length <= 0) return nullptr;
         text_.resize(rest + static_cast<size_t>(length));
         position_ = 0;
@@ -83,8 +74,30 @@ bool Smaps::next(KernelMapping& mapping) {
             return true;
         }
     }
-    close(file_);
     return false;
+}
+
+bool Smaps::read_all(unsigned most_repeats) {
+    unsigned repeats = 0;
+    for (KernelMapping mapping; next(mapping);) {
+        size_t before = mappings_.size();
+        while (!mappings_.empty() && mapping.start < mappings_.back().end) mappings_.pop();
+        repeats = mappings_.size() < before ? repeats + 1 : 0;
+        if (repeats > most_repeats || !mappings_.push(mapping)) return false;
+    }
+    return mappings_.push({});
+}
+
+bool Smaps::read(unsigned most_repeats) {
+    text_.clear();
+    position_ = 0;
+    mappings_.clear();
+    // Unlike /proc/self, this works after the main thread has ended.
+    if (!text_.reserve(buffer_bytes) || (file_ = open("/proc/thread-self/smaps", O_RDONLY | O_CLOEXEC)) < 0)
+        return false;
+    bool is_whole = read_all(most_repeats);
+    close(file_);
+    return is_whole;
 }
 
 }  // namespace mxt

@@ -1,4 +1,4 @@
-// Reads /proc/self/smaps, one mapping at a time.
+// Reads /proc/self/smaps.
 #pragma once
 
 #include "shadowstack/mappings.h"
@@ -22,23 +22,28 @@ struct KernelMapping {
     bool avoids_huge_pages;
     bool stays_out_of_dumps;
     Usage usage;
-    char path[path_capacity];
+    const char* path;
 };
 
 class Smaps {
 public:
-    // Returns false if the kernel has no such file.
-    bool open();
+    // Newer kernels go back to a mapping that has grown while they counted its pages, and the thread that
+    // grows it waits for each count. So this gives up, and returns false, after `most_repeats` in a row.
+    bool read(unsigned most_repeats);
 
-    // Returns false, and closes the file, at the end.
-    bool next(KernelMapping& mapping);
+    // In address order. The one at `end()` is blank.
+    const KernelMapping* begin() const { return mappings_.begin(); }
+    const KernelMapping* end() const { return mappings_.end() - 1; }
 
 private:
     char* next_line();
+    bool next(KernelMapping& mapping);
+    bool read_all(unsigned most_repeats);
 
     int file_ = -1;
     OwnedVector<char> text_;
     size_t position_ = 0;
+    OwnedVector<KernelMapping> mappings_;
 };
 
 }  // namespace mxt

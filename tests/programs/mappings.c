@@ -145,11 +145,31 @@ static void* load(const char* name) {
 static void load_plugin(const char* name) { load(name); }
 static void load_again(const char* name) { dlclose(load(name)); }
 
+static void* keep_growing(void* start) {
+    for (char* page = start; page < (char*)start + 100 * MIB; page += 4096) {
+        mprotect(page, 4096, USABLE);
+        *page = 1;
+    }
+    return NULL;
+}
+
+// One large mapping grows all the time that the recorder reads the list, as a leaking heap does.
+static void growing(void) {
+    char* start = mmap(NULL, 300 * MIB, PROT_NONE, ANONYMOUS, -1, 0);
+    mprotect(start, 100 * MIB, USABLE);
+    memset(start, 1, 100 * MIB);
+    pthread_t thread;
+    pthread_create(&thread, NULL, keep_growing, start + 100 * MIB);
+    for (int round = 0; round < 3; round++) mixedtrace_snapshot(NULL);
+    pthread_join(thread, NULL);
+}
+
 int main(int count, char** arguments) {
     const char* name = arguments[1];
     if (!strcmp(name, "ranges")) ranges();
     if (!strcmp(name, "shuffle")) shuffle();
     if (!strcmp(name, "race")) race();
+    if (!strcmp(name, "growing")) growing();
     if (!strcmp(name, "pools")) pool_on_mmap(), pool_on_malloc();
     if (!strcmp(name, "raw"))
         memset((void*)syscall(SYS_mmap, NULL, 30 * MIB, USABLE, ANONYMOUS, -1, 0L), 1, 30 * MIB);
