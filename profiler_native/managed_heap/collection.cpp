@@ -33,6 +33,12 @@ void GenerationMap::sort() {
     }
 }
 
+void GenerationMap::drop_older_than(int generation) {
+    auto is_older = [=](const GenerationRange& range) { return range.generation > generation; };
+    ranges_.shorten(
+        static_cast<size_t>(std::remove_if(ranges_.begin(), ranges_.end(), is_older) - ranges_.begin()));
+}
+
 GenerationMap::Span GenerationMap::span_at(uint64_t address) const {
     const GenerationRange* range = first_ending_after(ranges_.begin(), ranges_.end(), address);
     if (range != ranges_.end() && range->start <= address)
@@ -50,6 +56,8 @@ bool Collection::close(int depth) {
     cursor_ = 0;
     span_ = {};
     is_sorted_ = false;
+    // One fate then covers all the regions between two condemned ones, however large the heap.
+    generations.drop_older_than(depth);
     return complete_;
 }
 
@@ -84,7 +92,7 @@ Collection::Fate Collection::fate_at(uint64_t address) {
     if (address - span_.start >= span_.end - span_.start) span_ = generations.span_at(address);
     return {std::max(span_.start, range == begin ? 0 : range[-1].end),
             std::min(span_.end, range == end ? UINT64_MAX : range->start),
-            condemns(span_) ? Fate::dies : Fate::spared, 0};
+            is_full() || span_.generation >= 0 ? Fate::dies : Fate::spared, 0};
 }
 
 }  // namespace mxt

@@ -23,6 +23,7 @@ public:
     void clear() { ranges_.clear(); }
     void add(const GenerationRange& range);
     void sort();
+    void drop_older_than(int generation);
     Span span_at(uint64_t address) const;
 
 private:
@@ -45,7 +46,7 @@ public:
         bool covers(uint64_t address) const { return address - start < end - start; }
     };
 
-    GenerationMap generations;  // As the collection began.
+    GenerationMap generations;  // As the collection began. Closing it drops those that it spares.
     SpinLock lock;              // Held while adding survivors: server GC's threads report at the same time.
 
     void add_survivors(uint64_t start, uint64_t length, uint64_t destination);
@@ -67,10 +68,6 @@ private:
         uint64_t end;
         int64_t distance;
     };
-
-    bool condemns(const GenerationMap::Span& span) const {
-        return is_full() || (span.generation >= 0 && span.generation <= depth_);
-    }
 
     Vector<Survivors> survivors_;
     bool is_sorted_ = false;

@@ -88,15 +88,23 @@ Chunk* ObjectTable::sift(Collection& collection) {
     std::atomic<Chunk*> moved{nullptr};
     std::atomic<Chunk*>* tail = &moved;
     Fate fate;
+    auto look_up = [&](uint64_t address) {
+        if (MXT_UNLIKELY(!fate.covers(address))) fate = collection.fate_at(address);
+    };
+    auto is_unchanged = [&](const Block& object) {
+        look_up(object.address());
+        return fate.kind != Fate::dies && !fate.distance && !object.is_fresh();
+    };
     for (const Entry& entry : directory_) {
-        if (!fate.covers(entry.start)) fate = collection.fate_at(entry.start);
-        if (fate.kind == Fate::spared && entry.end <= fate.end) {
+        look_up(entry.start);
+        if ((fate.kind == Fate::spared && entry.end <= fate.end) ||
+            std::all_of(entry.chunk->begin(), entry.chunk->end(), is_unchanged)) {
             pass_on(entry);
             continue;
         }
         uint32_t count = 0;
         for (Block object : *entry.chunk) {
-            if (!fate.covers(object.address())) fate = collection.fate_at(object.address());
+            look_up(object.address());
             if (fate.kind == Fate::dies) {
                 counts_.die(object, amount_of(object));
                 continue;

@@ -9,6 +9,7 @@ bool BlockShards::Shard::resize() {
     if (wanted < count + count / 4 + per_page / 2) wanted += per_page;
     auto* fresh = static_cast<Block*>(map_pages(wanted * sizeof(Block), Use::blocks));
     if (!fresh) return false;
+    populate_pages(fresh, wanted * sizeof(Block));
     Block* old = slots;
     uint32_t old_capacity = capacity;
     slots = fresh;
