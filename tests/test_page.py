@@ -243,7 +243,7 @@ def test_deep_and_empty_traces(show):
 def test_the_file_goes_beside_the_trace_and_never_over_it(cli, tmp_path):
     path = service().save(tmp_path)
     before = path.read_bytes()
-    assert "is a trace" in cli("html", path, "-o", path, status=2).stderr
+    assert "is the trace itself" in cli("html", path, "-o", path, status=2).stderr
     assert path.read_bytes() == before
     cli("html", path)
     page = path.with_suffix(".html").read_text()

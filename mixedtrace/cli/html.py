@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from mixedtrace.cli import views
+from mixedtrace.cli.files import replacing
 from mixedtrace.cli.main import say
-from mixedtrace.errors import UsageError
 
 EXAMPLE = """
 mixedtrace html app.mxt
@@ -26,11 +26,9 @@ def run(args: argparse.Namespace) -> int:
     with views.working():
         view = views.expecting_lines(views.open_view(args))
         output = args.output or Path(args.trace.removesuffix(".mxt") + ".html")
-        if output.exists() and any(map(output.samefile, filter(None, (args.trace, args.baseline)))):
-            raise UsageError(f"{output} is a trace that is being read; give -o another file")
         baseline = views.open_view(args, args.baseline) if args.baseline else None
-        page = render.render(document.build(view, baseline))
-    output.write_bytes(page)
+        with replacing(output, filter(None, (args.trace, args.baseline))) as page:
+            page.write(render.render(document.build(view, baseline)))
     views.print_warnings(view.profile)
     say(f"the page is in {output}")
     return 0
