@@ -36,6 +36,9 @@ def test_a_block_is_measured_on_both_heaps(run, dotnet, tmp_path):
         for count in (1000, 10):
             with mixedtrace.Tracker(native=True) as tracker:
                 blocks = [Marshal.AllocHGlobal(123) for _ in range(count)]
+                tracker.pause()
+                Marshal.AllocHGlobal(7777)
+                tracker.resume()
                 tracker.snapshot("half")
                 tracker.label("arrays")
                 arrays = [Array.CreateInstance(Byte, (8 << 20) - 24) for _ in range(3)]

@@ -1,4 +1,4 @@
-"""The recorded call tree as the user thinks of it: async methods as one frame, the runtime folded away."""
+"""The stacks of counters: their frames, the site to blame, and which match a pattern."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, distinct, zeros
-from mixedtrace.query.forest import Ancestry, depths, nearest, path_sums
+from mixedtrace.query.folding import MAX_DEPTH, Folded, with_async_joined, with_runtime_folded
+from mixedtrace.query.forest import Ancestry, nearest
 from mixedtrace.symbols import Category, Symbol, Symbols
-from mixedtrace.symbols.managed import is_state_machine
 from mixedtrace.symbols.modules import Role
-from mixedtrace.trace import FrameKind, Heap, Trace
+from mixedtrace.trace import Heap, Trace
 
-MAX_DEPTH = 1 << 17
 _NESTED_OPERATORS = 3  # The non-throwing new[] calls new[], which calls new.
 RUNTIME = Symbol("<runtime>", Category.RUNTIME, "libcoreclr.so")
 JIT = Symbol("<runtime: JIT>", Category.RUNTIME, "libclrjit.so")
@@ -154,23 +153,12 @@ class Stacks:
     @cached_property
     def _is_second_best(self) -> Mask:
         symbols = self._symbols
-        found: Mask = symbols.is_managed | symbols.is_native & (symbols.role == Role.USER) & ~self._is_host
+        found: Mask = symbols.is_managed | symbols.is_native & (symbols.role == Role.USER) & ~symbols.is_host
         return found
 
     @cached_property
     def _nearest_managed(self) -> Ints:
         return self._nearest(self._symbols.is_managed)
-
-    @cached_property
-    def _is_host(self) -> Mask:
-        """For each frame, whether it lies in the executable of a .NET process."""
-        properties = self._trace.properties
-        host = (
-            properties.get("executable", "").rpartition("/")[2] if "runtime_version" in properties else None
-        )
-        is_host = np.array([name == host for name in self._symbols.module_names])
-        found: Mask = is_host[self._trace.table("frames")["module"]]
-        return found
 
     def _before_allocators(self, counters: Ints, ends: Ints, parent: Ints) -> Ints:
         """Leaves out innermost frames that are only the way to allocate: `new`, in C# and in C++."""
@@ -204,65 +192,10 @@ class Stacks:
             end,
         )
 
-    def _frames_with(self, column: str, test: Callable[[str], bool], among: Mask) -> Mask:
-        strings = self._trace.strings
-        numbers = self._trace.table("frames")[column]
-        passes = np.zeros(len(strings), np.bool_)
-        for number in distinct(numbers[among], len(strings)).tolist():
-            passes[number] = test(strings[number])
-        found: Mask = passes[numbers] & among
-        return found
-
     @cached_property
     def _parent(self) -> Ints:
-        """Makes a state machine the sibling of the method that started it, so that the two merge by name."""
-        parent, frame, frames = self._trace.parents.copy(), self._frame, self._trace.table("frames")
-        if len(parent) > MAX_DEPTH and depths(parent).max() > MAX_DEPTH:
-            raise self._trace.corrupt(f"a stack is more than {MAX_DEPTH} frames deep")
-        managed = frames["kind"] == FrameKind.MANAGED
-        names = self._trace.strings.numbers
-        is_machine = self._frames_with("generated", is_state_machine, managed)
-        is_builder = self._frames_with(
-            "owner",
-            lambda owner: owner.startswith("System.Runtime.CompilerServices."),
-            managed & np.isin(frames["name"], names("Start") + names("MoveNext")),
-        )
-        # The compiler's entry point for an async Main only calls it and waits.
-        is_entry = managed & np.isin(frames["name"], names("<Main>"))
-        if is_entry.any():
-            nodes = np.flatnonzero(is_entry[frame][parent])
-            self._join_callers(parent, nodes, parent[nodes])
-        if is_machine.any():
-            nodes = np.flatnonzero(is_machine[frame])
-            callers = nearest(parent, ~is_builder[frame])[parent[nodes]]
-            started = ~is_machine[frame[callers]]  # Otherwise it is recursion.
-            self._join_callers(parent, nodes[started], callers[started])
-        return parent
-
-    def _join_callers(self, parent: Ints, nodes: Ints, callers: Ints) -> None:
-        managed = self._symbols.is_managed[self._frame[callers]]
-        nodes, callers = nodes[managed], callers[managed]
-        same = self._symbols.of_frames(self._frame[nodes]) == self._symbols.of_frames(self._frame[callers])
-        parent[nodes[same]] = parent[callers[same]]
+        return with_async_joined(self._trace, self._symbols)
 
     @cached_property
-    def _folded(self) -> tuple[Ints, Ints | None, Mask | None]:
-        """Parents for reports, the node that stands in for each, and whether each is under the JIT."""
-        symbols, frame, parent = self._symbols, self._frame, self._parent
-        if not symbols.is_runtime.any():
-            return parent, None, None
-        stand_in = nearest(parent, ~symbols.is_stub[frame])
-        parent = stand_in[parent]
-        is_runtime = symbols.is_runtime[frame]
-        outside = nearest(parent, ~is_runtime)
-        in_jit = nearest(parent, (symbols.is_runtime & (symbols.role == Role.JIT))[frame]) > outside
-
-        # A thread that C code started keeps its native frames; one that the runtime started does not.
-        starts_threads = (
-            symbols.is_runtime | (symbols.role == Role.SYSTEM) & symbols.is_native | self._is_host
-        )
-        foreign = path_sums(parent, ((symbols.is_native | symbols.is_managed) & ~starts_threads)[frame]) > 0
-        first_managed = symbols.is_managed[frame] & is_runtime[parent] & ~foreign[parent]
-        parent = np.where(is_runtime, outside, parent)
-        parent[first_managed] = 0
-        return parent, stand_in, in_jit
+    def _folded(self) -> Folded:
+        return with_runtime_folded(self._trace, self._symbols, self._parent)

@@ -104,6 +104,18 @@ class Symbols:
         return symbol.module in self._user_modules and not symbol.name.startswith("<")
 
     @cached_property
+    def is_host(self) -> Mask:
+        """For each frame, whether it lies in the executable of a .NET process."""
+        properties = self.trace.properties
+        host = (
+            properties.get("executable", "").rpartition("/")[2] if "runtime_version" in properties else None
+        )
+        found: Mask = np.array([name == host for name in self.module_names])[
+            self.trace.table("frames")["module"]
+        ]
+        return found
+
+    @cached_property
     def sources(self) -> "Sources":
         from mixedtrace.symbols.sources import Sources
 

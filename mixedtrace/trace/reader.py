@@ -85,10 +85,6 @@ class Trace:
         """The `errno` value that stopped the recorder from writing, or 0."""
         return self._file.write_error
 
-    @property
-    def table_names(self) -> list[str]:
-        return [name for name in self._file.tables if name != "strings"]
-
     def corrupt(self, reason: str) -> TraceError:
         return self._file.corrupt(reason)
 

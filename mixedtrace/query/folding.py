@@ -1,0 +1,84 @@
+"""The recorded call tree as the user thinks of it: async methods as one frame, the runtime folded away."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, Mask, distinct
+from mixedtrace.query.forest import depths, nearest, path_sums
+from mixedtrace.symbols import Symbols
+from mixedtrace.symbols.managed import is_state_machine
+from mixedtrace.symbols.modules import Role
+from mixedtrace.trace import FrameKind, Trace
+
+MAX_DEPTH = 1 << 17
+
+
+class Folded(NamedTuple):
+    """For each node. The last two are None if the trace has no frames of the runtime's."""
+
+    parent: Ints
+    stand_in: Ints | None  # Itself, or for a stub the node above it.
+    in_jit: Mask | None
+
+
+def with_async_joined(trace: Trace, symbols: Symbols) -> Ints:
+    """Parents that make a state machine the sibling of the method that started it, so that the two merge."""
+    parent, frame, frames = trace.parents.copy(), trace.table("nodes")["frame"], trace.table("frames")
+    if len(parent) > MAX_DEPTH and depths(parent).max() > MAX_DEPTH:
+        raise trace.corrupt(f"a stack is more than {MAX_DEPTH} frames deep")
+
+    def join(nodes: Ints, callers: Ints) -> None:
+        managed = symbols.is_managed[frame[callers]]
+        nodes, callers = nodes[managed], callers[managed]
+        same = symbols.of_frames(frame[nodes]) == symbols.of_frames(frame[callers])
+        parent[nodes[same]] = parent[callers[same]]
+
+    is_method, names = frames["kind"] == FrameKind.MANAGED, trace.strings.numbers
+    is_machine = _frames_with(trace, "generated", is_state_machine, is_method)
+    is_builder = _frames_with(
+        trace,
+        "owner",
+        lambda owner: owner.startswith("System.Runtime.CompilerServices."),
+        is_method & np.isin(frames["name"], names("Start") + names("MoveNext")),
+    )
+    # The compiler's entry point for an async Main only calls it and waits.
+    is_entry = is_method & np.isin(frames["name"], names("<Main>"))
+    if is_entry.any():
+        nodes = np.flatnonzero(is_entry[frame][parent])
+        join(nodes, parent[nodes])
+    if is_machine.any():
+        nodes = np.flatnonzero(is_machine[frame])
+        callers = nearest(parent, ~is_builder[frame])[parent[nodes]]
+        started = ~is_machine[frame[callers]]  # Otherwise it is recursion.
+        join(nodes[started], callers[started])
+    return parent
+
+
+def with_runtime_folded(trace: Trace, symbols: Symbols, parent: Ints) -> Folded:
+    if not symbols.is_runtime.any():
+        return Folded(parent, None, None)
+    frame = trace.table("nodes")["frame"]
+    stand_in = nearest(parent, ~symbols.is_stub[frame])
+    parent = stand_in[parent]
+    is_runtime = symbols.is_runtime[frame]
+    outside = nearest(parent, ~is_runtime)
+    in_jit = nearest(parent, (symbols.is_runtime & (symbols.role == Role.JIT))[frame]) > outside
+
+    # A thread that C code started keeps its native frames; one that the runtime started does not.
+    starts_threads = symbols.is_runtime | (symbols.role == Role.SYSTEM) & symbols.is_native | symbols.is_host
+    foreign = path_sums(parent, ((symbols.is_native | symbols.is_managed) & ~starts_threads)[frame]) > 0
+    first_managed = symbols.is_managed[frame] & is_runtime[parent] & ~foreign[parent]
+    parent = np.where(is_runtime, outside, parent)
+    parent[first_managed] = 0
+    return Folded(parent, stand_in, in_jit)
+
+
+def _frames_with(trace: Trace, column: str, test: Callable[[str], bool], among: Mask) -> Mask:
+    numbers = trace.table("frames")[column]
+    passes = np.zeros(len(trace.strings), np.bool_)
+    for number in distinct(numbers[among], len(passes)).tolist():
+        passes[number] = test(trace.strings[number])
+    found: Mask = passes[numbers] & among
+    return found
