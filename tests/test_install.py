@@ -15,7 +15,8 @@ TOOLS = Path(sys.executable).parent
 @pytest.mark.timeout(1200)
 def test_a_wheel_built_from_a_git_url_traces_a_program(run, program, tmp_path):
     def without_build_output(folder, names):
-        return [name for name in names if (name.startswith(".") and name != ".gitignore") or name == "build"]
+        hidden = [name for name in names if name.startswith(".") and name != ".gitignore"]
+        return [*hidden, "build", "__pycache__"]  # Other tests change these meanwhile.
 
     # A fresh repository holds uncommitted work too, and leaves out what git ignores.
     source = shutil.copytree(CHECKOUT, tmp_path / "source", ignore=without_build_output)
