@@ -35,6 +35,9 @@ add_compile_options(
 if(NOT MIXEDTRACE_CPU STREQUAL arm)
   add_compile_options(-fno-plt)
 endif()
+if(MIXEDTRACE_CPU STREQUAL x86_64)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-mprfchw>) # Processors without it ignore the instruction.
+endif()
 if(MIXEDTRACE_WERROR)
   add_compile_options(-Werror)
 endif()

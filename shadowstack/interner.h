@@ -65,7 +65,7 @@ private:
 
     // A program repeats itself, so the values that were made next are likely to be wanted next.
     MXT_INLINE static Id found(const Cell& cell, uint32_t index) {
-        prefetch_after(&cell);
+        prefetch_after<for_reading>(&cell);
         return Id{index};
     }
 

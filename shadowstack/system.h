@@ -80,10 +80,14 @@ private:
     SpinLock& lock_;
 };
 
-// For memory that is used in order. The address may be past its end.
+enum Access { for_reading, for_writing };
+
+// For memory that is used in order. What is fetched may be past its end.
+template <Access access>
 MXT_INLINE void prefetch_after(const void* address) {
-    constexpr uintptr_t bytes_ahead = 384;
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes_ahead));
+    constexpr uintptr_t bytes_ahead = 512;
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes_ahead),
+                       access);
 }
 
 // The high bits are the best mixed.

@@ -19,7 +19,7 @@ public:
     MXT_INLINE void append_in_room(const Block& object) {
         uint32_t count = Chunk::capacity - room_--;
         tail_->blocks[count] = object;
-        prefetch_after(&tail_->blocks[count]);
+        prefetch_after<for_writing>(&tail_->blocks[count]);  // The writer's core has had these lines last.
         tail_->count.store(count + 1, release);
     }
 

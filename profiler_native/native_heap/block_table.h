@@ -13,6 +13,11 @@ class BlockTable {
 public:
     using Put = BlockShards::Put;
 
+    // The slot may be in the cache of the core that had this address last.
+    MXT_INLINE void prefetch(uint64_t address) {
+        __builtin_prefetch(&slots_[index_of(address)], for_writing);
+    }
+
     // If the address is taken already, `old` gets the block that had it.
     MXT_INLINE Put put(const Block& block, Block& old) {
         size_t index = index_of(block.address());

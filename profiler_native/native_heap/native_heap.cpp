@@ -100,6 +100,7 @@ void count_allocation(const void* address, size_t size, uintptr_t caller, const 
     state->last_malloc = 0;
     if (MXT_UNLIKELY(state->paused)) return;
 
+    blocks.prefetch(number_of(address));
     NodeId node = MXT_UNLIKELY(state->unwinding) ? locate_while_unwinding(*state, from) : state->locate(from);
     CounterId counter = state->counter_for(Heap::native, context, node, caller, size, from, [=] {
         return static_cast<uint32_t>(frames[code_frame(caller)].module);
@@ -114,6 +115,9 @@ void count_allocation(const void* address, size_t size, uintptr_t caller, const 
 
 void count_free(const void* address) {
     if (MXT_UNLIKELY(!recording.active.load(relaxed) || is_reentered())) return;
+    // If another thread has had the block, its line and ours then come across together.
+    blocks.prefetch(number_of(address));
+    __builtin_prefetch(address, for_writing);
     Counting counting;
     Block block;
     if (blocks.take(number_of(address), block)) release_block(current_thread_state(), block);
