@@ -1,17 +1,13 @@
 """The time of the commands and functions that start or steer a recording, with Python's start-up."""
 
-import contextlib
-import os
-import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from benchmarks.markdown import print_table
-from benchmarks.measure import MIXEDTRACE, cost, fresh_trace, median_cost
+from benchmarks.measure import MIXEDTRACE, cost, fresh_trace, median_cost, running
 from benchmarks.tracers import recorder_variables
 from benchmarks.workloads import WORKLOADS, many_stacks
-from devtools.dotnet import every_runtime
 
 _STACKS = {"small": 100, "large": 200_000}
 _PROGRAMS = {"small": "hello", "large": "csc"}
@@ -22,19 +18,6 @@ pythonnet.load("coreclr", runtime_version=sys.argv[1])
 from System.Runtime.InteropServices import Marshal
 """
 _CALLS = "[Marshal.AllocHGlobal(100) for _ in range(int(sys.argv[2]))]"
-
-
-@contextlib.contextmanager
-def _running(command: Sequence[str], variables: Mapping[str, str]) -> Iterator[str]:
-    """Yields the PID once the program is ready."""
-    environment = {**os.environ, **every_runtime().environment, **variables}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
-        try:
-            assert process.stdout
-            process.stdout.readline()
-            yield str(process.pid)
-        finally:
-            process.kill()
 
 
 def _commands(size: str, runtime: int) -> Iterator[tuple[str, list[str]]]:
@@ -51,10 +34,10 @@ def _commands(size: str, runtime: int) -> Iterator[tuple[str, list[str]]]:
     yield "`doctor`", [*MIXEDTRACE, "doctor", "--", *program]
 
     endless = many_stacks(_STACKS[size], 10**6, runtime)
-    with _running(endless, {}) as pid:
-        yield "`attach --duration 0.1`", [*MIXEDTRACE, "attach", pid, "--duration=0.1", *output]
-    with _running(endless, recorder_variables(fresh_trace("ctl", size))) as pid:
-        yield from ((f"`ctl {verb}`", [*MIXEDTRACE, "ctl", pid, verb]) for verb in _VERBS)
+    with running(endless, {}) as (pid, _):
+        yield "`attach --duration 0.1`", [*MIXEDTRACE, "attach", str(pid), "--duration=0.1", *output]
+    with running(endless, recorder_variables(fresh_trace("ctl", size))) as (pid, _):
+        yield from ((f"`ctl {verb}`", [*MIXEDTRACE, "ctl", str(pid), verb]) for verb in _VERBS)
 
     arguments = [f"{runtime}.0", str(_STACKS[size])]
     yield "Calls through pythonnet, untraced", [*python, _TRACKER + _CALLS, *arguments]

@@ -1,9 +1,11 @@
 """Times commands."""
 
+import contextlib
+import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import median, median_low
 from typing import NamedTuple
@@ -38,6 +40,18 @@ def cost(command: Sequence[str], variables: Mapping[str, str] | None = None) -> 
 def median_cost(run: Callable[[], Cost], runs: int) -> Cost:
     costs = [run() for _ in range(runs)]
     return Cost(median(c.seconds for c in costs), median_low(c.memory for c in costs))
+
+
+@contextlib.contextmanager
+def running(command: Sequence[str], variables: Mapping[str, str]) -> Iterator[tuple[int, str]]:
+    """Yields the PID and the first line of output, by which the program says that it is ready."""
+    environment = {**os.environ, **every_runtime().environment, **variables}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout
+            yield process.pid, process.stdout.readline().strip()
+        finally:
+            process.terminate()
 
 
 def fresh_trace(tracer: str, workload: str) -> Path:

@@ -1,18 +1,15 @@
 """The throughput of the sample ASP.NET Core service under wrk, on loopback."""
 
 import contextlib
-import os
 import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
 from statistics import median
 
 from benchmarks.markdown import print_table
-from benchmarks.measure import fresh_trace
+from benchmarks.measure import fresh_trace, running
 from benchmarks.tracers import TRACERS, NotInstalled
-from devtools.dotnet import every_runtime
 from devtools.paths import CHECKOUT
 from devtools.programs import Program, build
 from mixedtrace.control.attachment import attached, load_recorder
@@ -47,27 +44,17 @@ def requests_per_second(output: str) -> float:
     return float(rate[1])
 
 
-@contextlib.contextmanager
-def _serving(variables: Mapping[str, str]) -> Iterator[tuple[Process, str]]:
-    environment = {**os.environ, **every_runtime().environment, **variables}
-    with subprocess.Popen(service().command(), env=environment, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            yield Process(server.pid), server.stdout.readline().strip()
-        finally:
-            server.terminate()
-
-
 def _throughput(row: str | None, seconds: int) -> float:
     trace = fresh_trace(row or "untraced", "service")
     variables = TRACERS[row].variables(trace) if row in TRACERS else {}
-    with _serving(variables) as (process, address), contextlib.ExitStack() as recording:
+    with running(service().command(), variables) as (pid, address), contextlib.ExitStack() as recording:
 
         def load() -> float:
             return requests_per_second(subprocess.check_output(load_command(address, seconds), text=True))
 
         load()  # Until the hot code has been compiled again.
         if row in ("attach", "detached"):
+            process = Process(pid)
             load_recorder(process)
             recording.enter_context(attached(process, trace, {}, force=False))
         if row == "detached":
