@@ -76,7 +76,7 @@ def test_leaks_are_found_in_a_launched_service(tmp_path):
     ):
         requests = serve_between_snapshots(server.pid, address)
     assert_both_leaks_lead(path, requests)
-    leaks = mixedtrace.load(path).select(focus="Remember|Verify")
+    leaks = mixedtrace.load(path).select(focus=r"^Service\.(AuditLog\.Remember|Signer\.Verify)$")
     assert leaks.at.name == "stop"
     assert leaks.select(label=("order",)).total == leaks.total > requests * NATIVE_BYTES
 
