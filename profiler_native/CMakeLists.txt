@@ -1,6 +1,5 @@
 # The parts that neither interpose nor talk to a runtime also serve the unit tests.
-file(GLOB core_sources CONFIGURE_DEPENDS counters/*.cpp managed_heap/*.cpp)
-list(APPEND core_sources native_heap/block_shards.cpp native_heap/tallies.cpp writer/deflate.cpp)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS model/*.cpp format/*.cpp heaps/*.cpp)
 add_library(recorder_core STATIC ${core_sources})
 target_link_libraries(recorder_core PUBLIC shadowstack)
 
@@ -9,8 +8,7 @@ if(MIXEDTRACE_TESTS)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
-list(FILTER sources EXCLUDE REGEX "^(counters|managed_heap|tests)/|/(block_shards|tallies|deflate)\\.cpp")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS capture/*.cpp coreclr/*.cpp resident/*.cpp session/*.cpp)
 add_library(mixedtrace SHARED ${sources})
 target_link_libraries(mixedtrace PRIVATE recorder_core dl pthread)
 # Linking as C leaves the C++ runtime out, and `defs` proves that nothing needs it. Lazy binding could

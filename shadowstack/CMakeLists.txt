@@ -1,6 +1,7 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp unwind/*.cpp arch/${MIXEDTRACE_CPU}/*.cpp arch/${MIXEDTRACE_CPU}/*.S)
-if(NOT MIXEDTRACE_CPU STREQUAL x86_64)
-  list(APPEND sources arch/xdata.cpp)
+file(GLOB sources CONFIGURE_DEPENDS
+  *.cpp base/*.cpp clr_internals/*.cpp tree/*.cpp unwind/*.cpp unwind/${MIXEDTRACE_CPU}/*.cpp arch/${MIXEDTRACE_CPU}/*.S)
+if(MIXEDTRACE_CPU STREQUAL x86_64)
+  list(FILTER sources EXCLUDE REGEX "/xdata\\.cpp")
 endif()
 add_library(shadowstack STATIC ${sources})
 # Packing the walk's registers into vectors lengthens each step.

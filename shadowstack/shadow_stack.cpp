@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "shadowstack/call_sites.h"
-#include "shadowstack/thread_slots.h"
+#include "shadowstack/base/thread_slots.h"
+#include "shadowstack/tree/call_sites.h"
 
 namespace mxt {
 

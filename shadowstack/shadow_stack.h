@@ -1,8 +1,8 @@
 // The managed methods running on each thread, kept by the enter and leave hooks in arch/.
 #pragma once
 
-#include "shadowstack/arch.h"
-#include "shadowstack/call_tree.h"
+#include "shadowstack/arch/registers.h"
+#include "shadowstack/tree/call_tree.h"
 
 namespace mxt {
 

@@ -1,7 +1,7 @@
 // Finds a thread's stack by unwinding it. Everything here is safe inside malloc.
 #pragma once
 
-#include "shadowstack/arch.h"
+#include "shadowstack/arch/registers.h"
 #include "shadowstack/shadow_stack.h"
 #include "shadowstack/unwind/last_walk.h"
 #include "shadowstack/unwind/shortcuts.h"

@@ -1,4 +1,4 @@
-"""The client of the recorder's control channel, which profiler_native/control/channel.h describes."""
+"""The client of the recorder's control channel, which profiler_native/session/channel.h describes."""
 
 import contextlib
 import errno

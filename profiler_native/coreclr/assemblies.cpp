@@ -6,7 +6,7 @@
 #include <iterator>
 
 #include "profiler_native/coreclr/pe_image.h"
-#include "profiler_native/session/facts.h"
+#include "profiler_native/model/facts.h"
 #include "shadowstack/walker.h"
 
 namespace mxt {

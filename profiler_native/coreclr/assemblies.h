@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profiler_native/coreclr/com.h"
-#include "profiler_native/counters/strings.h"
+#include "shadowstack/base/strings.h"
 
 namespace mxt {
 

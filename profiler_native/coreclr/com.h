@@ -2,7 +2,7 @@
 // Signatures: corprof.idl and cor.h in dotnet/runtime.
 #pragma once
 
-#include "shadowstack/system.h"
+#include "shadowstack/base/system.h"
 
 namespace mxt {
 

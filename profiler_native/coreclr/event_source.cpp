@@ -1,7 +1,7 @@
 #include "profiler_native/coreclr/event_source.h"
 
-#include "profiler_native/counters/strings.h"
-#include "shadowstack/peek.h"
+#include "shadowstack/base/peek.h"
+#include "shadowstack/base/strings.h"
 
 namespace mxt {
 namespace {

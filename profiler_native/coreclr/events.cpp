@@ -6,11 +6,11 @@
 
 #include "profiler_native/coreclr/event_source.h"
 #include "profiler_native/coreclr/gc_events.h"
+#include "profiler_native/coreclr/heap_graph/heap_graph.h"
 #include "profiler_native/coreclr/names.h"
+#include "profiler_native/coreclr/runtime_walk.h"
 #include "profiler_native/coreclr/sampled_allocations.h"
-#include "profiler_native/coreclr/snapshots.h"
-#include "profiler_native/heap_graph/heap_graph.h"
-#include "profiler_native/session/options.h"
+#include "profiler_native/model/options.h"
 #include "profiler_native/session/session.h"
 
 namespace mxt {
@@ -63,7 +63,7 @@ bool is_exiting() {
 }
 
 uint64_t attached_session;
-Progress session_changes;
+FutexCounter session_changes;
 
 // In a running program, starting or stopping a session runs managed code. That thread needs the runtime's
 // signals, and is no good for most profiler calls afterwards.

@@ -1,12 +1,12 @@
 #include "profiler_native/coreclr/exceptions.h"
 
-#include "profiler_native/threads/thread_state.h"
+#include "profiler_native/capture/thread_state.h"
 
 namespace mxt {
 namespace {
 
 void mark(bool unwinding) {
-    Counting counting;
+    ReentryGuard guard;
     if (ThreadState* state = current_thread_state()) {
         state->exception_seen = true;
         state->unwinding = unwinding;
@@ -21,7 +21,7 @@ void note_unwinding() { mark(true); }
 
 void note_filter_entered(RuntimeId function) {
     note_exception_thrown();
-    Counting counting;
+    ReentryGuard guard;
     mxt_shadow_stack.enter_filter(method_frame(function));
 }
 

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "profiler_native/control/signals.h"
+#include "profiler_native/coreclr/heap_graph/heap_graph.h"
 #include "profiler_native/coreclr/sampled_allocations.h"
-#include "profiler_native/counters/losses.h"
-#include "profiler_native/heap_graph/heap_graph.h"
-#include "profiler_native/managed_heap/managed_heap.h"
-#include "profiler_native/session/options.h"
-#include "profiler_native/threads/own_thread.h"
-#include "profiler_native/threads/recording.h"
-#include "profiler_native/writer/writer.h"
+#include "profiler_native/heaps/managed/managed_heap.h"
+#include "profiler_native/model/losses.h"
+#include "profiler_native/model/options.h"
+#include "profiler_native/model/own_thread.h"
+#include "profiler_native/model/switches.h"
+#include "profiler_native/session/signals.h"
+#include "profiler_native/session/writer.h"
 
 // A blocking collection sends: start, ranges, end, restart, all in one pause. A background collection sends
 // its ranges in a pause of their own, and its end at any time after. The start event's type field is no
@@ -82,8 +82,8 @@ void apply(uint32_t depth, bool is_background = false) {
     collections[generation].fetch_add(1, relaxed);
 }
 
-Progress collections_asked;
-Progress collections_done;
+FutexCounter collections_asked;
+FutexCounter collections_done;
 std::atomic<Result> collection_result{ok};
 std::atomic<bool> wants_graph{false};
 
@@ -100,7 +100,7 @@ constexpr OwnThread collector_thread{"mixedtrace gc", [] {
 void note_collection_started() {
     if (awaits_start_event.exchange(true)) {
         // Before .NET 10, SIGTERM stops the events unannounced, and the program's exit handlers run on.
-        has_been_asked_to_stop() ? stop_recording() : count_loss(Loss::collections_not_followed);
+        has_been_asked_to_stop() ? switch_off() : count_loss(Loss::collections_not_followed);
     }
     read_generations(collection.generations);
 }

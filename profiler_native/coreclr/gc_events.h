@@ -3,8 +3,8 @@
 #pragma once
 
 #include "profiler_native/coreclr/events.h"
-#include "profiler_native/counters/measures.h"
-#include "profiler_native/threads/own_thread.h"
+#include "profiler_native/model/measures.h"
+#include "profiler_native/model/own_thread.h"
 
 namespace mxt {
 

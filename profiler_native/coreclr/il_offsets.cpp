@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "profiler_native/coreclr/assemblies.h"
-#include "shadowstack/vector.h"
+#include "shadowstack/base/vector.h"
 
 namespace mxt {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "profiler_native/coreclr/il_offsets.h"
-#include "profiler_native/counters/losses.h"
-#include "profiler_native/threads/own_thread.h"
-#include "profiler_native/threads/recording.h"
+#include "profiler_native/model/losses.h"
+#include "profiler_native/model/own_thread.h"
+#include "profiler_native/model/switches.h"
 
 namespace mxt {
 

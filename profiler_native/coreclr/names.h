@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profiler_native/coreclr/spelling.h"
-#include "shadowstack/frames.h"
+#include "shadowstack/tree/frames.h"
 
 namespace mxt {
 

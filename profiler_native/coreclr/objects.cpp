@@ -1,10 +1,10 @@
 #include "profiler_native/coreclr/objects.h"
 
 #include "profiler_native/coreclr/names.h"
-#include "profiler_native/coreclr/snapshots.h"
-#include "profiler_native/counters/losses.h"
-#include "profiler_native/managed_heap/managed_heap.h"
-#include "profiler_native/session/options.h"
+#include "profiler_native/coreclr/runtime_walk.h"
+#include "profiler_native/heaps/managed/managed_heap.h"
+#include "profiler_native/model/losses.h"
+#include "profiler_native/model/options.h"
 
 namespace mxt {
 namespace {
@@ -44,7 +44,7 @@ MXT_NOINLINE uint32_t find_type(RuntimeId object, RuntimeId type) {
 
 MXT_NOINLINE Result log_object(RuntimeId object, RuntimeId type) {
     // Objects are followed to the very end: the last collection must be able to tell reused addresses.
-    Counting counting;
+    ReentryGuard guard;
     ThreadState* state = current_thread_state();
     if (MXT_UNLIKELY(!state || (!state->log && !(state->log = managed_heap.add_log())))) {
         count_loss(Loss::objects_past_memory_cap);
@@ -54,7 +54,7 @@ MXT_NOINLINE Result log_object(RuntimeId object, RuntimeId type) {
                                                                    : size_from_runtime(object);
 
     CounterId counter{};
-    if (MXT_LIKELY(!state->paused && recording.active.load(relaxed))) {
+    if (MXT_LIKELY(!state->paused && switches.active.load(relaxed))) {
         Registers from = caller_registers();
         NodeId node = MXT_UNLIKELY(state->exception_seen) ? locate_after_exception(*state, from)
                                                           : state->locate_object(from);
@@ -80,7 +80,7 @@ MXT_INLINE bool log_usual_object(ThreadState& state, RuntimeId object, RuntimeId
                      object != state.next_object || !trusts_method_tables.load(relaxed))) {
         return false;
     }
-    Counting counting;
+    ReentryGuard guard;
     NodeId node = mxt_shadow_stack.node();
     uint64_t size = size_from_method_table(object, type);
     RecentCounter::Key key(type, node, state.object_context, size);

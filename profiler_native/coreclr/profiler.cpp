@@ -2,11 +2,11 @@
 
 #include "profiler_native/coreclr/assemblies.h"
 #include "profiler_native/coreclr/events.h"
-#include "profiler_native/heap_graph/heap_graph.h"
-#include "profiler_native/session/facts.h"
-#include "profiler_native/session/options.h"
+#include "profiler_native/coreclr/heap_graph/heap_graph.h"
+#include "profiler_native/model/facts.h"
+#include "profiler_native/model/options.h"
+#include "profiler_native/model/switches.h"
 #include "profiler_native/session/session.h"
-#include "profiler_native/threads/recording.h"
 #include "shadowstack/shadow_stack.h"
 #include "shadowstack/unwind/stepper.h"
 

@@ -1,11 +1,11 @@
 #include "profiler_native/coreclr/sampled_allocations.h"
 
+#include "profiler_native/capture/thread_state.h"
 #include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/coreclr/names.h"
-#include "profiler_native/counters/losses.h"
-#include "profiler_native/managed_heap/sampled_objects.h"
-#include "profiler_native/session/facts.h"
-#include "profiler_native/threads/thread_state.h"
+#include "profiler_native/heaps/managed/sampled_objects.h"
+#include "profiler_native/model/facts.h"
+#include "profiler_native/model/losses.h"
 
 namespace mxt {
 namespace {
@@ -107,7 +107,7 @@ bool locate_by_ranges(const Sample& sample, uint64_t& address) {
 }
 
 CounterId counter_for(const Allocation& allocation, const Registers& from) {
-    Counting counting;
+    ReentryGuard guard;
     ThreadState* state = current_thread_state();
     if (!state) count_loss(Loss::objects_past_memory_cap);
     if (!state || state->paused) return {};
@@ -135,7 +135,7 @@ EventProvider sampling_events(const char16_t* provider_name) {
 
 bool handle_sample_event(uint32_t id, Payload payload) {
     if (id != sample_event || !id) return false;
-    if (!recording.active.load(relaxed) || this_thread.untracked) return true;
+    if (!switches.active.load(relaxed) || this_thread.untracked) return true;
     Allocation allocation = id == allocation_sampled ? read_sampled(payload) : read_tick(payload);
     if (!allocation.object || !allocation.type || !allocation.size || allocation.size > Block::max_size) {
         count_loss(Loss::unreadable_samples);

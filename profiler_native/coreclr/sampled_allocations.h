@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profiler_native/coreclr/events.h"
-#include "profiler_native/managed_heap/collection.h"
+#include "profiler_native/heaps/managed/collection.h"
 
 namespace mxt {
 

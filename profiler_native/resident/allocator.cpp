@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "profiler_native/threads/recording.h"
+#include "profiler_native/model/switches.h"
 
 namespace mxt {
 namespace {

@@ -1,7 +1,7 @@
 // What the program's allocator says of itself.
 #pragma once
 
-#include "profiler_native/counters/measures.h"
+#include "profiler_native/model/measures.h"
 
 namespace mxt {
 

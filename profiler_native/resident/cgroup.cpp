@@ -1,7 +1,7 @@
 #include "profiler_native/resident/cgroup.h"
 
-#include "profiler_native/counters/strings.h"
-#include "profiler_native/session/proc.h"
+#include "shadowstack/base/proc.h"
+#include "shadowstack/base/strings.h"
 
 namespace mxt {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "profiler_native/capture/mappings/libraries.h"
+#include "profiler_native/capture/mappings/mapped_heap.h"
 #include "profiler_native/coreclr/com.h"
-#include "profiler_native/mapped_heap/libraries.h"
-#include "profiler_native/mapped_heap/mapped_heap.h"
 #include "profiler_native/resident/allocator.h"
-#include "shadowstack/peek.h"
+#include "shadowstack/base/peek.h"
 
 // Where this library's zeroed data ends.
 extern "C" __attribute__((visibility("hidden"))) char _end[];

@@ -2,9 +2,9 @@
 // mapping can hold a library's zeroed data, a large malloc block and a thread's stack.
 #pragma once
 
-#include "profiler_native/counters/strings.h"
-#include "profiler_native/mapped_heap/range_table.h"
+#include "profiler_native/heaps/mapped/range_table.h"
 #include "profiler_native/resident/smaps.h"
+#include "shadowstack/base/strings.h"
 
 namespace mxt {
 

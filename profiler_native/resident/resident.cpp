@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "profiler_native/mapped_heap/mapped_heap.h"
-#include "profiler_native/session/options.h"
-#include "profiler_native/threads/own_thread.h"
-#include "profiler_native/threads/recording.h"
+#include "profiler_native/capture/mappings/mapped_heap.h"
+#include "profiler_native/model/options.h"
+#include "profiler_native/model/own_thread.h"
+#include "profiler_native/model/switches.h"
 
 namespace mxt {
 namespace {
@@ -130,7 +130,7 @@ void ResidentMemory::report(Changes& changes, const char* kind) {
     }
     // The exit can come from a signal handler that has interrupted malloc.
     if (is("snapshot") || is("closing") ||
-        (recording.active.load(relaxed) && elapsed() >= next_allocator_reading_)) {
+        (switches.active.load(relaxed) && elapsed() >= next_allocator_reading_)) {
         next_allocator_reading_ = paced(rest_after_allocator, [&] { read_allocator(allocator_); });
     }
 

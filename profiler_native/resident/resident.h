@@ -1,11 +1,11 @@
 // Reports where the resident memory is, as often as that is cheap.
 #pragma once
 
+#include "profiler_native/format/table.h"
 #include "profiler_native/resident/allocator.h"
 #include "profiler_native/resident/cgroup.h"
 #include "profiler_native/resident/owners.h"
-#include "profiler_native/session/proc.h"
-#include "profiler_native/writer/table.h"
+#include "shadowstack/base/proc.h"
 
 namespace mxt {
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "profiler_native/counters/strings.h"
+#include "shadowstack/base/strings.h"
 
 namespace mxt {
 namespace {

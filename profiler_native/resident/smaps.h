@@ -1,8 +1,8 @@
 // Reads /proc/self/smaps.
 #pragma once
 
-#include "shadowstack/mappings.h"
-#include "shadowstack/vector.h"
+#include "shadowstack/base/mappings.h"
+#include "shadowstack/base/vector.h"
 
 namespace mxt {
 

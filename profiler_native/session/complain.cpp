@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <sys/stat.h>
 
-#include "profiler_native/counters/strings.h"
+#include "shadowstack/base/strings.h"
 
 namespace mxt {
 namespace {

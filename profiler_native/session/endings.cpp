@@ -8,10 +8,10 @@
 
 #include <algorithm>
 
-#include "profiler_native/session/facts.h"
+#include "profiler_native/model/facts.h"
+#include "profiler_native/model/own_thread.h"
+#include "profiler_native/model/switches.h"
 #include "profiler_native/session/session.h"
-#include "profiler_native/threads/own_thread.h"
-#include "profiler_native/threads/recording.h"
 
 namespace mxt {
 namespace {
@@ -38,7 +38,7 @@ bool poll_until(Condition holds, uint64_t microseconds) {
     uint64_t start = clock_microseconds();
     while (!holds()) {
         if (clock_microseconds() - start > microseconds) return false;
-        Progress().wait_for(1, one_second / 100);
+        FutexCounter().wait_for(1, one_second / 100);
     }
     return true;
 }

@@ -1,7 +1,7 @@
 // Why a runtime would not load the profiler.
 #pragma once
 
-#include "profiler_native/counters/strings.h"
+#include "shadowstack/base/strings.h"
 
 namespace mxt {
 

@@ -6,8 +6,8 @@
 
 #include <initializer_list>
 
-#include "profiler_native/counters/strings.h"
-#include "profiler_native/session/proc.h"
+#include "shadowstack/base/proc.h"
+#include "shadowstack/base/strings.h"
 
 namespace mxt {
 namespace {

@@ -4,19 +4,19 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "profiler_native/control/control.h"
-#include "profiler_native/control/signals.h"
-#include "profiler_native/counters/measures.h"
-#include "profiler_native/interposer/next_allocator.h"
-#include "profiler_native/native_heap/native_heap.h"
+#include "profiler_native/capture/interposer/next_allocator.h"
+#include "profiler_native/capture/native_blocks.h"
+#include "profiler_native/model/facts.h"
+#include "profiler_native/model/measures.h"
+#include "profiler_native/model/options.h"
+#include "profiler_native/model/switches.h"
 #include "profiler_native/session/complain.h"
+#include "profiler_native/session/control.h"
 #include "profiler_native/session/endings.h"
-#include "profiler_native/session/facts.h"
 #include "profiler_native/session/obstacles.h"
-#include "profiler_native/session/options.h"
 #include "profiler_native/session/selection.h"
-#include "profiler_native/threads/recording.h"
-#include "profiler_native/writer/writer.h"
+#include "profiler_native/session/signals.h"
+#include "profiler_native/session/writer.h"
 
 MXT_EXPORT const char* mixedtrace_version() { return MXT_VERSION; }
 
@@ -63,13 +63,13 @@ void start_counting() {
     start_clock.store(clock_microseconds(), relaxed);
     start_call_tree();
     sampled_addresses.in_use = options.sample;
-    start_recording();
+    switch_on();
     set_memory_cap(options.max_memory);
     stage.store(Stage::counting);
 }
 
 void abandon() {
-    stop_recording();
+    switch_off();
     stage.store(Stage::ended);
 }
 
@@ -164,7 +164,7 @@ void finish(const char* moment) {
     Stage expected = Stage::writing;
     if (getpid() != owner || !stage.compare_exchange_strong(expected, Stage::ended)) return;
     KeepErrno keep;
-    stop_recording();
+    switch_off();
     if (!options.attached) stop_control();
     note_surviving_children();
     if (int error = stop_writer(moment)) complain("the trace is incomplete: ", strerror(error));
@@ -218,7 +218,7 @@ int start_attached_session() {
 void close_dotnet_session(bool (*collect)()) {
     if (stage.load() != Stage::writing) return;
     // The collection can start finalizers that an untraced exit would skip. Their frees must not hide a leak.
-    stop_recording();
+    switch_off();
     write_moment("closing");
     if (!collect())
         add_notice("no-final-collection",

@@ -1,4 +1,4 @@
-#include "profiler_native/writer/deflate.h"
+#include "profiler_native/format/deflate.h"
 
 #include <zlib.h>
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <random>
 
-#include "profiler_native/counters/measures.h"
+#include "profiler_native/model/measures.h"
 #include "shadowstack/tests/check.h"
 
 namespace mxt {

@@ -1,5 +1,5 @@
 // Drives ManagedHeap with a toy collector that has regions, generations, compaction and background sweeps.
-#include "profiler_native/managed_heap/managed_heap.h"
+#include "profiler_native/heaps/managed/managed_heap.h"
 
 #include <algorithm>
 #include <memory>

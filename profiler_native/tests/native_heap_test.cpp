@@ -2,8 +2,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "profiler_native/native_heap/block_table.h"
-#include "profiler_native/native_heap/tallies.h"
+#include "profiler_native/heaps/native/block_table.h"
+#include "profiler_native/heaps/native/tallies.h"
 #include "profiler_native/tests/ledger.h"
 
 using namespace mxt;

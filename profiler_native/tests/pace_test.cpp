@@ -1,4 +1,4 @@
-#include "profiler_native/writer/pace.h"
+#include "profiler_native/format/pace.h"
 
 #include "shadowstack/tests/check.h"
 

@@ -1,7 +1,7 @@
 // What AArch64 and 32-bit ARM have in common.
 #pragma once
 
-#include "shadowstack/system.h"
+#include "shadowstack/base/system.h"
 
 // The saved frame pointer and return address have no fixed place in a frame, so the enter hook copies them.
 #define MXT_HOOK_KEEPS_FRAME_RECORD

@@ -2,8 +2,8 @@
 #include <set>
 #include <thread>
 
+#include "shadowstack/base/thread_slots.h"
 #include "shadowstack/tests/stacks.h"
-#include "shadowstack/thread_slots.h"
 
 using namespace mxt;
 using namespace mxt::testing;

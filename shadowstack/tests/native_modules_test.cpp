@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "shadowstack/peek.h"
+#include "shadowstack/base/peek.h"
 #include "shadowstack/tests/stacks.h"
 
 using namespace mxt;

@@ -1,6 +1,6 @@
 #include "shadowstack/unwind/cfi_program.h"
 
-#include "shadowstack/arch.h"
+#include "shadowstack/arch/registers.h"
 #include "shadowstack/unwind/cursor.h"
 
 namespace mxt {

@@ -1,14 +1,14 @@
 // What each folder of arch/ provides for unwinding, besides its registers.h.
 #pragma once
 
-#include "shadowstack/arch.h"
-#include "shadowstack/native_modules.h"
+#include "shadowstack/arch/registers.h"
+#include "shadowstack/tree/native_modules.h"
 #include "shadowstack/unwind/rule.h"
 
 namespace mxt {
 
 // The part of a managed method that holds some address.
-enum class Part {
+enum class MethodPart {
     body,
     handler,  // A catch or finally block. It stands for its method; the frames in between are dead.
     filter,   // It runs on top of the frames that threw, which are still live.
@@ -18,7 +18,7 @@ struct ManagedCode {
     uintptr_t base;            // What the offsets in a RuntimeFunction count from.
     RuntimeFunction function;  // The one that holds the address.
     RuntimeFunction body;      // The method's first; known at least for a handler.
-    Part part;
+    MethodPart part;
 };
 
 // Unknown unless a signal handler returns there. That code can lie outside every module.

@@ -1,8 +1,8 @@
 // Reads tables that may be damaged, or not be there at all.
 #pragma once
 
-#include "shadowstack/peek.h"
-#include "shadowstack/system.h"
+#include "shadowstack/base/peek.h"
+#include "shadowstack/base/system.h"
 
 namespace mxt {
 

@@ -1,7 +1,7 @@
 // DWARF call frame information, found through a module's .eh_frame_hdr.
 #pragma once
 
-#include "shadowstack/native_modules.h"
+#include "shadowstack/tree/native_modules.h"
 #include "shadowstack/unwind/rule.h"
 
 namespace mxt {

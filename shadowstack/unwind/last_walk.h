@@ -1,9 +1,9 @@
 // The frames of a thread's previous walk, with the stack slots that prove them still there.
 #pragma once
 
-#include "shadowstack/call_tree.h"
+#include "shadowstack/base/vector.h"
+#include "shadowstack/tree/call_tree.h"
 #include "shadowstack/unwind/stepper.h"
-#include "shadowstack/vector.h"
 
 namespace mxt {
 

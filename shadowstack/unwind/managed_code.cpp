@@ -47,7 +47,7 @@ bool find_compiled_code(uintptr_t address, ManagedCode& found) {
     }
     found.base = start - header.first.start();
     found.body = header.first;
-    found.part = Part::body;
+    found.part = MethodPart::body;
     if (header.function_count > 1 && header.clauses) {
         found.part = find_part<uintptr_t>(header.clauses + word, code.at<uintptr_t>(header.clauses - word),
                                           static_cast<uint32_t>(address - start));

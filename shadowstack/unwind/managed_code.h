@@ -24,21 +24,21 @@ struct Clause {
     uint32_t handler_end;
     alignas(Word) uint32_t filter_start;
 
-    Part part_at(uint32_t offset) const {
+    MethodPart part_at(uint32_t offset) const {
         constexpr uint32_t has_filter = 1;
         // An empty try block marks the body's own call of a finally block.
-        if (try_start == try_end) return Part::body;
-        if (offset >= handler_start && offset < handler_end) return Part::handler;
-        return (flags & has_filter) && offset >= filter_start && offset < handler_start ? Part::filter
-                                                                                        : Part::body;
+        if (try_start == try_end) return MethodPart::body;
+        if (offset >= handler_start && offset < handler_end) return MethodPart::handler;
+        return (flags & has_filter) && offset >= filter_start && offset < handler_start ? MethodPart::filter
+                                                                                        : MethodPart::body;
     }
 };
 
 template <class Word>
-Part find_part(uintptr_t clauses, uintptr_t count, uint32_t offset) {
+MethodPart find_part(uintptr_t clauses, uintptr_t count, uint32_t offset) {
     Cursor cursor(clauses);
-    Part part = Part::body;
-    for (count &= 0xFFFF; count && part == Part::body; count--)
+    MethodPart part = MethodPart::body;
+    for (count &= 0xFFFF; count && part == MethodPart::body; count--)
         part = cursor.next<Clause<Word>>().part_at(offset);
     return part;
 }

@@ -1,5 +1,5 @@
 // Precompiled managed code: a PE file whose ReadyToRun header lists its functions and try blocks.
-#include "shadowstack/slab.h"
+#include "shadowstack/base/slab.h"
 #include "shadowstack/unwind/managed_code.h"
 
 namespace mxt {
@@ -73,12 +73,13 @@ void find_image_part(const Image& image, uint32_t offset, ManagedCode& found) {
     uint32_t count = image.methods_with_clauses.size / sizeof(Method);
     auto start = [&](uintptr_t index) { return static_cast<uint32_t>(code_address(method(index).start)); };
     uint32_t before = count_up_to(count, [&](uint32_t index) { return start(index) > offset; });
-    found.part = Part::body;
+    found.part = MethodPart::body;
     if (!before || before == count) return;
     Method owner{start(before - 1), method(before - 1).clauses};
     uint32_t clause_count = (method(before).clauses - owner.clauses) / sizeof(Clause<uint32_t>);
     found.part = find_part<uint32_t>(image.base + owner.clauses, clause_count, offset - owner.start);
-    if (found.part == Part::handler && !find_image_function(image, owner.start, found.body)) found.body = {};
+    if (found.part == MethodPart::handler && !find_image_function(image, owner.start, found.body))
+        found.body = {};
 }
 
 }  // namespace

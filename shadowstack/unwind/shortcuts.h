@@ -1,26 +1,26 @@
-// The ways from an allocation callback through the runtime's helpers to the allocating method.
+// The paths from an allocation callback through the runtime's helpers to the allocating method.
 #pragma once
 
 #include "shadowstack/unwind/stepper.h"
 
 namespace mxt {
 
-// Millions of objects take the same few ways, each at another depth. So a way is kept as slots counted
+// Millions of objects take the same few paths, each at another depth. So a path is kept as slots counted
 // from the stack pointer, and testing those replaces the steps.
 class Shortcuts {
 public:
     void clear() {
-        for (Way& way : ways_) way.from_pc = 0;
+        for (CachedPath& path : paths_) path.from_pc = 0;
     }
 
     // Gives the innermost managed frame, or the last frame reached if there is none.
     MXT_INLINE Position to_method(const Registers& from, Stepper& stepper) {
-        for (const Way& way : ways_) {
-            if (!way.fits(from, stepper)) continue;
-            uintptr_t pc = code_address(load<uintptr_t>(from.sp + way.last_pc_slot));
+        for (const CachedPath& path : paths_) {
+            if (!path.fits(from, stepper)) continue;
+            uintptr_t pc = code_address(load<uintptr_t>(from.sp + path.last_pc_slot));
             const Site* site = stepper.site_for(pc, 0);
             if (site->kind != managed_code) continue;
-            return {{pc, from.sp + way.length, load<uintptr_t>(from.sp + way.last_fp_slot)}, site};
+            return {{pc, from.sp + path.length, load<uintptr_t>(from.sp + path.last_fp_slot)}, site};
         }
         return explore(from, stepper);
     }
@@ -44,7 +44,7 @@ private:
         uintptr_t values[capacity];
     };
 
-    struct Way {
+    struct CachedPath {
         MXT_INLINE bool fits(const Registers& from, const Stepper& stepper) const {
             return from.pc == from_pc && (!first_fp || from.fp - from.sp == first_fp) &&
                    stepper.is_on_own_stack(from.sp) && stepper.is_on_own_stack(from.sp + length) &&
@@ -62,9 +62,9 @@ private:
 
     Position explore(const Registers& from, Stepper& stepper);
 
-    static constexpr size_t way_count = 4;
+    static constexpr size_t path_count = 4;
 
-    Way ways_[way_count];
+    CachedPath paths_[path_count];
     size_t next_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <sys/auxv.h>
 
-#include "shadowstack/mappings.h"
+#include "shadowstack/base/mappings.h"
 #include "shadowstack/unwind/managed_code.h"
 
 namespace mxt {

@@ -1,7 +1,7 @@
 // All that a walk needs to know of one return address, worked out once and shared by all threads.
 #pragma once
 
-#include "shadowstack/frames.h"
+#include "shadowstack/tree/frames.h"
 #include "shadowstack/unwind/rule.h"
 
 namespace mxt {

@@ -1,7 +1,7 @@
 // Goes from a frame to its caller.
 #pragma once
 
-#include "shadowstack/arch.h"
+#include "shadowstack/arch/registers.h"
 #include "shadowstack/unwind/sites.h"
 #include "shadowstack/unwind/stack_memory.h"
 

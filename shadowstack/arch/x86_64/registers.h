@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shadowstack/system.h"
+#include "shadowstack/base/system.h"
 
 namespace mxt {
 

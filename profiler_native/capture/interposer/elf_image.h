@@ -1,0 +1,43 @@
+// A loaded ELF file's relocations, and the slots that they filled.
+#pragma once
+
+#include <link.h>
+
+#include "shadowstack/base/strings.h"
+
+namespace mxt {
+
+struct ImportSlot {
+    const char* name;
+    std::atomic<uintptr_t>* place;
+    uintptr_t own_address;  // What the file's own symbol table says, or 0.
+    bool is_defined_here;
+    bool is_call;  // Only calls go through it, and the loader may not have bound it yet.
+};
+
+class ElfImage {
+public:
+    ElfImage() = default;
+    explicit ElfImage(const dl_phdr_info& info)
+        : bias_(info.dlpi_addr), headers_(info.dlpi_phdr), header_count_(info.dlpi_phnum) {}
+
+    uintptr_t bias() const { return bias_; }
+    bool holds(uintptr_t address, uint32_t flags = 0) const;
+
+    // The slots of all relocations that name a symbol.
+    void for_each_slot(void (*visit)(const ElfImage&, const ImportSlot&, void* data), void* data) const;
+
+    // Stores `value` if the slot still holds `expected`. Returns false if the slot cannot be written.
+    bool replace(const ImportSlot& slot, uintptr_t expected, uintptr_t value) const;
+
+private:
+    const ElfW(Phdr) * segment(uint32_t type) const;
+    uintptr_t dynamic_value(intptr_t tag) const;
+    uintptr_t dynamic_address(intptr_t tag) const;
+
+    uintptr_t bias_ = 0;
+    const ElfW(Phdr) * headers_ = nullptr;
+    size_t header_count_ = 0;
+};
+
+}  // namespace mxt

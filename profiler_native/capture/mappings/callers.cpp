@@ -1,0 +1,45 @@
+#include "profiler_native/capture/mappings/callers.h"
+
+#include "profiler_native/capture/interposer/next_allocator.h"
+#include "profiler_native/capture/native_blocks.h"
+#include "profiler_native/capture/thread_state.h"
+#include "profiler_native/coreclr/com.h"
+
+namespace mxt {
+namespace {
+
+bool holds(const NativeModule& module, uintptr_t address) {
+    return address - module.start < module.end - module.start;
+}
+
+bool is_runtime(const NativeModule& module) {
+    // A single-file application has the runtime in its executable.
+    if (runtime && holds(module, *reinterpret_cast<const uintptr_t*>(runtime))) return true;
+    return strstr(module.path, "/libcoreclr.so") || strstr(module.path, "/libclrgc");
+}
+
+}  // namespace
+
+Caller caller_at(uintptr_t code) {
+    NativeModuleId id = native_module_at(code);
+    if (id == NativeModuleId{}) return {id, Part::other_mapped};
+    const NativeModule& module = native_module(id);
+    if (holds(module, reinterpret_cast<uintptr_t>(next_allocator.malloc))) return {id, Part::malloc};
+    return {id, is_runtime(module) ? Part::runtime : Part::other_mapped};
+}
+
+// Loader heaps and code heaps are reserved in smaller steps. The exception is up to 2 GB near libcoreclr,
+// which is taken before a profiler is loaded.
+bool is_gc_reservation(uint64_t size) { return size >= (runtime ? 2ull << 20 : 4ull << 30); }
+
+CounterId mapping_counter(NativeModuleId module, uint64_t size, const Registers& from) {
+    if (this_thread.untracked || this_thread.counting) return {};
+    ReentryGuard guard;
+    ThreadState* state = current_thread_state();
+    if (!state || state->paused) return {};
+    ContextId exact = context_of({state->name, state->label, switches.epoch.load(relaxed), 0});
+    return state->counter_for(Heap::mapped, exact, locate_native_call(*state, from), from.pc, size, from,
+                              [=] { return static_cast<uint32_t>(module); });
+}
+
+}  // namespace mxt

@@ -1,0 +1,23 @@
+// Who is behind a call that maps memory.
+#pragma once
+
+#include "profiler_native/heaps/mapped/range_table.h"
+#include "profiler_native/model/counters.h"
+#include "shadowstack/arch/registers.h"
+
+namespace mxt {
+
+struct Caller {
+    NativeModuleId module;
+    Part part;  // The runtime's, the allocator's, or another's.
+};
+
+Caller caller_at(uintptr_t code);
+
+// Whether the runtime reserves this much, anywhere, for its GC.
+bool is_gc_reservation(uint64_t size);
+
+// The calling thread's counter on the mapped heap, or 0 if nothing is to be counted now. Never sampled.
+CounterId mapping_counter(NativeModuleId module, uint64_t size, const Registers& from);
+
+}  // namespace mxt

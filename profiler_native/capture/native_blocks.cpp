@@ -1,0 +1,143 @@
+#include "profiler_native/capture/native_blocks.h"
+
+#include "profiler_native/capture/thread_state.h"
+#include "profiler_native/heaps/native/block_table.h"
+#include "profiler_native/model/losses.h"
+
+namespace mxt {
+
+SampledAddresses sampled_addresses;
+
+namespace {
+
+BlockTable blocks;
+
+// Leaves out the tag that some CPUs allow in a pointer's top byte.
+uint64_t number_of(const void* address) { return reinterpret_cast<uintptr_t>(address) & ((1ull << 48) - 1); }
+
+MXT_NOINLINE void mark_sampled(uint64_t address, int change) {
+    sampled_addresses.at(reinterpret_cast<void*>(static_cast<uintptr_t>(address))).change(change);
+}
+
+MXT_INLINE void release_block(ThreadState* state, const Block& block) {
+    if (MXT_UNLIKELY(sampled_addresses.in_use)) mark_sampled(block.address(), -1);
+    Tally* tally = state ? state->tallies.of(block.counter()) : nullptr;
+    if (MXT_UNLIKELY(!tally)) return count_loss(Loss::frees_not_seen, !count_free_at_cap(block));
+    Amount amount = weight(block.size(), tally->sample_interval);
+    bool temporary = state->last_malloc == block.address();
+    // While sampling, the allocations in between went past unrecorded, but they did shorten the gap.
+    if (tally->sample_interval) temporary &= this_thread.bytes_to_sample == state->gap_after_last_malloc;
+    state->tallies.count_free(*tally, amount, block.born(), temporary);
+    if (MXT_UNLIKELY(state->is_finalizer) && tally->thread != state->name) tally->finalized.add(amount);
+}
+
+MXT_INLINE bool follow(ThreadState* state, const Block& block) {
+    Block old;
+    BlockTable::Put put = blocks.put(block, old);
+    if (MXT_UNLIKELY(put == BlockTable::Put::replaced)) {
+        count_loss(Loss::frees_not_seen);
+        release_block(state, old);
+    }
+    return put != BlockTable::Put::refused;
+}
+
+// A signal handler has interrupted this thread's own counting, which may hold a lock.
+MXT_INLINE bool is_reentered() {
+    if (MXT_LIKELY(!this_thread.counting)) return false;
+    count_loss(Loss::calls_in_signal_handlers);
+    return true;
+}
+
+// The gap has run out. Starts the next one, and returns the interval that this block was sampled at, or 0.
+MXT_NOINLINE uint32_t take_sample(ThreadState& state, int64_t size) {
+    uint32_t interval = state.gap_interval;
+    state.gap_interval = state.sample_interval;
+    // A thread's first block has met no gap yet. Gaps have no memory, so one can start anywhere.
+    if (!interval) {
+        this_thread.bytes_to_sample = sampling_gap(state.random, state.sample_interval) - size - (size == 0);
+        if (this_thread.bytes_to_sample > 0) return 0;
+        interval = state.sample_interval;
+    }
+    state.gap_after_last_malloc = this_thread.bytes_to_sample =
+        sampling_gap(state.random, state.sample_interval);
+    return interval;
+}
+
+MXT_NOINLINE NodeId locate_while_unwinding(ThreadState& state, const Registers& from) {
+    ShadowStack& shadow = mxt_shadow_stack;
+    // A signal stack can lie anywhere, and then the stack pointer proves nothing.
+    if (!shadow.empty() && from.sp < shadow.bottom[1].caller_sp) shadow.pop_to(from.sp);
+    NodeId node = state.locate(from);
+    return shadow.empty() ? node : child_node(node, marker_frame(Marker::uncertain));
+}
+
+}  // namespace
+
+NodeId locate_native_call(ThreadState& state, const Registers& from) {
+    return state.unwinding ? locate_while_unwinding(state, from) : state.locate(from);
+}
+
+void count_allocation(const void* address, size_t size, uintptr_t caller, const Registers& from) {
+    this_thread.bytes_to_sample = 0;
+    if (MXT_UNLIKELY(!switches.active.load(relaxed) || this_thread.untracked || is_reentered())) {
+        // This block has used up the gap, so the next one must not pass for a sample.
+        if (this_thread.state) this_thread.state->gap_interval = 0;
+        return;
+    }
+    ReentryGuard guard;
+    ThreadState* state = current_thread_state();
+    if (MXT_UNLIKELY(!state || !Block::can_hold(size))) return count_loss(Loss::blocks_past_memory_cap);
+    ContextId context = state->native_context;
+    if (MXT_UNLIKELY(state->sample_interval)) {
+        uint32_t interval = take_sample(*state, static_cast<int64_t>(size));
+        if (!interval) return;
+        if (interval != state->sample_interval) {
+            Context earlier = contexts[context];
+            earlier.sample_interval = interval;
+            context = context_of(earlier);
+        }
+    }
+    state->last_malloc = 0;
+    if (MXT_UNLIKELY(state->paused)) return;
+
+    blocks.prefetch(number_of(address));
+    NodeId node = MXT_UNLIKELY(state->unwinding) ? locate_while_unwinding(*state, from) : state->locate(from);
+    CounterId counter = state->counter_for(Heap::native, context, node, caller, size, from, [=] {
+        return static_cast<uint32_t>(frames[code_frame(caller)].module);
+    });
+    Tally* tally = state->tallies.of(counter);
+    Block block(number_of(address), size, counter);
+    if (MXT_UNLIKELY(!tally || !follow(state, block))) return count_loss(Loss::blocks_past_memory_cap);
+    if (MXT_UNLIKELY(sampled_addresses.in_use)) mark_sampled(block.address(), 1);
+    state->tallies.count_allocation(*tally, weight(size, tally->sample_interval), block.born());
+    state->last_malloc = static_cast<uintptr_t>(block.address());
+}
+
+void count_free(const void* address) {
+    if (MXT_UNLIKELY(!switches.active.load(relaxed) || is_reentered())) return;
+    // If another thread has had the block, its line and ours then come across together.
+    blocks.prefetch(number_of(address));
+    __builtin_prefetch(address, for_writing);
+    ReentryGuard guard;
+    Block block;
+    if (blocks.take(number_of(address), block)) release_block(current_thread_state(), block);
+}
+
+void forget_blocks() {
+    blocks.clear();
+    for (auto& count : sampled_addresses.counts) count.store(0, relaxed);
+}
+
+bool begin_free(const void* address, Block& block) {
+    if (!may_be_followed(address) || !switches.active.load(relaxed) || is_reentered()) return false;
+    ReentryGuard guard;
+    return blocks.take(number_of(address), block);
+}
+
+void end_free(const Block& block, bool was_freed) {
+    ReentryGuard guard;
+    ThreadState* state = current_thread_state();
+    if (was_freed || !follow(state, block)) release_block(state, block);
+}
+
+}  // namespace mxt

@@ -1,0 +1,89 @@
+#include "profiler_native/capture/thread_state.h"
+
+#include "profiler_native/capture/thread_names.h"
+#include "profiler_native/model/options.h"
+#include "shadowstack/base/thread_slots.h"
+#include "shadowstack/tree/call_sites.h"
+
+namespace mxt {
+namespace {
+
+ThreadSlots<ThreadState> states;
+std::atomic<uint64_t> threads_started{0};
+
+// A counter's first allocations are all looked at, and later ones at random, about one in this many.
+constexpr uint8_t first_site_probes = 4;
+constexpr uint32_t site_probe_period = 2048;
+
+void adopt(ThreadState& state) {
+    state.label = {};
+    state.exception_seen = state.unwinding = false;
+    state.next_object = state.last_malloc = 0;
+    state.gap_interval = 0;
+    state.until_site_probe = site_probe_period;
+    uint64_t seed = options.sample_seed ? options.sample_seed : clock_microseconds();
+    state.random.seed(seed * 0xD1342543DE82EF95ull +
+                      threads_started.fetch_add(1, relaxed) * 0xAF251AF3B0F025B5ull);
+    state.walker.adopt();
+}
+
+}  // namespace
+
+void ThreadState::refresh() {
+    generation = switches.generation.load(acquire);
+    paused = switches.paused.load(relaxed);
+    native_frames = switches.native_frames.load(relaxed);
+    hooks = options.hooks;
+    takes_shortcut =
+        hooks && !native_frames && !paused && !options.verify_stacks && switches.active.load(relaxed);
+    sample_interval = switches.sample_interval.load(relaxed);
+    name = current_thread_name();
+    is_finalizer = strcmp(text_of(name), ".NET Finalizer") == 0;
+    refresh_contexts();
+}
+
+void ThreadState::refresh_contexts() {
+    StringId shown_label = label != StringId{} ? label : StringId{switches.common_label.load(relaxed)};
+    uint32_t epoch = switches.epoch.load(relaxed);
+    object_context = context_of({name, shown_label, epoch, switches.object_interval.load(relaxed)});
+    native_context = context_of({name, shown_label, epoch, sample_interval});
+}
+
+void ThreadState::probe_site(RecentCounter& known, const Registers& from) {
+    bool is_due = until_site_probe == 0;
+    if (is_due) until_site_probe = 1 + static_cast<uint32_t>(random.next() % (2 * site_probe_period));
+    if (!hooks || known.counter == CounterId{} || mxt_shadow_stack.empty()) {
+        known.wants_site = false;
+        return;
+    }
+    Counter& counter = counters[known.counter];
+    uint8_t probes = counter.site_probes.load(relaxed);
+    known.wants_site = probes < first_site_probes;
+    if (known.wants_site) counter.site_probes.store(probes + 1, relaxed);
+    if (!known.wants_site && !is_due) return;
+    FrameId site = walker.site_in_top_method(from, mxt_shadow_stack);
+    if (site != FrameId{})
+        note_call_site(
+            {site, {}, pack_allocated(counter.key.heap, counter.key.detail), counter.key.size_class});
+}
+
+ThreadState* prepare_thread_state() {
+    ThreadState* state = this_thread.state;
+    bool is_new = !state;
+    if (is_new) {
+        if (!(state = states.claim())) return nullptr;
+        adopt(*state);
+        this_thread.state = state;
+    }
+    if (is_new || state->generation != switches.generation.load(relaxed)) state->refresh();
+    uint32_t code = code_generation.load(acquire);
+    // An unloaded class or library may have given its address to another.
+    if (state->code_generation_seen && state->code_generation_seen != code) {
+        memset(static_cast<void*>(state->recent), 0, sizeof state->recent);
+        memset(state->recent_details, 0, sizeof state->recent_details);
+    }
+    state->code_generation_seen = code;
+    return state;
+}
+
+}  // namespace mxt

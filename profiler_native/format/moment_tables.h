@@ -1,0 +1,69 @@
+// The tables that say what changed by one moment.
+#pragma once
+
+#include "profiler_native/format/table.h"
+#include "profiler_native/model/measures.h"
+#include "profiler_native/model/switches.h"
+
+namespace mxt {
+
+class MomentTables final : public Changes {
+public:
+    explicit MomentTables(Output& output) : output_(output) {}
+
+    void add(Measure measure, CounterId counter, Amount change) override {
+        if (first_epoch_ && contexts[counters[counter].key.context].epoch < first_epoch_) return;
+        measures_[static_cast<int>(measure)].add(counter, change.count, change.bytes);
+    }
+
+    void census(uint32_t type, int generation, Amount survivors) override {
+        census_.add(type, generation, survivors.count, survivors.bytes);
+    }
+
+    void gauge(const char* name, int64_t value) override {
+        StringId id = intern_string(name);
+        Gauge* gauge = committed_gauges_.begin();
+        while (gauge != committed_gauges_.end() && gauge->name != id) gauge++;
+        if (gauge == committed_gauges_.end())
+            gauge = committed_gauges_.push({id, 0}) ? &committed_gauges_.back() : nullptr;
+        if (gauge && gauge->value == value) return;
+        gauges_.add(id, value);
+        if (gauge && commits) gauge->value = value;
+    }
+
+    // The moment's row must follow the blocks of all its changes.
+    void close(StringId kind, StringId name) {
+        output_.flush();
+        moments_.add(elapsed(), kind, name);
+        moments_.flush();
+    }
+
+private:
+    struct Gauge {
+        StringId name;
+        int64_t value;
+    };
+
+    static constexpr auto changes = Table::Holds::changes;
+
+    Output& output_;
+    const uint32_t first_epoch_ = switches.first_epoch.load();
+    Table measures_[static_cast<int>(Measure::kinds)] = {
+        {output_, changes, "allocated counter~ count bytes"},
+        {output_, changes, "temporary counter~ count bytes"},
+        {output_, changes, "freed counter~ count bytes"},
+        {output_, changes, "finalized counter~ count bytes"},
+        {output_, changes, "peak counter~ count bytes"},
+        {output_, changes, "confirmed counter~ count bytes"},
+        {output_, changes, "largest_confirmed counter~ count bytes"},
+        {output_, changes, "own_peak counter~ count bytes"},
+        {output_, changes, "births counter~ count bytes"},
+        {output_, changes, "resident counter~ count bytes"},
+    };
+    Table census_{output_, changes, "census type~ generation count bytes"};
+    Table gauges_{output_, changes, "gauges name value"};
+    Table moments_{output_, changes, "moments time kind name"};
+    OwnedVector<Gauge> committed_gauges_;
+};
+
+}  // namespace mxt

@@ -1,0 +1,83 @@
+// Totals for the managed heap. Only the holder of the managed heap's lock uses them.
+#pragma once
+
+#include "profiler_native/model/block.h"
+#include "profiler_native/model/measures.h"
+
+namespace mxt {
+
+// An object is allocated, and then either dies young or is kept until a later collection finds it dead.
+class ObjectCounts {
+public:
+    // Makes room for every counter that exists now. Counter 0 takes the objects that are followed but not
+    // counted.
+    bool prepare();
+
+    MXT_INLINE void allocate(CounterId counter, Amount amount) { flow(counter).lasting += amount; }
+    MXT_INLINE void allocate_temporary(CounterId counter, Amount amount) {
+        flow(counter).temporary += amount;
+    }
+    MXT_INLINE void keep(const Block& object, Amount amount) { change_kept(object, amount); }
+    void die(const Block& object, Amount amount);
+
+    void finish_collection(bool full);
+    void restart_peaks();
+    void forget_marks();  // For a new trace, once nothing is kept.
+    void report(Changes& changes);
+
+private:
+    // The moments for which each counter's share is remembered.
+    enum Mark { last_collection, peak, confirmed, largest_confirmed, marks };
+
+    // Every counter has these, since the last commit.
+    struct Flow {
+        Amount lasting;  // Allocated, less what has turned out temporary.
+        Amount temporary;
+    };
+
+    // Most counters never keep an object, and need none of this.
+    struct Holding {
+        Amount kept;
+        Amount freed;
+        int64_t birth_sum;
+        CounterId counter;
+        uint8_t stale_marks;
+        bool is_changing;  // It is listed for every mark, and for the next report.
+        Amount at[marks];  // For `last_collection`, the most that it has been.
+        Amount committed[marks];
+        Amount committed_births;
+    };
+
+    static constexpr unsigned group_bits = 4;
+
+    MXT_INLINE Flow& flow(CounterId counter) {
+        touched_groups_[static_cast<uint32_t>(counter) >> group_bits] = Touched::yes;
+        return flows_[static_cast<uint32_t>(counter)];
+    }
+    MXT_INLINE Holding* change_kept(const Block& object, Amount change) {
+        uint32_t index = holding_of_counter_[static_cast<uint32_t>(object.counter())];
+        Holding* holding = index ? &holdings_[index] : nullptr;
+        if (MXT_UNLIKELY(!holding || !holding->is_changing) && !(holding = start_change(object.counter()))) {
+            return nullptr;
+        }
+        holding->kept += change;
+        holding->birth_sum += change.count * object.born();
+        kept_bytes_ += change.bytes;
+        return holding;
+    }
+    Holding* start_change(CounterId counter);
+    void take_mark(Mark mark);
+
+    enum class Touched : uint8_t { no, yes };  // Unlike a char, it cannot alias the other members.
+
+    Vector<Flow> flows_;
+    Vector<Touched> touched_groups_;
+    Vector<uint32_t> holding_of_counter_;
+    Slab<Holding, Use::essential, 10> holdings_;
+    Vector<uint32_t> stale_[marks];  // The holdings that changed since each mark was taken.
+    int64_t kept_bytes_ = 0;
+    int64_t bytes_at_[marks] = {};
+    int64_t time_of_[marks] = {};
+};
+
+}  // namespace mxt

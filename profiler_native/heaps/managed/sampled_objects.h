@@ -1,0 +1,54 @@
+// The sampled objects, each standing for many. It takes ManagedHeap's place when sampling.
+#pragma once
+
+#include "profiler_native/heaps/managed/census.h"
+#include "profiler_native/heaps/managed/collection.h"
+#include "profiler_native/heaps/managed/object_counts.h"
+
+namespace mxt {
+
+struct Sample {
+    Block object;
+    Amount weight;
+    uintptr_t witness;  // What tells whether the object is still there: a weak handle, or its class.
+    bool is_old;        // It was born in a heap that only full collections look at.
+};
+
+class SampledObjects {
+public:
+    struct Judge {
+        // Returns false if the object is dead, and otherwise where it is now.
+        bool (*locate)(const Sample& sample, uint64_t& address);
+        bool sees_every_move;  // It loses an object unless it is asked at every collection.
+    };
+
+    // Returns false if the sample cannot be followed.
+    bool add(const Sample& sample);
+
+    // The program's threads must be suspended. A background collection promotes nothing.
+    void apply(int depth, bool is_background, Judge judge, const GenerationMap& after);
+
+    // Writes every sample off, after passing it to `forget`.
+    void clear(void (*forget)(const Sample&));
+
+    template <class Visit>
+    void for_each(Visit visit) {
+        Locked locked(lock_);
+        for (const Sample& sample : samples_) visit(sample);
+    }
+
+    void restart_peaks();
+    void report(Changes& changes);
+
+private:
+    SpinLock lock_;
+    ObjectCounts counts_;
+    Census census_;
+    // Oldest first, so a generation is a run of them, and a young collection need not look at the rest.
+    Vector<Sample, Use::tables> samples_;
+    size_t start_of_[Collection::full + 1] = {};
+};
+
+extern SampledObjects sampled_objects;
+
+}  // namespace mxt

@@ -1,0 +1,210 @@
+// The COM object that CoreCLR loads as its profiler. It passes each callback on to the part that wants it.
+#include <stdlib.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "profiler_native/capture/thread_names.h"
+#include "profiler_native/coreclr/event_source.h"
+#include "profiler_native/coreclr/events.h"
+#include "profiler_native/coreclr/exceptions.h"
+#include "profiler_native/coreclr/gc_events.h"
+#include "profiler_native/coreclr/heap_graph/heap_graph.h"
+#include "profiler_native/coreclr/heap_graph/statics.h"
+#include "profiler_native/coreclr/names.h"
+#include "profiler_native/coreclr/objects.h"
+#include "profiler_native/coreclr/profiler.h"
+#include "profiler_native/model/switches.h"
+#include "profiler_native/session/attachment.h"
+#include "profiler_native/session/obstacles.h"
+#include "profiler_native/session/session.h"
+
+namespace mxt {
+namespace {
+
+constexpr Guid profiler_id{0x6D697865, 0x6474, 0x4261, {0x83, 0x65, 0x2D, 0x6D, 0x78, 0x74, 0x00, 0x01}};
+
+// The slots of ICorProfilerCallback11, by the names in corprof.idl.
+enum Slot {
+    QueryInterface = 0,
+    Initialize = 3,
+    Shutdown = 4,
+    ModuleLoadFinished = 14,
+    ModuleUnloadStarted = 15,
+    ClassLoadFinished = 19,
+    ThreadDestroyed = 30,
+    ThreadAssignedToOSThread = 31,
+    ObjectAllocated = 50,
+    ObjectReferences = 52,
+    ExceptionThrown = 54,
+    ExceptionSearchFilterEnter = 57,
+    ExceptionSearchFilterLeave = 58,
+    ExceptionUnwindFunctionEnter = 62,
+    ExceptionUnwindFinallyEnter = 64,
+    ExceptionUnwindFinallyLeave = 65,
+    ExceptionCatcherEnter = 66,
+    ThreadNameChanged = 72,
+    GarbageCollectionStarted = 73,
+    RootReferences2 = 77,
+    InitializeForAttach = 80,
+    ConditionalWeakTableElementReferences = 89,
+    DynamicMethodUnloaded = 94,
+    EventPipeEventDelivered = 95,
+    EventPipeProviderCreated = 96,
+    LoadAsNotificationOnly = 97,
+    slot_count
+};
+
+Result query_interface(void* self, const Guid* id, void** found) {
+    // The first field of each ID is enough to tell them apart: IUnknown, and ICorProfilerCallback 1 to 11.
+    constexpr uint32_t interfaces[] = {0,          0x176FBED1, 0x8A8CC829, 0x4FD2ED52,
+                                       0x7B63B2E3, 0x8DFBA405, 0xFC13DF4B, 0xF76A2DBA,
+                                       0x5BED9B15, 0x27583EC3, 0xCEC5B60E, 0x42350846};
+    bool known = std::count(std::begin(interfaces), std::end(interfaces), id->first);
+    *found = known ? self : nullptr;
+    return known ? ok : no_interface;
+}
+
+void on_shutdown() {
+    stop_naming();
+    end_session();
+}
+
+void on_module_loaded(RuntimeId module, Result result) {
+    Untracked untracked;
+    if (result >= 0) note_module_loaded(module);
+    note_start_up_progress();
+    stop_monitoring_collections_once();
+}
+
+void on_module_unloading(RuntimeId module) {
+    wait_for_module_list();
+    forget_module(module);
+}
+
+void on_class_loaded(RuntimeId type, Result result) {
+    if (result >= 0) note_class_loaded(type);
+}
+
+void on_thread_started(RuntimeId thread, pid_t system_id) {
+    note_thread(thread, true);
+    start_managed_thread(thread, system_id);
+}
+
+void on_thread_ended(RuntimeId thread) {
+    note_thread(thread, false);
+    end_managed_thread(thread);
+}
+
+void on_thread_renamed(RuntimeId thread, uint32_t length, const char16_t* name) {
+    ReentryGuard guard;
+    name_managed_thread(thread, Text().add_utf16(name, name ? length : 0).intern());
+}
+
+void on_event(uintptr_t provider, uint32_t id, uint32_t, uint32_t, const void*, uint32_t length,
+              const uint8_t* payload) {
+    handle_event(provider, id, {payload, length});
+}
+
+// With another profiler in the main slot, this one comes from CORECLR_NOTIFICATION_PROFILERS.
+void tell_if_secondary(int32_t* is_secondary) {
+    const char* main_profiler = getenv("CORECLR_PROFILER");
+    *is_secondary = !main_profiler || strcasecmp(main_profiler, profiler_id_text) != 0;
+}
+
+// Makes a COM method of a plain function. The runtime may pass more arguments than the function declares,
+// which every supported ABI allows.
+template <auto handler>
+struct AsMethod;
+
+template <class... Arguments, void (*handler)(Arguments...)>
+struct AsMethod<handler> {
+    static Result call(void*, Arguments... arguments) {
+        handler(arguments...);
+        return ok;
+    }
+};
+
+void ignore() {}
+
+class Callbacks {
+public:
+    Callbacks() {
+        for (int slot = 0; slot < slot_count; slot++) notify<ignore>(static_cast<Slot>(slot));
+        set(QueryInterface, query_interface);
+        set(Initialize, initialize);
+        set(InitializeForAttach, initialize_for_attach);
+        notify<tell_if_secondary>(LoadAsNotificationOnly);
+        notify<on_shutdown>(Shutdown);
+
+        notify<on_module_loaded>(ModuleLoadFinished);
+        notify<on_module_unloading>(ModuleUnloadStarted);
+        notify<on_class_loaded>(ClassLoadFinished);
+        notify<forget_dynamic_method>(DynamicMethodUnloaded);
+        notify<on_thread_started>(ThreadAssignedToOSThread);
+        notify<on_thread_ended>(ThreadDestroyed);
+        notify<on_thread_renamed>(ThreadNameChanged);
+
+        notify<note_exception_thrown>(ExceptionThrown);
+        notify<note_filter_entered>(ExceptionSearchFilterEnter);
+        notify<note_filter_left>(ExceptionSearchFilterLeave);
+        notify<note_unwinding>(ExceptionUnwindFunctionEnter);
+        notify<note_handler_entered>(ExceptionUnwindFinallyEnter);
+        notify<note_unwinding>(ExceptionUnwindFinallyLeave);
+        notify<note_handler_entered>(ExceptionCatcherEnter);
+
+        set(ObjectAllocated, on_object_allocated);
+        notify<note_collection_started>(GarbageCollectionStarted);
+        notify<on_event>(EventPipeEventDelivered);
+        notify<note_provider_created>(EventPipeProviderCreated);
+        set(ObjectReferences, on_object);
+        set(RootReferences2, on_roots);
+        set(ConditionalWeakTableElementReferences, on_dependent_handles);
+    }
+
+private:
+    template <class Method>
+    void set(Slot slot, Method* method) {
+        methods_[slot] = reinterpret_cast<void*>(method);
+    }
+
+    template <auto handler>
+    void notify(Slot slot) {
+        set(slot, AsMethod<handler>::call);
+    }
+
+    [[maybe_unused]] void** vtable_ = methods_;
+    void* methods_[slot_count];
+};
+
+// IClassFactory. Both objects live for good, so references are not counted.
+struct Factory {
+    struct Methods {
+        Result (*query_interface)(void*, const Guid*, void**) = [](void* self, const Guid*, void** found) {
+            *found = self;
+            return ok;
+        };
+        uint32_t (*add_reference)() = [] { return 1u; };
+        uint32_t (*release_reference)() = [] { return 1u; };
+        Result (*create)(void*, void*, const Guid*, void**) = [](void*, void*, const Guid*, void** created) {
+            static Callbacks callbacks;
+            *created = &callbacks;
+            return ok;
+        };
+        Result (*lock_server)() = [] { return ok; };
+    };
+
+    const Methods* vtable = &methods;
+    Methods methods;
+};
+
+}  // namespace
+}  // namespace mxt
+
+MXT_EXPORT mxt::Result DllGetClassObject(const mxt::Guid* class_id, const mxt::Guid*, void** result) {
+    static mxt::Factory factory;
+    bool is_ours = *class_id == mxt::profiler_id;
+    *result = is_ours ? &factory : nullptr;
+    return is_ours ? mxt::ok : mxt::no_interface;
+}

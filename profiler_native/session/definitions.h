@@ -1,0 +1,56 @@
+// Writes each string, module, frame, type, node and counter once, in the order that they were numbered.
+#pragma once
+
+#include "profiler_native/format/table.h"
+
+namespace mxt {
+
+class Definitions {
+public:
+    explicit Definitions(Output& output) : output_(output) {}
+
+    // Adds all that exists now, which is all that the changes gathered before can refer to.
+    // Returns false if another thread has stalled half-way through making something.
+    bool add_new();
+
+    // Comes last, because the other tables intern strings as they go.
+    bool add_new_strings();
+
+private:
+    using Holds = Table::Holds;
+
+    void add_modules();
+    void add_frames(uint32_t last);
+    uint32_t row_of_detail(uint32_t heap, uint32_t detail) const;
+
+    Output& output_;
+    Table properties_{output_, Holds::definitions, "properties key value"};
+    Table notices_{output_, Holds::definitions, "notices code text"};
+    Table modules_{output_, Holds::definitions, "modules managed path build_id pdb_id pdb_path base time"};
+    Table unloads_{output_, Holds::definitions, "unloads module time"};
+    Table frames_{output_, Holds::definitions,
+                  "frames kind module address owner~ generated name~ arguments token~ il_offset il_length"};
+    Table types_{output_, Holds::definitions, "types name~ module"};
+    Table nodes_{output_, Holds::definitions, "nodes parent_distance frame"};
+    Table call_sites_{output_, Holds::definitions, "call_sites site~ callee heap detail size_class"};
+    Table contexts_{output_, Holds::definitions, "contexts thread label epoch sample_interval"};
+    Table counters_{output_, Holds::definitions, "counters node~ heap detail context size_class"};
+
+    struct {
+        uint32_t strings, facts, frames, types, nodes, call_sites, contexts, counters, module_rows;
+    } written_ = {};
+
+    // The file numbers ELF files and assemblies together.
+    struct ModuleRow {
+        uint32_t number;
+        bool unloaded;
+    };
+    struct ModuleRows {
+        OwnedVector<ModuleRow> rows;
+        uint32_t operator[](uint32_t id) const { return id - 1 < rows.size() ? rows[id - 1].number : 0; }
+    };
+    ModuleRows native_rows_;
+    ModuleRows assembly_rows_;
+};
+
+}  // namespace mxt

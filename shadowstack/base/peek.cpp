@@ -1,0 +1,47 @@
+#include "shadowstack/base/peek.h"
+
+#include <fcntl.h>
+#include <sys/uio.h>
+
+#include "shadowstack/base/system.h"
+
+namespace mxt {
+namespace {
+
+// Sandboxes, emulators and small kernels can refuse process_vm_readv.
+std::atomic<bool> kernel_copies{true};
+
+// Testing a page and then reading it would crash if another thread unmapped it in between.
+bool copy_through_pipe(uintptr_t address, char* into, size_t size) {
+    int ends[2];
+    if (syscall(SYS_pipe2, ends, O_CLOEXEC | O_NONBLOCK) != 0) return false;
+    for (long copied; size; address += copied, into += copied, size -= copied) {
+        copied = syscall(SYS_write, ends[1], address, size);
+        if (copied <= 0 || syscall(SYS_read, ends[0], into, copied) != copied) break;
+    }
+    for (int end : ends) syscall(SYS_close, end);
+    return size == 0;
+}
+
+}  // namespace
+
+// The kernel reads the signal set before it rejects the operation.
+bool is_readable(uintptr_t address) {
+    KeepErrno keep;
+    return address >= smallest_page &&
+           syscall(SYS_rt_sigprocmask, -1, address & ~uintptr_t{7}, nullptr, 8) != 0 && errno == EINVAL;
+}
+
+bool peek_bytes(uintptr_t address, void* into, size_t size) {
+    KeepErrno keep;
+    if (kernel_copies.load(relaxed)) {
+        iovec local{into, size};
+        iovec remote{reinterpret_cast<void*>(address), size};
+        long copied = syscall(SYS_process_vm_readv, current_thread_id(), &local, 1L, &remote, 1L, 0L);
+        if (copied >= 0 || errno == EFAULT) return copied == static_cast<long>(size);
+        kernel_copies.store(false, relaxed);
+    }
+    return copy_through_pipe(address, static_cast<char*>(into), size);
+}
+
+}  // namespace mxt

@@ -1,0 +1,41 @@
+#include "shadowstack/tree/frames.h"
+
+namespace mxt {
+
+InternTable<FrameId, Frame, 14> frames;
+std::atomic<uint32_t> code_generation{1};
+
+namespace {
+
+FrameId intern(FrameKind kind, uintptr_t value, NativeModuleId module = {}) {
+    return frames.intern(
+        mix(value),
+        [=](const Frame& frame) {
+            return frame.value == value && frame.kind == kind && frame.module == module &&
+                   !frame.retired.load(relaxed);
+        },
+        [=](Frame& frame) {
+            frame.value = value;
+            frame.kind = kind;
+            frame.module = module;
+        });
+}
+
+FrameId or_overflow(FrameId frame) { return frame != FrameId{} ? frame : marker_frame(Marker::overflow); }
+
+}  // namespace
+
+FrameId marker_frame(Marker marker) { return intern(FrameKind::marker, static_cast<uintptr_t>(marker)); }
+
+FrameId method_frame(uintptr_t function) { return or_overflow(intern(FrameKind::method, function)); }
+
+FrameId code_frame(uintptr_t return_address) {
+    return or_overflow(intern(FrameKind::code, return_address, native_module_at(return_address - 1)));
+}
+
+void retire_frame(FrameId frame) {
+    frames[frame].retired.store(true, relaxed);
+    code_generation.fetch_add(1, release);
+}
+
+}  // namespace mxt
