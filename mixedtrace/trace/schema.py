@@ -52,6 +52,8 @@ REFERENCES: dict[str, dict[str, str]] = {
     "graph_roots": {"frame": "frames", "owner": "types", "field": "strings"},
     "graph_origins": {"counter": "counters"},
     "graph_fields": {"type": "types", "name": "strings"},
+    "graph_census": {"type": "types"},
+    "graph_threads": {"name": "strings"},
     "census": {"type": "types"},
     **{measure: {"counter": "counters"} for measure in MEASURES},
 }
