@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from mixedtrace.cli.main import say
 from mixedtrace.selection import HEAPS, METRICS, Selection
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
     from mixedtrace.query import Profile, View
-    from mixedtrace.reports.common import Document
     from mixedtrace.reports.screen import Screen
 
+_Document = TypeVar("_Document")
 _PATIENCE = 1.0  # Seconds of work before the progress bar appears.
 
 
@@ -116,7 +116,7 @@ def print_json(document: object) -> None:
 
 
 def present(
-    args: argparse.Namespace, document: "Document", show: "Callable[[Document, Screen], None]"
+    args: argparse.Namespace, document: _Document, show: "Callable[[_Document, Screen], None]"
 ) -> int:
     """Prints a report's document, as JSON if that was asked for. Returns the exit status."""
     from mixedtrace.reports.screen import Screen

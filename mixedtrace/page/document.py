@@ -45,7 +45,7 @@ def build(asked: View, baseline: View | None = None) -> Document:
     }
     is_users = view.profile.symbols.is_users
     document["symbols"] = [[*symbol, brief(symbol.name), is_users(symbol)] for symbol in symbols]
-    about: Document = describe(view) | {"trace": view.profile.trace.path.name}
+    about: Document = {**describe(view), "trace": view.profile.trace.path.name}
     if baseline:
         about["warnings"] += [f"Baseline: {warning}" for warning in baseline.profile.warnings()]
     return document | {"about": about}

@@ -1,7 +1,7 @@
 """The parts that the reports' documents share."""
 
 import shlex
-from typing import Any
+from typing import Any, TypedDict
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -12,7 +12,7 @@ from mixedtrace.query.moments import moment_labels
 from mixedtrace.reports import figures
 from mixedtrace.reports.names import brief, shorten
 from mixedtrace.reports.screen import STYLES
-from mixedtrace.symbols.line import lines_text
+from mixedtrace.symbols.line import LineDocument, lines_text
 from mixedtrace.trace import Moment
 from mixedtrace.trace.strings import printable
 
@@ -21,8 +21,43 @@ _NARROWEST_BLAME = 16
 _LEAST_ROOM_FOR_TYPE = 12
 
 
-def describe(view: View) -> Document:
-    """What was selected. Call it last: naming frames can add warnings."""
+class MomentDocument(TypedDict):
+    time: float  # Seconds since the recording began.
+    kind: str
+    name: str | None  # What `--at` calls it; a tick has no name.
+
+
+class Scope(TypedDict):
+    """What was selected. A report's document extends this, and is built as `{**describe(view), ...}`."""
+
+    trace: str
+    process: str
+    heap: str
+    metric: str
+    unit: str
+    at: MomentDocument
+    since: MomentDocument | None
+    net_change: bool
+    filters: dict[str, list[str]]
+    total: int
+    margin: int
+    unconfirmed: int
+    sampled: bool
+    ended: bool
+    warnings: list[str]
+
+
+class Blamed(TypedDict):
+    """A site, as `blame_text` shows it."""
+
+    name: str
+    what: str
+    lines: list[LineDocument]
+    callers: list[str]
+
+
+def describe(view: View) -> Scope:
+    """Call it last, because naming frames can add warnings."""
     selection = view.selection
     start = view.since or view.reset
     return {
@@ -32,7 +67,7 @@ def describe(view: View) -> Document:
         "metric": selection.metric,
         "unit": view.unit,
         "at": describe_moment(view, view.at),
-        "since": start and describe_moment(view, start),
+        "since": describe_moment(view, start) if start else None,
         "net_change": view.is_change,
         "filters": {
             n: list(v) for n in ("thread", "label", "focus", "ignore") if (v := getattr(selection, n))
@@ -52,7 +87,7 @@ def unconfirmed_part(view: View) -> int:
     return int(view.column(metric.replace("live", "unconfirmed")).sum()) if "live" in metric else 0
 
 
-def describe_moment(view: View, moment: Moment) -> Document:
+def describe_moment(view: View, moment: Moment) -> MomentDocument:
     label = moment_labels(view.profile.moments).get(moment.number)
     return {"time": moment.time / 1e6, "kind": moment.kind, "name": label}
 
@@ -66,12 +101,12 @@ def quoted_path(path: str) -> str:
     return shlex.quote(printable(path.encode(errors="surrogateescape")))
 
 
-def moment_text(moment: Document) -> str:
+def moment_text(moment: MomentDocument | Document) -> str:
     time = figures.duration(moment["time"])
     return f"{moment['name']} ({time})" if moment["name"] else time
 
 
-def scope_text(document: Document) -> str:
+def scope_text(document: Scope | Document) -> str:
     """Such as `at exit (2.10 s), since warm (1.00 s), thread main`."""
     parts = [f"at {moment_text(document['at'])}"]
     if document["since"]:
@@ -82,7 +117,7 @@ def scope_text(document: Document) -> str:
     return ", ".join(parts)
 
 
-def title(document: Document) -> str:
+def title(document: Scope | Document) -> str:
     total = figures.amount(document["total"], document["unit"])
     if document["margin"]:
         total += f" {figures.margin(document['margin'], document['total'])}"
@@ -91,7 +126,7 @@ def title(document: Document) -> str:
     return f"{document['process']}: {total} {document['metric']}, {document['heap']}, {scope_text(document)}"
 
 
-def blame_text(row: Document, room: int) -> Text:
+def blame_text(row: Blamed | Document, room: int) -> Text:
     """A site, what it allocated and its callers. The site may be a helper: its caller outranks namespaces."""
     name, what, callers = row["name"], row["what"], [f" ← {brief(caller)}" for caller in row["callers"]]
     place = lines_text(row["lines"])

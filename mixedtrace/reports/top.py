@@ -12,6 +12,7 @@ from mixedtrace.reports.common import Document, describe, title
 from mixedtrace.reports.screen import Screen
 from mixedtrace.reports.stacks import describe_frames, show_ranking
 from mixedtrace.selection import METRICS
+from mixedtrace.symbols.line import LineDocument
 
 _COLUMNS = ("live", "live-count", "unconfirmed", "allocated", "allocations", "peak", "temporary", "resident")
 _PEAK_CANDIDATES = 200  # Beyond those shown; the ranking by a sum of peaks is only a first guess.
@@ -53,7 +54,7 @@ def build(
     return describe(view) | {"by": by, "sort": sort, "whole": int(np.abs(view.values).sum()), "rows": rows}
 
 
-def _site_lines(view: View, counters: Ints, sort: str) -> list[Document]:
+def _site_lines(view: View, counters: Ints, sort: str) -> list[LineDocument]:
     values = view.column(sort) if sort in METRICS else view.values
     return [line.document() for line in blame(view.profile, counters, values).lines]
 

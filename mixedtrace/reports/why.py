@@ -43,7 +43,7 @@ def build(view: View, pattern: str | None, top: int) -> Document:
         document["dominators"] = _dominators(heap, outermost, top)
         document["keeps"] = _by_type(heap, np.flatnonzero(heap.dominators.below(outermost)), top)
         document |= _stacks(view, heap, targets, top)
-    described = describe(view)
+    described: Document = {**describe(view)}
     if is_filtered and heap.estimate is not None:
         described["warnings"].append("Only sampled objects have a known origin, so only they are selected.")
     return {name: described[name] for name in _SHARED} | document

@@ -11,9 +11,10 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from mixedtrace.reports import figures as numbers
-from mixedtrace.reports.common import Document
-from mixedtrace.reports.stacks import frame_text
+from mixedtrace.reports.screen import STYLES
+from mixedtrace.reports.stacks import name_text
 from mixedtrace.selection import METRICS
+from mixedtrace.symbols.line import LineDocument
 from mixedtrace.tui.explorer import Figures
 from mixedtrace.tui.outline import Entry, Outline, hottest
 
@@ -50,7 +51,8 @@ class CallTree(ScrollView, can_focus=True):
         self.figures: Figures | None = None
         self.entries: list[Entry] = []
         self.cursor = 0
-        self.lines: dict[int, list[Document]] = {}  # By key, so that they do not blink when the trace grows.
+        # By key, so that they do not blink when the trace grows.
+        self.lines: dict[int, list[LineDocument]] = {}
         self.matches: set[int] = set()
         self._follows_hottest = True
 
@@ -184,8 +186,8 @@ class CallTree(ScrollView, can_focus=True):
             self._fitted(entry.guide, max((width - text.cell_len) // 3, 2)) + _MARKS[entry.is_open], "dim"
         )
         symbol = figures.tree[entry.row]
-        name = frame_text(
-            symbol._asdict() | {"lines": self.lines.get(entry.key, [])}, max(width - text.cell_len, 8)
+        name = name_text(
+            symbol.name, STYLES[symbol.category], self.lines.get(entry.key, []), max(width - text.cell_len, 8)
         )
         if figures.tree.symbols.is_users(symbol):
             name.stylize(

@@ -15,7 +15,7 @@ from mixedtrace.query.lines import row_lines
 from mixedtrace.query.patterns import matcher
 from mixedtrace.query.resident import Split, split_resident
 from mixedtrace.query.series import heap_series
-from mixedtrace.reports.common import Document, describe
+from mixedtrace.reports.common import Scope, describe
 from mixedtrace.selection import METRICS, bytes_metric, count_metric
 from mixedtrace.symbols import Symbol
 from mixedtrace.symbols.line import Line
@@ -37,7 +37,7 @@ class Figures:
     upright: Tree
     columns: dict[str, Column]  # The first is the view's metric.
     weight: Ints  # Like the first column, but gains and losses both count.
-    about: Document
+    about: Scope
     series: dict[str, Ints]
     resident: Split | None
 

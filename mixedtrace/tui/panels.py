@@ -14,7 +14,8 @@ from textual.widgets import OptionList, Static
 
 from mixedtrace.cli.main import printable
 from mixedtrace.reports import figures as numbers
-from mixedtrace.reports.stacks import frame_text
+from mixedtrace.reports.screen import STYLES
+from mixedtrace.reports.stacks import name_text
 from mixedtrace.symbols import Symbol
 from mixedtrace.symbols.line import lines_text
 from mixedtrace.tui.explorer import Source
@@ -51,7 +52,10 @@ class Neighbours(OptionList):
         self.rows, self._unit = rows, unit
         room, highlighted = max(self.size.width - 12, 8), self.highlighted
         self.clear_options().add_options(
-            Text.assemble(f"{numbers.amount(value, unit):>9}  ", frame_text(symbol._asdict(), room))
+            Text.assemble(
+                f"{numbers.amount(value, unit):>9}  ",
+                name_text(symbol.name, STYLES[symbol.category], [], room),
+            )
             for symbol, value in rows
         )
         self.highlighted = highlighted if self.has_focus else None
