@@ -14,6 +14,7 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("dotnet", help="fetch the SDK and every runtime, and print their folder")
     commands.add_parser("pprof", help="fetch Go's pprof, and print its path")
+    commands.add_parser("gcdump", help="restore dotnet-gcdump, and print the command that runs it")
     program = commands.add_parser("program", help="compile a program, and print the command that runs it")
     program.add_argument("sources", nargs="+", type=Path, help="C# files with C libraries, or only C or C++")
     program.add_argument("--runtime", type=int, choices=RUNTIMES, help="run on this version of .NET")
@@ -29,6 +30,9 @@ def main() -> None:
         return
     if args.command == "pprof":
         print(consumers.pprof())
+        return
+    if args.command == "gcdump":
+        print(shlex.join(consumers.dotnet_gcdump()))
         return
     sources = [source.resolve() for source in args.sources]
     try:

@@ -4,19 +4,21 @@ import asyncio
 import os
 import shutil
 import subprocess
+import sys
 import tarfile
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from devtools.dotnet import download, own_root
+from devtools.dotnet import download, every_runtime, own_root
 from devtools.paths import locked
 
 _SPEEDSCOPE = "speedscope@1.25.0"
+_GCDUMP_VERSION = "10.0.750501"
 
 
 def _fetched(name: str, fetch: Callable[[Path], Path]) -> Path:
-    """`fetch` works in an empty folder, and returns the file to keep."""
+    """`fetch` works in an empty folder, and returns the file or folder to keep."""
     folder = own_root() / "consumers"
     with locked(folder):
         if not (folder / name).exists():
@@ -54,3 +56,23 @@ def speedscope_schema() -> Path:
         return scratch / "schema"
 
     return _fetched("speedscope-schema.json", fetch)
+
+
+def dotnet_gcdump() -> list[str]:
+    """The command that runs it. It comes from NuGet, or from the sources that RestoreSources names."""
+    dotnet = every_runtime()
+
+    def fetch(scratch: Path) -> Path:
+        sources = [f"--source={name}" for name in os.environ.get("RestoreSources", "").split(";") if name]  # noqa: SIM112
+        install = ["tool", "install", "dotnet-gcdump", f"--version={_GCDUMP_VERSION}", "--tool-path=tool"]
+        subprocess.run(
+            [dotnet.host, *install, *sources],
+            env=os.environ | dotnet.environment,
+            cwd=scratch,
+            stdout=sys.stderr,
+            check=True,
+        )
+        return next(scratch.glob("tool/.store/**/dotnet-gcdump.dll")).parent
+
+    folder = _fetched(f"dotnet-gcdump-{_GCDUMP_VERSION}", fetch)
+    return dotnet.command(folder / "dotnet-gcdump.dll")
