@@ -82,9 +82,13 @@ def test_graphs_are_exact_in_every_mode(app, trace, options, major):
 
 
 def test_sampled_stacks_are_estimates(app, trace):
-    document = explain(trace(app, "list", 1_000_000, options=["--heap-graph", "--sample"]), "Node")
+    traced = trace(app, "list", 1_000_000, options=["--heap-graph", "--sample"])
+    document = explain(traced, "Node")
     assert document["stacks_sampled"] and document["count"] == 1_000_000
-    assert sum(row["bytes"] for row in document["stacks"]) == pytest.approx(24e6, rel=0.5)
+    # The stacks are made of the very samples that the trace counts as live.
+    nodes = mixedtrace.load(traced.path).select(focus=r"^\[Node\]$")
+    assert sum(row["bytes"] for row in document["stacks"]) == pytest.approx(nodes.total, rel=0.001)
+    assert abs(nodes.total - 24e6) < 5 * nodes.variance().sum() ** 0.5
 
 
 def test_selectors_pick_objects_by_their_allocation(planted):
@@ -93,6 +97,11 @@ def test_selectors_pick_objects_by_their_allocation(planted):
     assert planted.json("why", "Order", "--thread=worker")["count"] == 300
     assert planted.json("why", "byte[]", "--focus=Retention.Plant")["count"] == 700
     assert planted.json("why", "[Order]", "--ignore=Retention.Plant")["count"] == 300
+
+
+def test_since_a_snapshot_is_named_on_the_screen(planted, cli):
+    for pattern in (["Order"], []):
+        assert "since first" in cli("why", planted.path, *pattern, "--since=first").stdout
 
 
 def test_without_a_type_roots_and_types_are_ranked(planted):

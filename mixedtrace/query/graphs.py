@@ -10,7 +10,7 @@ from mixedtrace.trace import Moment, Trace
 
 class GraphPlace(NamedTuple):
     moment: Moment  # The snapshot or exit that it was taken for.
-    closer: int  # The moment that closes its rows.
+    closing_moment: int  # The number of the moment that closes its rows in the file.
     objects: int
     references: int
     waiting_for_finalizer: int
@@ -18,12 +18,12 @@ class GraphPlace(NamedTuple):
 
 def graph_moments(trace: Trace) -> list[GraphPlace]:
     places = []
-    for rows, closers in trace.batches("graphs"):
+    for rows, closing_moments in trace.batches("graphs"):
         counts = (rows[column].tolist() for column in GraphPlace._fields[2:])
-        for closer, *totals in zip(closers.tolist(), *counts, strict=True):
-            later = (trace.moments[number] for number in range(closer, len(trace.moments)))
-            moment = next((m for m in later if m.kind in ("snapshot", "exit")), trace.moments[closer])
-            places.append(GraphPlace(moment, closer, *totals))
+        for closing_moment, *totals in zip(closing_moments.tolist(), *counts, strict=True):
+            later = (trace.moments[number] for number in range(closing_moment, len(trace.moments)))
+            moment = next((m for m in later if m.kind in ("snapshot", "exit")), trace.moments[closing_moment])
+            places.append(GraphPlace(moment, closing_moment, *totals))
     return places
 
 

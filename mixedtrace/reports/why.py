@@ -5,20 +5,26 @@ import numpy as np
 from mixedtrace.arrays import Ints, largest, sum_by
 from mixedtrace.errors import UsageError
 from mixedtrace.query import View
-from mixedtrace.query.graphs import find_graph
+from mixedtrace.query.graphs import GraphPlace, find_graph
 from mixedtrace.reports.common import Document, describe
 from mixedtrace.reports.stacks import describe_frames
 from mixedtrace.retention.analysis import Retention
 from mixedtrace.retention.paths import Paths
+from mixedtrace.retention.room import room_for
 
-_SHARED = ("trace", "process", "at", "since", "filters", "ended", "warnings")
+_BYTES_PER_OBJECT = 200
+_SHARED = ("trace", "process", "at", "since", "net_change", "filters", "ended", "warnings")
 
 
 def build(view: View, pattern: str | None, top: int) -> Document:
     if view.is_change:
         raise UsageError("objects are told apart by snapshots, not by times; give --since a snapshot")
     place = find_graph(view)
-    view = view.select(at=f"moment:{place.moment.number}")
+    with room_for(place, _BYTES_PER_OBJECT * place.objects):
+        return _explain(view.select(at=f"moment:{place.moment.number}"), place, pattern, top)
+
+
+def _explain(view: View, place: GraphPlace, pattern: str | None, top: int) -> Document:
     heap = Retention(view.profile, place)
     symbols = None if pattern is None else heap.types_matching(pattern)
     chosen = heap.is_object if symbols is None else np.isin(heap.symbol, symbols)

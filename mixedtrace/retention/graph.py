@@ -95,7 +95,9 @@ class GraphReader:
         """Each object's counter, or 0; and the sampled objects, with the bytes that each stands for."""
         counter = np.zeros(len(self.size), np.int32)
         objects, estimates = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-        for rows, _ in self._trace.batches("graph_origins", self._place.closer, self._place.closer):
+        for rows, _ in self._trace.batches(
+            "graph_origins", self._place.closing_moment, self._place.closing_moment
+        ):
             found = self._objects_at(rows["address"])
             counter[found[found >= 0]] = rows["counter"][found >= 0]
             sampled = (found >= 0) & (rows["estimate"] > 0)
@@ -107,12 +109,12 @@ class GraphReader:
         return self._table("graph_fields")
 
     def _table(self, name: str) -> Table:
-        rows, closer = self._trace.latest(name, self._place.closer)
-        return rows if closer == self._place.closer else Table({}, 0)
+        rows, closing_moment = self._trace.latest(name, self._place.closing_moment)
+        return rows if closing_moment == self._place.closing_moment else Table({}, 0)
 
     def _slices(self, name: str, expected: int) -> Iterator[tuple[slice, Table]]:
         done = 0
-        for rows, _ in self._trace.batches(name, self._place.closer, self._place.closer):
+        for rows, _ in self._trace.batches(name, self._place.closing_moment, self._place.closing_moment):
             done += len(rows)
             if done > expected:
                 break
