@@ -10,7 +10,7 @@ import mixedtrace
 from mixedtrace.reports.figures import amount, size
 from tests import harness, system, view_traces
 from tests.trace_builder import TraceBuilder
-from tests.view_traces import HOSTILE, SHOP, line_of, service
+from tests.view_traces import HOSTILE, PATTERNS, SHOP, line_of, service
 
 expect.set_options(timeout=harness.TIMEOUT * 1000)
 
@@ -250,3 +250,9 @@ def test_the_file_goes_beside_the_trace_and_never_over_it(cli, tmp_path):
     assert all(words in page for words in ("Mike Bostock", "Apache License", "Leon Sorokin"))
     cli("html", path, "--at", "never", status=2)
     assert path.with_suffix(".html").read_text() == page
+
+
+def test_search_has_the_rule_of_the_command_line(show):
+    script = "cases => cases.map(([pattern, name]) => [pattern, name, matcher(pattern)(name)])"
+    cases = [list(case) for case in PATTERNS]
+    assert show(service()).evaluate(script, cases) == cases

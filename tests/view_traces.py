@@ -11,6 +11,27 @@ HOSTILE = [
     '"quoted" $data ${style} \\ &amp; <!-- 型',
     "\x1b]0;title\x07\x1b[2J",
 ]
+# A pattern, a name, and whether they match.
+PATTERNS = [
+    ("Cart.Add", "Shop.Cart.AddRange", True),
+    ("cart.add", "Shop.Cart.Add", True),
+    ("Cart.add", "Shop.Cart.Add", False),
+    ("größe", "Shop.GRÖßE", True),
+    ("^shop.*add$", "Shop.Cart.Add", True),
+    ("^Cart", "Shop.Cart.Add", False),
+    (r"cart\Wadd", "Shop.Cart.Add", True),
+    ("Load|Save", "Shop.Save", True),
+    ("[Ss]hop.[A-C]", "Shop.Cart", True),
+    ("operator new(unsigned long)", "operator new(unsigned long)", True),
+    ("libfoo.so+0x1a", "libfoo.so+0x1a2b", True),
+    ("(unclosed", "an (unclosed one", True),
+    ("a{99999999999999999999}", "a", False),
+    ("byte[]", "[System.Byte[]]", True),
+    ("[Order]", "[Order]", True),
+    ("[Order]", "Shop.Load", False),
+    ("[Order[,]]", "[Order[]]", False),
+    ("[System.String]", "Shop.Main", False),
+]
 
 
 def line_of(text, source=SHOP[0]):

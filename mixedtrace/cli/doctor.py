@@ -5,10 +5,10 @@ import json
 import os
 from pathlib import Path
 
-from mixedtrace.cli.main import printable
 from mixedtrace.cli.run import add_command_argument, command_of
 from mixedtrace.launch.doctor import examine
 from mixedtrace.launch.options import OUTPUT_VARIABLE
+from mixedtrace.text import escaped
 
 EXAMPLE = """
 mixedtrace doctor
@@ -30,5 +30,5 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps([finding._asdict() for finding in findings], indent=2))
     else:
         for verdict, subject, text in findings:
-            print(f"{verdict:8}{subject:10}{printable(text)}")
+            print(f"{verdict:8}{subject:10}{escaped(text)}")
     return int(any(finding.verdict == "problem" for finding in findings))

@@ -1,12 +1,11 @@
 """Writes the file that -o names."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from mixedtrace.drafts import draft_file
 from mixedtrace.errors import MixedtraceError, UsageError
 
 
@@ -21,14 +20,8 @@ def replacing(path: Path, traces: Iterable[str], mode: int = 0o666) -> Iterator[
                 yield output
             return
         mode = path.stat().st_mode & 0o777
-    target = path.resolve()
-    draft = target.with_name(f".mixedtrace-{os.getpid()}")
     try:
-        with open(draft, "xb", opener=partial(os.open, mode=mode)) as output:
+        with draft_file(path.resolve(), mode) as output:
             yield output
-        draft.replace(target)
     except OSError as error:
         raise MixedtraceError(f"cannot write {path}: {error.strerror or error}") from None
-    finally:
-        if os.path.lexists(draft):
-            draft.unlink()

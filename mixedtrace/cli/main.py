@@ -9,15 +9,12 @@ from typing import TextIO
 
 from mixedtrace.cli.parser import build_parser
 from mixedtrace.errors import MixedtraceError
-
-
-def printable(message: str) -> str:
-    """A message may quote a traced program, so control characters are spelt out."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
+from mixedtrace.text import escaped
 
 
 def say(message: str) -> None:
-    print(f"mixedtrace: {printable(message)}", file=sys.stderr)
+    """A message may quote a traced program, so control characters are spelt out."""
+    print("mixedtrace:", escaped(message, kept="\n"), file=sys.stderr)
 
 
 def discard(stream: TextIO) -> None:

@@ -4,13 +4,14 @@ import argparse
 import os
 from pathlib import Path
 
-from mixedtrace.cli.main import printable, say
+from mixedtrace.cli.main import say
 from mixedtrace.cli.report import print_after_run
 from mixedtrace.cli.run import add_recording_output
 from mixedtrace.devices.sdb import Device, list_devices
 from mixedtrace.errors import UsageError
 from mixedtrace.launch.options import add_recording_options, chosen_options, option_variables
 from mixedtrace.launch.output import default_output, make_room
+from mixedtrace.text import escaped
 
 EXAMPLE = """
 mixedtrace tizen apps
@@ -36,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _print_rows(rows: dict[str, str]) -> None:
     width = max(map(len, rows), default=0)
     for key, text in rows.items():
-        print(printable(f"{key:{width}}  {text}"))
+        print(escaped(f"{key:{width}}  {text}"))
 
 
 def _devices(args: argparse.Namespace) -> int:

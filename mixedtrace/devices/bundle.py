@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mixedtrace.devices.cross import library_for
 from mixedtrace.devices.targets import Target
+from mixedtrace.drafts import draft_file
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.launch.environment import LIBRARY_NAME, PATHS_BY_CPU, PROFILER_ID
 from mixedtrace.launch.options import OPTIONS, Option
@@ -39,7 +40,6 @@ def write_bundle(target: Target, folder: Path, say: Callable[[str], None]) -> No
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         # Writing in place would crash a process that has the old library loaded.
-        draft = folder / f".{name}.{os.getpid()}"
-        draft.write_bytes(content)
-        draft.chmod(0o755)
-        draft.replace(folder / name)
+        with draft_file(folder / name) as file:
+            file.write(content)
+            os.fchmod(file.fileno(), 0o755)

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from mixedtrace.drafts import draft_path
 from mixedtrace.errors import MixedtraceError
 
 _COMMAND_SECONDS = 120
@@ -112,15 +113,11 @@ class Device:
         size = self._size(remote)
         if size is None:
             return False
-        draft = local.absolute().with_name(f".mixedtrace-{os.urandom(6).hex()}")
-        try:
+        with draft_path(local) as draft:
             _, output = self._run("pull", remote, str(draft), seconds=_TRANSFER_SECONDS)
             if not draft.is_file() or draft.stat().st_size < size:
                 raise MixedtraceError(f"cannot copy {remote} from {self.serial}: {output.strip()}")
             draft.chmod(0o600)
-            draft.replace(local)
-        finally:
-            draft.unlink(missing_ok=True)
         return True
 
     def _size(self, remote: str) -> int | None:

@@ -1,4 +1,4 @@
-"""Matches the patterns of `--focus`, `--ignore`, `--thread` and `--label` against names."""
+"""The one rule by which a pattern matches a name. page/assets/text.js has it for the browser."""
 
 import re
 import warnings
@@ -6,20 +6,32 @@ from collections.abc import Callable, Iterable, Sequence
 
 from mixedtrace.errors import UsageError
 
+# A type as stacks show it, such as `[Order]` or `[System.Byte[]]`.
+_TYPE = re.compile(r"\[(?:[^\[\]]|\[[,*]*\])*\]")
+_ESCAPE = re.compile(r"\\.")
+
 
 def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
-    """A pattern matches as plain text or as a regular expression, so a name can be pasted as it is shown."""
-    texts, expressions = list(patterns), []
-    for text in texts:
-        # Read as an expression, a type such as `[System.String]` would be a set that matches nearly anything.
-        if text.startswith("[") and text.endswith("]") and "." in text:
-            continue
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                expressions.append(re.compile(text))
-        except re.error:
-            continue
-    return lambda name: any(text in name for text in texts) or any(e.search(name) for e in expressions)
+    """A pattern matches as plain text or as a regular expression, so a name can be pasted as it is shown.
+
+    One with no capital letter matches either case.
+    """
+    expressions = [expression for pattern in patterns for expression in _expressions(pattern)]
+    return lambda name: any(expression.search(name) for expression in expressions)
+
+
+def _expressions(pattern: str) -> list[re.Pattern[str]]:
+    letters = _ESCAPE.sub("", pattern)  # The capital in `\W` is not a letter to find.
+    flags = re.IGNORECASE if letters == letters.lower() else re.NOFLAG
+    as_text = re.compile(re.escape(pattern), flags)
+    # Read as an expression, a type would be a set of characters, which matches nearly any name.
+    if _TYPE.fullmatch(pattern):
+        return [as_text]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return [as_text, re.compile(pattern, flags)]
+    except (re.error, OverflowError, RecursionError):
+        return [as_text]
 
 
 def choose(what: str, patterns: Sequence[str], names: Iterable[str]) -> set[str]:

@@ -8,6 +8,8 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+from mixedtrace.drafts import draft_file
+
 _MOST_FILES = 500
 
 
@@ -20,9 +22,8 @@ def store(path: Path, content: bytes) -> None:
     """Puts a file into the cache folder, if that can be written, and drops the oldest."""
     with contextlib.suppress(OSError):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        draft = path.with_name(f"{path.name}.{os.getpid()}")
-        draft.write_bytes(content)
-        draft.replace(path)
+        with draft_file(path) as file:
+            file.write(content)
         for old in sorted(path.parent.iterdir(), key=os.path.getmtime)[:-_MOST_FILES]:
             old.unlink()
 

@@ -4,13 +4,12 @@ import os
 
 import numpy as np
 
+from mixedtrace.text import escaped
+
 
 def printable(raw: bytes) -> str:
     """Text that is safe in a terminal and fits on one line: anything else becomes a backslash escape."""
-    text = raw.decode("utf-8", "backslashreplace")
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return escaped(raw.decode("utf-8", "backslashreplace"))
 
 
 class Strings:

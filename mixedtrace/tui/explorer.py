@@ -120,12 +120,11 @@ class Explorer:
 
 
 def search(figures: Figures, pattern: str) -> list[int]:
-    """The matching rows, largest first. Lower case matches either; recursion counts once."""
+    """The matching rows, largest first. Recursion counts once."""
     tree, matches = figures.tree, matcher([pattern])
     hit = np.zeros(len(tree.symbols), np.bool_)
     for number in distinct(tree.symbol[1:], len(hit)).tolist():
-        name = tree.symbols[number].name
-        hit[number] = matches(name) or matches(name.lower())
+        hit[number] = matches(tree.symbols[number].name)
     rows: list[int] = largest(figures.weight * (hit[tree.symbol] & tree.outermost(tree.symbol))).tolist()
     return rows
 

@@ -12,12 +12,12 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import OptionList, Static
 
-from mixedtrace.cli.main import printable
 from mixedtrace.reports import figures as numbers
 from mixedtrace.reports.screen import STYLES
 from mixedtrace.reports.stacks import name_text
 from mixedtrace.symbols import Symbol
 from mixedtrace.symbols.line import lines_text
+from mixedtrace.text import escaped
 from mixedtrace.tui.explorer import Source
 
 _LONGEST_LINE = 300
@@ -89,7 +89,7 @@ class SourcePreview(Widget):
             return Text(f"{line.path} is not on this machine; --symbols FOLDER says where to look.", "dim")
         first = max(line.number - self.size.height // 2, 1)
         shown = text.split("\n")[first - 1 : first - 1 + self.size.height]
-        code = dedent("\n".join(printable(row[:_LONGEST_LINE].expandtabs(4)) for row in shown))
+        code = dedent("\n".join(escaped(row[:_LONGEST_LINE].expandtabs(4)) for row in shown))
         coloured = Syntax("", Syntax.guess_lexer(line.path), theme="ansi_dark").highlight(code)
         rows = []
         for number, row in enumerate(coloured.split(allow_blank=True)[: len(shown)], first):

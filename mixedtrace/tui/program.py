@@ -11,8 +11,8 @@ from textual.containers import Vertical, VerticalScroll
 from textual.message import Message
 from textual.widgets import Input, Static
 
-from mixedtrace.cli.main import printable
 from mixedtrace.launch.live import Link
+from mixedtrace.text import escaped
 
 # Only the end is shown here. All of it is printed when the view closes.
 _SHOWN_BYTES = 1 << 15
@@ -65,7 +65,7 @@ class Program(Vertical):
             tail = os.pread(self._link.output, _SHOWN_BYTES, max(size - _SHOWN_BYTES, 0))
             rows = tail.decode(errors="replace").rstrip().split("\n")[size > _SHOWN_BYTES :][-_SHOWN_LINES:]
             # Escape sequences meant for the whole screen must not reach it from here.
-            rows = [printable(Text.from_ansi(row.rstrip("\r")).plain.expandtabs()) for row in rows]
+            rows = [escaped(Text.from_ansi(row.rstrip("\r")).plain.expandtabs()) for row in rows]
             self._output.update(Text("\n".join(rows)))
             self.last_line = "".join(rows[-1:])
         if (self.ending, self.last_line) != before:

@@ -29,14 +29,17 @@ function duration(seconds) {
 
 const momentText = ({ name, time }) => (name ? `${name} (${duration(time)})` : duration(time));
 
-// As plain text or as a regular expression, so that a name can be pasted. Letter case is ignored.
+// The rule of query/patterns.py: plain text or a regular expression, in either case if it has no capital.
 function matcher(pattern) {
+  const letters = pattern.replace(/\\./g, "");
+  const anyCase = letters === letters.toLowerCase();
   let expression = null;
   try {
-    // Read as an expression, a type such as [System.String] would match nearly anything.
-    if (!/^\[.*\..*\]$/.test(pattern)) expression = new RegExp(pattern, "i");
+    // Read as an expression, a type such as [Order] would be a set of characters, which matches nearly any name.
+    if (!/^\[([^[\]]|\[[,*]*\])*\]$/.test(pattern)) expression = new RegExp(pattern, anyCase ? "i" : "");
   } catch {
     // It is only text, then.
   }
-  return (name) => name.toLowerCase().includes(pattern.toLowerCase()) || Boolean(expression?.test(name));
+  const fold = (text) => (anyCase ? text.toLowerCase() : text);
+  return (name) => fold(name).includes(fold(pattern)) || Boolean(expression?.test(name));
 }
