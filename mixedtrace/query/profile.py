@@ -11,6 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from mixedtrace.query.audit import audit_at
+from mixedtrace.query.cut_stacks import cut_stack_warnings
+from mixedtrace.query.moments import default_moment
 from mixedtrace.query.stacks import Stacks
 from mixedtrace.query.view import View
 from mixedtrace.selection import Selection
@@ -86,6 +89,10 @@ class Profile:
             found.append("The recorder reached its memory cap; stacks first seen later are under <overflow>.")
         if trace.gauge_series("paused").any():
             found.append("Recording was paused for part of the run; what was allocated then is not counted.")
+        moment = default_moment(trace.moments)
+        if audit := audit_at(trace, moment):
+            found += audit.warnings()
+        found += cut_stack_warnings(trace, moment)
         unusable = [f"{path} {reason}" for path, reason in self.symbols.unusable.items()]
         for lack, reasons in (
             ("Some native frames have no names", unusable),
