@@ -32,7 +32,7 @@ def opened(folder, gauges, **properties):
         ),
         ({"audit.live": 150}, {}, 0, True, "50.0 MB too many"),
         (
-            {"audit.live": 100, "gc.allocated": 900, "audit.allocated": 800},
+            {"audit.live": 100, "heap.allocated": 900, "audit.allocated": 800},
             {},
             0,
             True,
@@ -59,7 +59,7 @@ def opened(folder, gauges, **properties):
     ],
 )
 def test_a_heap_of_100_megabytes(tmp_path, gauges, properties, unseen, is_wrong, words):
-    profile = opened(tmp_path, {"gc.objects": 100} | gauges, **properties)
+    profile = opened(tmp_path, {"heap.objects": 100} | gauges, **properties)
     audit = audit_at(profile.trace, profile.moments[-1])
     assert (audit.unseen, audit.is_beyond_tolerance) == (round(unseen * MB), is_wrong)
     assert [words in warning for warning in profile.warnings()] == ([True] if words else [])

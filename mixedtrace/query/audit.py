@@ -112,14 +112,16 @@ class Audit:
 def audit_at(trace: Trace, moment: Moment) -> Audit | None:
     """None before the first blocking GC, without .NET, and in merged and version 1 traces."""
     gauges = trace.gauges(moment.number)
-    if not gauges.get("gc.objects"):
+    if not gauges.get("heap.objects"):
         return None
     is_sampled, is_attached = (trace.properties.get(name) == "1" for name in ("sample", "attached"))
-    live_excused = gauges["gc.objects"] if is_attached else gauges.get("audit.skipped", 0)
+    live_excused = gauges["heap.objects"] if is_attached else gauges.get("audit.skipped", 0)
     return Audit(
-        live=Comparison(gauges["gc.objects"], gauges.get("audit.live", 0), live_excused, is_sampled),
-        allocated=Comparison(gauges.get("gc.allocated", 0), gauges.get("audit.allocated", 0), 0, is_sampled),
-        heap_size=gauges.get("gc.size", 0),
+        live=Comparison(gauges["heap.objects"], gauges.get("audit.live", 0), live_excused, is_sampled),
+        allocated=Comparison(
+            gauges.get("heap.allocated", 0), gauges.get("audit.allocated", 0), 0, is_sampled
+        ),
+        heap_size=gauges.get("heap.size", 0),
         skipped_since=gauges.get("audit.skipped_since", 0),
         is_attached=is_attached,
     )
