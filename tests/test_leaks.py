@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests import harness
+from tests.trace_builder import TraceBuilder
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +38,54 @@ def test_a_suppressed_leak_is_counted_but_not_listed(grown, tmp_path):
         "leaks", "--heap", "native", "--ignore", "<runtime>", "--suppressions", tmp_path / "known.supp"
     )
     assert (found["leaks"], found["suppressed"]) == ([], {"stacks": 1, "live": 400 * 3000})
+
+
+def built_leaks(folder, *options):
+    """One site keeps two types for good, holds a third level, and drops a fourth."""
+    b = TraceBuilder(runtime_version="9.0.0")
+    order, text, level, garbage = (
+        b.counter(["Shop.Cache.Put"], type=name) for name in ("Order", "Text", "L", "G")
+    )
+    thin = [b.counter([f"Shop.Page.Part{n}"], type="Note") for n in range(60)]
+    b.add("allocated confirmed", level, 5, 50_000)
+    for second in range(1, 21):
+        b.add("allocated confirmed", order, 1, 30_000)
+        b.add("allocated confirmed", text, 2, 10_000)
+        b.add("allocated temporary", garbage, 9, 90_000)
+        for counter in thin:
+            b.add("allocated confirmed", counter, 1, 100)
+        b.gauge("time.confirmed", second * 10**6)
+        b.moment(second)
+    return json.loads(harness.cli("leaks", b.save(folder), *options, "--json").stdout)
+
+
+def test_a_leaks_figures_are_those_of_its_type(tmp_path):
+    columns = ("what", "rate", "live", "count", "sites")
+    assert [tuple(leak[column] for column in columns) for leak in built_leaks(tmp_path)["leaks"]] == [
+        ("[Order]", 30_000, 600_000, 20, 1),
+        ("[Text]", 10_000, 200_000, 40, 1),
+        ("[Note]", 6_000, 120_000, 1200, 60),
+    ]
+
+
+@pytest.mark.parametrize(
+    "line", ["leak:Shop.Cache # note", "Shop.Cache\t#12", 'leak:"Shop.Cache"', "'leak:^Shop.Cache.Put$'"]
+)
+def test_a_suppression_may_have_a_comment_or_quotes(tmp_path, line):
+    (tmp_path / "known").write_text(line)
+    found = built_leaks(tmp_path, "--suppressions", tmp_path / "known")
+    assert (found["suppressed"], found["unused_suppressions"]) == ({"stacks": 2, "live": 800_000}, [])
+
+
+def test_suppressions_that_match_nothing_are_named(tmp_path):
+    known = tmp_path / "known"
+    known.write_text("leak:[Text]\n\nleak:shop.cache\nShop.Gone\n")
+    found = built_leaks(tmp_path, "--suppressions", known)
+    assert [leak["what"] for leak in found["leaks"]] == ["[Order]", "[Note]"]
+    assert found["unused_suppressions"] == [
+        f"{known}, line 3: `leak:shop.cache` matches no leak; its letter case differs from Shop.Cache.Put.",
+        f"{known}, line 4: `Shop.Gone` matches no leak.",
+    ]
 
 
 def test_timeline_follows_one_stack(grown):

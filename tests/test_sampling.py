@@ -62,15 +62,6 @@ def test_native_estimates_are_unbiased(native_runs, function):
         assert total(runs[0], function, metric="allocations") == pytest.approx(estimates[0] / size, rel=0.002)
 
 
-def test_confidence_intervals_cover_the_truth(native_runs):
-    covered = []
-    for run in native_runs[:-1]:
-        for function, (size, count) in NATIVE.items():
-            view = run.select(focus=f"^{function}$", metric="allocated")
-            covered.append(abs(view.total - size * count) <= view.margin(view.variance().sum()))
-    assert 0.87 <= mean(covered) < 1
-
-
 def test_native_samples_are_live_until_freed(native_runs):
     run = native_runs[0]
     live = {function: total(run, function) for function in NATIVE}

@@ -14,18 +14,22 @@ mixedtrace leaks app.mxt --since 5m --suppressions known.supp
 
 def configure(parser: argparse.ArgumentParser) -> None:
     views.add_trace(parser)
-    text = "leave out stacks that match a line of FILE: `leak:PATTERN` as for LeakSanitizer, or a substring"
-    parser.add_argument("--suppressions", type=Path, action="append", metavar="FILE", help=text)
+    add_suppressions(parser)
     views.add_depth(parser)
     views.add_output(parser, 10, "stacks")
     views.add_selectors(parser, without=["metric"])
+
+
+def add_suppressions(parser: argparse.ArgumentParser) -> None:
+    text = "leave out leaks that match a line of FILE: `leak:PATTERN` as for LeakSanitizer, or a substring"
+    parser.add_argument("--suppressions", type=Path, action="append", default=[], metavar="FILE", help=text)
 
 
 def run(args: argparse.Namespace) -> int:
     from mixedtrace.query.suppressions import read_suppressions
     from mixedtrace.reports import leaks
 
-    suppress = read_suppressions(args.suppressions) if args.suppressions else None
+    suppressions = read_suppressions(args.suppressions)
     with views.working():
-        document = leaks.build(views.expecting_lines(views.open_view(args)), args.top, suppress)
+        document = leaks.build(views.expecting_lines(views.open_view(args)), args.top, suppressions)
     return views.present(args, document, partial(leaks.show, depth=args.depth))

@@ -109,7 +109,7 @@ def _comparison(old: View, new: View, metrics: list[str], symbols: dict[Symbol, 
 def _timeline(view: View, stops: Ints) -> Document:
     trace = view.profile.trace
     lines = {"rss": trace.gauge_series("rss"), **heap_series(view)}
-    lines["confirmed"] = np.minimum(heap_series(view, "confirmed")["managed"], lines["managed"])
+    lines["confirmed"] = heap_series(view, "confirmed")["managed"]
     span = np.arange(stops[0], stops[-1] + 1)
     highest = [span[np.argmax(line[span])] for line in lines.values()]
     plotted = np.unique(np.concatenate((spread(span, _MOST_PLOTTED), stops, highest)))

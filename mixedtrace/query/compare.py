@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, sum_by
+from mixedtrace.arrays import Floats, Ints, sum_by
 from mixedtrace.query.stacks import Forest
 from mixedtrace.query.tree import Tree
 from mixedtrace.query.view import View
@@ -16,6 +16,7 @@ class Comparison(NamedTuple):
     name: Callable[[int], str]
     old: dict[str, Ints]  # For each metric asked for, a value for each group.
     new: dict[str, Ints]
+    variance: Floats  # Of each group's change in the first metric.
     tree: Tree | None  # By stack: both views in one tree, whose rows are the groups.
 
 
@@ -41,7 +42,25 @@ def compare(old: View, new: View, by: str, metrics: list[str]) -> Comparison:
         {metric: sum_by(group, view.column(metric)[members], size) for metric in metrics}
         for view, members, group in zip(views, counters, groups, strict=True)
     ]
-    return Comparison(name, sums[0], sums[1], tree if by == "stack" else None)
+    variance = np.zeros(size)
+    of_counters = change_variances(old, new, metrics[0], counters[1])
+    for values, members, group in zip(of_counters, counters, groups, strict=True):
+        variance += np.bincount(group, values[members], size)
+    return Comparison(name, sums[0], sums[1], variance, tree if by == "stack" else None)
+
+
+def change_variances(old: View, new: View, metric: str, new_counters: Ints) -> tuple[Floats, Floats]:
+    """What each view's counters add to the variance of the change between them.
+
+    Two moments of one recording share the samples that stayed live, and those cancel out.
+    """
+    if old.profile is not new.profile or old.reset != new.reset:
+        return old.variance(metric), new.variance(metric)
+    earlier, later = sorted((old, new), key=lambda view: view.at.number)
+    variance = later.variance_from(earlier.at, metric)
+    only_in_old = variance.copy()
+    only_in_old[new_counters] = 0
+    return only_in_old, variance - only_in_old
 
 
 def joint_tree(old: View, new: View, old_counters: Ints, new_counters: Ints) -> Tree:

@@ -23,10 +23,13 @@ _LEAST_GROWTH = 4096
 _LEAST_DIFFUSE_GROWTH = 64_000
 _LEAST_RUNTIME_GROWTH = 256_000  # The runtime compiles each method when it is first called.
 _LEAST_CONFIRMED_SHARE = 0.3  # Of the run, for the last full collection to say anything about it.
+_LEAST_TYPE_SHARE = 0.01  # Of a leak's growth, for one of its types to be listed.
 _SAMPLES = 48
 
 
 class Leak(NamedTuple):
+    """Blocks of one type, or from one caller of the allocator."""
+
     heap: str
     counters: Ints
     growth: int  # Bytes, between the first and the last mark.
@@ -36,6 +39,14 @@ class Leak(NamedTuple):
     values: Ints  # `live`, for every counter of the trace.
     floor: Ints
     released_at_exit: bool
+
+
+class _Suspect(NamedTuple):
+    """Counters whose sum keeps growing. They can be of several types."""
+
+    counters: Ints
+    growth: int
+    estimate: int  # Which of `_Judge._floors` showed it.
 
 
 class Findings(NamedTuple):
@@ -151,12 +162,14 @@ class _Judge:
             (profile.stacks.details(counters), everything, _LEAST_DIFFUSE_GROWTH),
         ):
             among = among & left
-            leaks = self._judge(counters[among], key[among] * 2 + by_runtime[among], least)
-            left &= ~np.isin(counters, np.concatenate([zeros(0), *(leak.counters for leak in leaks)]))
-            found += leaks
-        return self._without_replacements(found)
+            suspects = self._judge(counters[among], key[among] * 2 + by_runtime[among], least)
+            left &= ~np.isin(
+                counters, np.concatenate([zeros(0), *(suspect.counters for suspect in suspects)])
+            )
+            found += suspects
+        return self._by_type(self._without_replacements(found))
 
-    def _without_replacements(self, leaks: list[Leak]) -> list[Leak]:
+    def _without_replacements(self, leaks: list[_Suspect]) -> list[_Suspect]:
         """A stack that refreshes a cache which another filled grows, but blocks of its kind stay level."""
         if not leaks:
             return []
@@ -165,12 +178,11 @@ class _Judge:
         kinds = [np.unique(kind[leak.counters[self.values[leak.counters] > 0]]) for leak in leaks]
         known = np.unique(np.concatenate(kinds))
         row = np.where(np.isin(kind, known), np.searchsorted(known, kind), -1)
-        metric = "confirmed" if self._heap == "managed" else "live"
-        held = series(view, metric, row, len(known), self._moments[self._marks[0] :])
+        held = series(view, "confirmed", row, len(known), self._moments[self._marks[0] :])
         swings = [np.ptp(held[np.searchsorted(known, own)].sum(axis=0)) for own in kinds]
         return [leak for leak, swing in zip(leaks, swings, strict=True) if swing * 4 > leak.growth]
 
-    def _judge(self, counters: Ints, key: Ints, least_growth: int) -> list[Leak]:
+    def _judge(self, counters: Ints, key: Ints, least_growth: int) -> list[_Suspect]:
         """An odd key marks the runtime's own allocations."""
         view = self._view
         keys, group = np.unique(key, return_inverse=True)
@@ -185,42 +197,61 @@ class _Judge:
         row[counters] = place[group]
 
         noise = np.sqrt(np.bincount(group, view.variance()[counters], len(keys)))[large]
-        floor, steady = (
-            zeros(len(large) * len(self._moments)).reshape(len(large), -1),
-            np.zeros(len(large), np.bool_),
-        )
-        for held in self._estimates(row, live[large]):
-            lowest = np.minimum.accumulate(held[:, ::-1], axis=1)[:, ::-1]
-            steps = np.diff(lowest[:, self._marks], axis=1)
+        growth, estimate = zeros(len(large)), np.full(len(large), -1)
+        for number, floor in enumerate(self._floors(row, live[large])):
+            steps = np.diff(floor[:, self._marks], axis=1)
             rise = steps.sum(axis=1)
             rising = (steps.min(axis=1) >= rise * _LEAST_STEP) & (rise >= np.maximum(least[large], 2 * noise))
-            floor[rising] = lowest[rising]
-            steady |= rising
-        growth = floor[:, self._marks[-1]] - floor[:, self._marks[0]]
+            growth[rising], estimate[rising] = rise[rising], number
 
         order = np.argsort(row[counters], kind="stable")
         bounds = np.searchsorted(row[counters][order], np.arange(len(large) + 1))
+        return [
+            _Suspect(counters[order[bounds[n] : bounds[n + 1]]], int(growth[n]), int(estimate[n]))
+            for n in np.flatnonzero(estimate >= 0).tolist()
+        ]
+
+    def _by_type(self, suspects: list[_Suspect]) -> list[Leak]:
+        """A leak for each type that adds to a suspect's growth, so that the figures are that type's own."""
+        if not suspects:
+            return []
+        view, parts = self._view, []
+        row = np.full(len(view.mask), -1)
+        for suspect in suspects:
+            details = view.profile.stacks.details(suspect.counters)
+            types = np.unique(details[self.values[suspect.counters] > 0]).tolist()
+            parts.append([suspect.counters[details == detail] for detail in types])
+        every = [members for of_suspect in parts for members in of_suspect]
+        for number, members in enumerate(every):
+            row[members] = number
+        live = np.array([self.values[members].sum() for members in every])
+        floors = list(self._floors(row, live))
+
         counts, shown = view.column("confirmed-count"), np.searchsorted(self._moments, self._even)
         leaks = []
-        for position in np.flatnonzero(steady).tolist():
-            members = counters[order[bounds[position] : bounds[position + 1]]]
-            grown = int(growth[position])
-            totals = int(live[large[position]]), int(counts[members].sum())
-            curve = floor[position, shown]
-            leaks.append(
-                Leak(self._heap, members, grown, grown / self._seconds, *totals, self.values, curve, False)
-            )
+        for suspect, of_suspect in zip(suspects, parts, strict=True):
+            rows = row[[members[0] for members in of_suspect]]
+            floor = floors[suspect.estimate][rows]
+            growth = floor[:, self._marks[-1]] - floor[:, self._marks[0]]
+            for n in np.flatnonzero(growth >= min(suspect.growth * _LEAST_TYPE_SHARE, growth.max())).tolist():
+                members, grown = of_suspect[n], int(growth[n])
+                totals = int(live[rows[n]]), int(counts[members].sum())
+                rate, curve = grown / self._seconds, floor[n, shown]
+                leaks.append(Leak(self._heap, members, grown, rate, *totals, self.values, curve, False))
         return leaks
 
+    def _floors(self, row: Ints, final: Ints) -> Iterator[Ints]:
+        """Each group's floor at each moment, by each of `_estimates`."""
+        for held in self._estimates(row, final):
+            yield np.minimum.accumulate(held[:, ::-1], axis=1)[:, ::-1]
+
     def _estimates(self, row: Ints, final: Ints) -> Iterator[Ints]:
-        """Ways to measure what each group holds at each moment; the later is the better where it works."""
+        """Ways to measure what each group holds at each moment. The second is better, where it works."""
         view, groups = self._view, len(final)
         held = series(view, "live", row, groups, self._moments)
         if len(self._collections):
             exact = np.searchsorted(self._moments, self._collections)
-            held[:, exact] = np.minimum(
-                held[:, exact], series(view, "confirmed", row, groups, self._collections)
-            )
+            held[:, exact] = series(view, "confirmed", row, groups, self._collections)
         yield held
         if len(self._any_collections):
             # Survivors leave out young garbage, which can dwarf a leak. Only their number is recorded.

@@ -1,21 +1,25 @@
 """Figures over time."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
-from mixedtrace.arrays import Floats, Ints, zeros
+from mixedtrace.arrays import Floats, Ints, Mask, zeros
 from mixedtrace.query.groups import Groups
+from mixedtrace.query.metrics import SUMS, confirmed_part, is_managed
 from mixedtrace.query.view import View
+from mixedtrace.trace import Trace
 
 _LARGEST = 1 << 62
 _MOST_CELLS = 1 << 22
-_TERMS = {
-    "live": {"allocated": 1, "temporary": -1, "freed": -1},
-    "allocated": {"allocated": 1},
-    "temporary": {"temporary": 1},
-    "confirmed": {"confirmed": 1},
-    "finalized": {"finalized": 1},
-    "births": {"births": 1},
-}
+_MOMENTS_AT_ONCE = 128
+
+
+class _Changes(NamedTuple):
+    counter: Ints
+    moment: Ints
+    amount: Ints
 
 
 def series(
@@ -29,8 +33,8 @@ def series(
     """Bytes at each of `moments` (ascending; all by default), with a row for each group.
 
     `group` has an element for each counter; -1, like a counter outside the view, is left out. The metric is
-    live, allocated, temporary, finalized, or confirmed, which here is the managed heap as the latest full
-    collection left it. The file is streamed, so the memory needed does not grow with its length.
+    live, confirmed, allocated, temporary or finalized, and each value is that of a view at that moment.
+    The file is streamed, so the memory needed does not grow with its length.
     `per_block` gives, for each counter, what one of its stored count adds instead of the bytes.
     """
     trace = view.profile.trace
@@ -38,13 +42,52 @@ def series(
     group = np.where(view.mask & (group >= 0), group, groups)
     changes = np.zeros((groups + 1) * len(moments), np.int64 if per_block is None else np.float64)
     column_of = np.searchsorted(moments, np.arange(moments[-1] + 1))
-    for measure, sign in _TERMS[metric].items():
-        for rows, moment in trace.batches(measure, last=int(moments[-1])):
-            cell = group[rows["counter"]] * len(moments) + column_of[moment]
-            amounts = rows["bytes"] if per_block is None else rows["count"] * per_block[rows["counter"]]
-            np.add.at(changes, cell, sign * amounts)
+    stored, last = "bytes" if per_block is None else "count", int(moments[-1])
+    if metric == "confirmed":
+        found = _confirmed_changes(trace, group < groups, stored, last)
+    else:
+        found = _changes(trace, metric, stored, 1, last)
+    for counter, moment, amount in found:
+        cell = group[counter] * len(moments) + column_of[moment]
+        np.add.at(changes, cell, amount if per_block is None else amount * per_block[counter])
     sums = np.cumsum(changes.reshape(groups + 1, -1)[:groups], axis=1)
     return np.array(np.clip(sums, -_LARGEST, _LARGEST), np.int64)
+
+
+def _changes(trace: Trace, name: str, column: str, first: int, last: int) -> Iterator[_Changes]:
+    """The rows of a stored measure, or of all that a metric adds up."""
+    for measure, sign in SUMS.get(name, {name: 1}).items():
+        for rows, moment in trace.batches(measure, first, last):
+            yield _Changes(rows["counter"], moment, sign * rows[column])
+
+
+def _confirmed_changes(trace: Trace, wanted: Mask, column: str, last: int) -> Iterator[_Changes]:
+    """`confirmed` is no sum of measures, so each counter is followed through its own changes."""
+    managed, followed = is_managed(trace), np.zeros(len(wanted), np.bool_)
+    for rows, _ in trace.batches("confirmed", last=last):
+        followed[rows["counter"]] = True  # Most counters have only garbage, and stay at 0.
+    followed &= wanted & managed
+    unmanaged = wanted & ~managed
+    levels = np.zeros(
+        (2, len(wanted)), np.int64
+    )  # Each counter's live amount, and what the last full GC left.
+    for first in range(1, last + 1, _MOMENTS_AT_ONCE):
+        pieces = [np.zeros((4, 0), np.int64)]
+        for level, name in enumerate(("live", "confirmed")):
+            for found in _changes(trace, name, column, first, min(first + _MOMENTS_AT_ONCE - 1, last)):
+                if name == "live":
+                    yield _Changes(*(part[unmanaged[found.counter]] for part in found))
+                kept = [part[followed[found.counter]] for part in found]
+                pieces.append(np.array([*kept, np.full(len(kept[0]), level)]))
+        joined = np.concatenate(pieces, axis=1)
+        counter, moment, amount, level_of = joined[:, np.lexsort((joined[1], joined[0]))]
+        steps = np.array([amount * (level_of == level) for level in (0, 1)])
+        earlier = np.cumsum(steps, axis=1) - steps
+        before = levels[:, counter] + earlier - earlier[:, np.searchsorted(counter, counter)]
+        after = before + steps
+        np.add.at(levels, (level_of, counter), amount)
+        change = confirmed_part(after[0], after[1], True) - confirmed_part(before[0], before[1], True)
+        yield _Changes(counter, moment, change)
 
 
 def heap_series(view: View, metric: str = "live") -> dict[str, Ints]:
@@ -71,14 +114,12 @@ def own_peaks(view: View, groups: Groups, chosen: Ints) -> tuple[Ints, Ints]:
     group[groups.counters] = place[groups.group]
     members = np.flatnonzero(group >= 0)
     moments = spread(np.arange(view.at.number + 1), max(_MOST_CELLS // (len(chosen) + 1), 2))
-    # Between full collections, the managed heap's live figure includes garbage.
-    unmanaged = np.where(view.in_heap("managed"), -1, group)
     results = []
     for suffix, per_block in (("", None), ("-count", np.ones(len(group)))):
         best = zeros(len(chosen))
         if per_block is None or not view.sampled:
-            over_time = series(view, "live", unmanaged, len(chosen), moments, per_block)
-            best = (over_time + series(view, "confirmed", group, len(chosen), moments, per_block)).max(axis=1)
+            # Not `live`, which includes garbage between full GCs.
+            best = series(view, "confirmed", group, len(chosen), moments, per_block).max(axis=1)
         np.maximum.at(best, group[members], view.column(f"own-peak{suffix}")[members])
         for heap in ("managed", "native", "mapped"):  # Each heap peaks at a time of its own.
             for metric in ("peak", "largest-confirmed"):

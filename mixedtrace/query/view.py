@@ -9,6 +9,8 @@ import numpy as np
 from mixedtrace.arrays import Floats, Ints, Mask
 from mixedtrace.errors import UsageError
 from mixedtrace.query.groups import Groups, group_counters
+from mixedtrace.query.margins import sample_intervals, variances
+from mixedtrace.query.metrics import EXTREMES, SAMPLED_COUNT_SCALE, less, metric_at
 from mixedtrace.query.moments import default_moment, epoch_after, find_moment
 from mixedtrace.query.patterns import choose, matcher
 from mixedtrace.query.tree import Tree
@@ -18,9 +20,6 @@ from mixedtrace.trace import Heap, Measure, Moment
 if TYPE_CHECKING:
     from mixedtrace.query.profile import Profile
 
-# Each is taken at an instant of its own, so a change in it between two times means nothing.
-_EXTREMES = ("peak", "own-peak", "largest-confirmed")
-_SAMPLED_COUNT_SCALE = 256
 _95_PERCENT = 1.96
 
 
@@ -47,7 +46,7 @@ class View:
             self.is_change = not is_snapshot
             if self.since.number > self.at.number:
                 raise UsageError(f"--since {selection.since} is later than the moment shown; set --at")
-            if self.is_change and bytes_metric(selection.metric) in _EXTREMES:
+            if self.is_change and bytes_metric(selection.metric) in EXTREMES and self.since.number:
                 raise UsageError(f"{selection.metric} does not change from a time; give --since a snapshot")
             first = max(first, self.since) if is_snapshot else first
         self._first_epoch = epoch_after(moments, first)
@@ -100,8 +99,8 @@ class View:
         """Turns counts as the trace stores them into numbers of blocks."""
         if not self.sampled:
             return stored
-        scaled = (stored + _SAMPLED_COUNT_SCALE // 2) // _SAMPLED_COUNT_SCALE
-        return np.where(self._interval > 0, scaled, stored)
+        scaled = (stored + SAMPLED_COUNT_SCALE // 2) // SAMPLED_COUNT_SCALE
+        return np.where(sample_intervals(self._trace) > 0, scaled, stored)
 
     def ages(self) -> tuple[Ints, Ints]:
         """How many live blocks have a known age, and the sum of those ages in milliseconds."""
@@ -118,16 +117,14 @@ class View:
         """Of each counter's estimate; 0 where it is exact. Variances add up; `margin` reads a sum."""
         metric = metric or self.selection.metric
         if metric not in self._variances:
-            self._variances[metric] = self._variance(metric) if self.sampled else np.zeros(len(self.mask))
+            self._variances[metric] = self.variance_from(self._change_from(bytes_metric(metric)), metric)
         return self._variances[metric]
 
-    def _variance(self, metric: str) -> Floats:
-        allocated = self._trace.measure("allocated", self.at.number)
-        size = np.maximum(allocated.bytes * float(_SAMPLED_COUNT_SCALE) / np.maximum(allocated.blocks, 1), 1)
-        chance = np.where(self._interval > 0, -np.expm1(-size / np.maximum(self._interval, 1)), 1)
-        weight = (size if METRICS[metric] == "bytes" else 1) / chance
-        variance: Floats = np.abs(self.column(metric)) * weight * (1 - chance)
-        return variance
+    def variance_from(self, earlier: Moment | None, metric: str) -> Floats:
+        """Like `variance`, for the net change from a moment to this view's."""
+        if not self.sampled:
+            return np.zeros(len(self.mask))
+        return variances(self._trace, metric, self.at.number, earlier.number if earlier else None) * self.mask
 
     @staticmethod
     def margin(variance: float) -> int:
@@ -150,43 +147,11 @@ class View:
         counters = np.flatnonzero(self.mask if values is None else values)
         return group_counters(self.profile, counters, self.values, by)
 
-    @cached_property
-    def _interval(self) -> Ints:
-        return self._trace.table("contexts")["sample_interval"][self._trace.counters["context"]]
+    def _change_from(self, metric: str) -> Moment | None:
+        return self.since if self.is_change and metric not in EXTREMES else None
 
     def _selected(self, metric: str) -> Measure:
-        measure = self._measure(metric, self.at.number)
-        if self.since and self.is_change and metric not in _EXTREMES:
-            return _less(measure, self._measure(metric, self.since.number))
+        measure = metric_at(self._trace, metric, self.at.number)
+        if earlier := self._change_from(metric):
+            return less(measure, metric_at(self._trace, metric, earlier.number))
         return measure
-
-    def _measure(self, metric: str, moment: int) -> Measure:
-        stored = self._trace.measure
-        if metric == "live":
-            return _less(
-                _less(stored("allocated", moment), stored("temporary", moment)), stored("freed", moment)
-            )
-        if metric == "unconfirmed":
-            return _less(self._measure("live", moment), self._measure("confirmed", moment))
-        if metric == "confirmed":
-            # Native blocks need no collection to confirm them. Confirmed objects may since have died.
-            live, managed = self._measure("live", moment), self.in_heap("managed")
-            pairs = zip(live, stored("confirmed", moment), strict=True)
-            return Measure(*(np.where(managed, np.minimum(now, then), now) for now, then in pairs))
-        if metric == "largest-confirmed":
-            pairs = zip(stored("largest_confirmed", moment), stored("peak", moment), strict=True)
-            return Measure(*(np.where(self.in_heap("managed"), most, peak) for most, peak in pairs))
-        if metric == "resident":  # It is measured less often than mappings go.
-            live = self._measure("live", moment)
-            return Measure(
-                live.blocks, np.minimum(stored("resident", moment).bytes, np.maximum(live.bytes, 0))
-            )
-        if metric == "own-peak":
-            bounds = [stored(name, moment) for name in ("own_peak", "peak", "largest_confirmed")]
-            bounds.append(self._measure("confirmed", moment))
-            return Measure(*(np.maximum.reduce(parts) for parts in zip(*bounds, strict=True)))
-        return stored(metric, moment)
-
-
-def _less(first: Measure, second: Measure) -> Measure:
-    return Measure(first.blocks - second.blocks, first.bytes - second.bytes)

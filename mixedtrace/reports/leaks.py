@@ -1,97 +1,167 @@
 """`leaks`: the stacks that keep growing, and native memory that only finalizers freed."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import TypedDict
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, Mask, largest
+from mixedtrace.arrays import Ints, largest, sum_by
 from mixedtrace.query import View
-from mixedtrace.query.blame import Blame, blame
+from mixedtrace.query.blame import blame
 from mixedtrace.query.growth import Leak, find_growth
+from mixedtrace.query.suppressions import Suppression
 from mixedtrace.reports import figures
-from mixedtrace.reports.common import Document, describe, scope_text
+from mixedtrace.reports.common import Scope, describe, scope_text
 from mixedtrace.reports.screen import Screen
-from mixedtrace.reports.stacks import describe_frames, show_ranking
+from mixedtrace.reports.stacks import StackRow, describe_frames, show_stacks
+from mixedtrace.trace.strings import printable
 
 _LEAST_FINALIZED = 4096
 _BARS = "▁▂▃▄▅▆▇█"
 _CURVE = 16
 
 
-def build(view: View, top: int, suppress: Callable[[str], bool] | None) -> Document:
-    profile = view.profile
+class Culprit(StackRow):
+    name: str
+    what: str
+
+
+class LeakRow(Culprit):
+    heap: str
+    rate: int  # Bytes a second.
+    growth: int
+    live: int
+    count: int
+    sites: int  # More than 1 for a type that leaks thinly; `name` and `frames` are then the largest site's.
+    released_at_exit: bool
+    curve: list[int]
+
+
+class FinalizedRow(Culprit):
+    bytes: int
+    count: int
+
+
+class Suppressed(TypedDict):
+    stacks: int
+    live: int
+
+
+class Leaks(Scope):
+    leaks: list[LeakRow]
+    more: int
+    suppressed: Suppressed
+    unused_suppressions: list[str]
+    finalized: list[FinalizedRow]
+    notes: list[str]  # What could not be judged.
+
+
+def build(view: View, top: int, suppressions: Sequence[Suppression] = ()) -> Leaks:
+    stacks = view.profile.stacks
     leaks, notes = find_growth(view, view.selection.heaps)
-    finalized = view.column("finalized") * ~profile.stacks.by_runtime(np.arange(len(view.mask)))
-    hidden = np.zeros(len(view.mask), np.bool_)
-    if suppress:
+    finalized = view.column("finalized") * ~stacks.by_runtime(np.arange(len(view.mask)))
+    hidden, unused = np.zeros(len(view.mask), np.bool_), []
+    if suppressions:
         suspects = np.concatenate([np.flatnonzero(finalized), *(leak.counters for leak in leaks)])
-        hidden[suspects] = profile.stacks.matching(suspects, suppress, modules=True)
-    # A stack's counters differ by type, so a suppressed type takes the stack only if it is most of it.
+        names: set[str] = set()
+
+        def is_known(name: str) -> bool:
+            names.add(name)
+            return any(suppression.matches(name) for suppression in suppressions)
+
+        hidden[suspects] = stacks.matching(suspects, is_known, modules=True)
+        unused = [_unused(line, names) for line in suppressions if not any(map(line.matches, names))]
+    # A leak can span several stacks. It is suppressed if most of its bytes are.
     kept = [leak for leak in leaks if leak.values[leak.counters[hidden[leak.counters]]].sum() * 2 < leak.live]
 
-    rows = _with_stacks(
-        view, [(blame(profile, leak.counters, leak.values), _facts(leak)) for leak in kept[:top]]
-    )
-    findings = {
+    shown = kept[:top]
+    culprits = _culprits(view, [(leak.counters, leak.values) for leak in shown])
+    rows = [_leak_row(view, leak, culprit) for leak, culprit in zip(shown, culprits, strict=True)]
+    freed_late = _finalized(view, finalized * ~hidden, top)
+    return {
+        **describe(view),
         "leaks": rows,
         "more": len(kept) - len(rows),
         "suppressed": {
             "stacks": len(leaks) - len(kept),
-            "live": sum(k.live for k in leaks) - sum(k.live for k in kept),
+            "live": sum(leak.live for leak in leaks) - sum(leak.live for leak in kept),
         },
-        "finalized": _finalized(view, finalized, hidden, top),
+        "unused_suppressions": unused,
+        "finalized": freed_late,
         "notes": notes,
     }
-    return describe(view) | findings
 
 
-def _with_stacks(view: View, found: list[tuple[Blame, Document]]) -> list[Document]:
+def _unused(suppression: Suppression, names: set[str]) -> str:
+    text = f"{suppression.place}: `{suppression.text}` matches no leak"
+    if similar := min(filter(suppression.matches_in_any_case, names), default=None):
+        text += f"; its letter case differs from {similar}"
+    return printable(f"{text}.".encode(errors="surrogateescape"))
+
+
+def _culprits(view: View, groups: list[tuple[Ints, Ints]]) -> list[Culprit]:
+    """Each group is some counters, and the values by which to find their heaviest stack."""
+    found = [blame(view.profile, counters, values) for counters, values in groups]
     wanted = np.zeros(len(view.mask), np.int64)
-    wanted[[culprit.counter for culprit, _ in found]] = 1
+    wanted[[culprit.counter for culprit in found]] = 1
     tree = view.tree(values=wanted)
     row = dict(zip(tree.counters.tolist(), tree.counter_row.tolist(), strict=True))
     return [
-        {
-            "name": culprit.name,
-            "what": culprit.what,
-            **facts,
-            "frames": describe_frames(tree, row[culprit.counter]),
-        }
-        for culprit, facts in found
+        {"name": culprit.name, "what": culprit.what, "frames": describe_frames(tree, row[culprit.counter])}
+        for culprit in found
     ]
 
 
-def _facts(leak: Leak) -> Document:
+def _leak_row(view: View, leak: Leak, culprit: Culprit) -> LeakRow:
     return {
+        **culprit,
         "heap": leak.heap,
         "rate": round(leak.rate),
         "growth": leak.growth,
         "live": leak.live,
         "count": leak.blocks,
+        "sites": len(np.unique(view.profile.stacks.sites(leak.counters[leak.values[leak.counters] > 0]))),
         "released_at_exit": leak.released_at_exit,
         "curve": leak.floor.tolist(),
     }
 
 
-def _finalized(view: View, finalized: Ints, hidden: Mask, top: int) -> list[Document]:
-    """By the stack down to the user's method: below it, one object makes many kinds of block."""
-    counters = np.flatnonzero(finalized * ~hidden)
-    _, group = np.unique(view.profile.stacks.site_nodes(counters), return_inverse=True)
-    sums = np.bincount(group, finalized[counters]).astype(np.int64)
-    rows = []
-    for number in largest(sums * (sums >= _LEAST_FINALIZED), top).tolist():
-        members = counters[group == number]
-        count = int(view.column("finalized-count")[members].sum())
-        rows.append((blame(view.profile, members, finalized), {"bytes": int(sums[number]), "count": count}))
-    return _with_stacks(view, rows)
+def _finalized(view: View, finalized: Ints, top: int) -> list[FinalizedRow]:
+    """By library, and by the stack down to the user's method: below that, one object makes many blocks."""
+    stacks, counters = view.profile.stacks, np.flatnonzero(finalized)
+    details = stacks.details(counters)
+    keys, group = np.unique(
+        stacks.site_nodes(counters) * len(view.profile.symbols) + details, return_inverse=True
+    )
+    sums = sum_by(group, finalized[counters], len(keys))
+    members = [
+        counters[group == number] for number in largest(sums * (sums >= _LEAST_FINALIZED), top).tolist()
+    ]
+    counts = view.column("finalized-count")
+    return [
+        {**culprit, "bytes": int(finalized[own].sum()), "count": int(counts[own].sum())}
+        for own, culprit in zip(members, _culprits(view, [(own, finalized) for own in members]), strict=True)
+    ]
 
 
-def show(document: Document, screen: Screen, depth: int) -> None:
+def show(document: Leaks, screen: Screen, depth: int) -> None:
     screen.header(document, f"{document['process']}: {document['heap']}, {scope_text(document)}")
-    for note in document["notes"]:
+    for note in (*document["notes"], *document["unused_suppressions"]):
         screen.paragraph(note, "yellow", "! ")
-    if leaks := document["leaks"]:
+    if document["leaks"]:
         screen.heading("Still growing")
+    elif not document["notes"]:
+        screen.line()
+        screen.line("Nothing keeps growing.")
+    show_leaks(document, screen, depth)
+    if finalized := document["finalized"]:
+        screen.heading("Native memory that only a finalizer freed", "a missing Dispose")
+        cells = [[figures.size(row["bytes"]), figures.count(row["count"])] for row in finalized]
+        show_stacks(["freed", "count"], cells, finalized, screen, depth)
+
+
+def show_leaks(document: Leaks, screen: Screen, depth: int) -> None:
+    if leaks := document["leaks"]:
         cells = [
             [
                 f"+{figures.size(leak['rate'])}/s",
@@ -99,24 +169,18 @@ def show(document: Document, screen: Screen, depth: int) -> None:
                 figures.count(leak["count"]),
                 leak["heap"],
                 _sparkline(leak["curve"]),
+                f"from {leak['sites']:,} sites" if leak["sites"] > 1 else "",
                 "released at exit" if leak["released_at_exit"] else "",
             ]
             for leak in leaks
         ]
-        show_ranking("stack", ["rate", "live", "count", "heap", "", ""], cells, leaks, screen, depth)
-        if document["more"]:
-            screen.line((f"and {document['more']:,} more; raise --top to see them", "dim"))
-    elif not document["notes"]:
-        screen.line()
-        screen.line("Nothing keeps growing.")
+        show_stacks(["rate", "live", "count", "heap", "", "", ""], cells, leaks, screen, depth)
+    if document["more"]:
+        screen.line((f"and {document['more']:,} more; raise --top to see them", "dim"))
     if (suppressed := document["suppressed"])["stacks"]:
         screen.line(
             (f"Suppressed: {suppressed['stacks']:,} holding {figures.size(suppressed['live'])}", "dim")
         )
-    if finalized := document["finalized"]:
-        screen.heading("Native memory that only a finalizer freed", "a missing Dispose")
-        cells = [[figures.size(row["bytes"]), figures.count(row["count"])] for row in finalized]
-        show_ranking("stack", ["freed", "count"], cells, finalized, screen, depth)
 
 
 def _sparkline(curve: list[int]) -> str:

@@ -1,5 +1,7 @@
 """`timeline`: RSS, the heaps, collections and snapshots over time."""
 
+from typing import TypedDict
+
 import numpy as np
 from rich.text import Text
 
@@ -8,19 +10,33 @@ from mixedtrace.query import View
 from mixedtrace.query.moments import moment_labels
 from mixedtrace.query.series import heap_series
 from mixedtrace.reports import figures
-from mixedtrace.reports.common import Document, describe
+from mixedtrace.reports.common import Scope, describe
 from mixedtrace.reports.screen import Screen
 
 BLOCKS = " ▁▂▃▄▅▆▇█"
 _HEIGHT = 5
-_MARGIN = 10
+_LEAST_LABEL_WIDTH = 9
 _PIPED_WIDTH = 100
 LINE_STYLES = {"rss": "magenta", "managed": "cyan", "native": "yellow", "mapped": "green"}
 _GENERATIONS = ("gen0", "gen1", "gen2")
 
 
-def build(view: View) -> Document:
-    """Every list has an element for each moment."""
+class Mark(TypedDict):
+    time: float
+    kind: str
+    name: str
+
+
+class Timeline(Scope):
+    """`time`, and each list in `series` and `collections`, has an element for each moment."""
+
+    time: list[float]
+    series: dict[str, list[int]]
+    collections: dict[str, list[int]]
+    marks: list[Mark]
+
+
+def build(view: View) -> Timeline:
     trace, selection = view.profile.trace, view.selection
     first = (view.since or view.reset or trace.moments[0]).number
     shown = slice(first, view.at.number + 1)
@@ -29,13 +45,14 @@ def build(view: View) -> Document:
         name: line for name, line in heap_series(view, selection.metric).items() if name in selection.heaps
     }
     if "managed" in lines and selection.metric == "live":
-        lines["confirmed"] = np.minimum(heap_series(view, "confirmed")["managed"], lines["managed"])
-    marks = [
+        lines["confirmed"] = heap_series(view, "confirmed")["managed"]
+    marks: list[Mark] = [
         {"time": trace.moments[number].time / 1e6, "kind": trace.moments[number].kind, "name": label}
         for number, label in moment_labels(trace.moments).items()
         if first <= number <= view.at.number and trace.moments[number].kind in ("snapshot", "reset")
     ]
-    return describe(view) | {
+    return {
+        **describe(view),
         "time": [moment.time / 1e6 for moment in trace.moments[shown]],
         "series": {name: line[shown].tolist() for name, line in lines.items()},
         "collections": {name: trace.gauge_series(f"gc.{name}")[shown].tolist() for name in _GENERATIONS},
@@ -43,11 +60,17 @@ def build(view: View) -> Document:
     }
 
 
-def show(document: Document, screen: Screen) -> None:
+def show(document: Timeline, screen: Screen) -> None:
     times = np.array(document["time"])
     start, end = figures.duration(times[0]), figures.duration(times[-1])
     screen.header(document, f"{document['process']}: from {start} to {end}")
-    width = (screen.width if screen.limited else _PIPED_WIDTH) - _MARGIN - 1
+    collections = {
+        f"{figures.count(counts[-1] - counts[0])} {name}": counts
+        for name, counts in document["collections"].items()
+        if counts[-1] != counts[0]
+    }
+    label_width = max([_LEAST_LABEL_WIDTH, *map(len, collections)])
+    width = (screen.width if screen.limited else _PIPED_WIDTH) - label_width - 2
 
     def column_of(time: Floats) -> Ints:
         return np.array(np.rint((time - times[0]) / (times[-1] - times[0] or 1) * (width - 1)), np.int64)
@@ -60,21 +83,19 @@ def show(document: Document, screen: Screen) -> None:
             remark = f"most {figures.size(max(lines[name]))}, last {figures.size(lines[name][-1])}"
             title = "RSS" if name == "rss" else f"{name.capitalize()} heap, {document['metric']}"
             screen.heading(title, remark + ("; ░ is unconfirmed" if split else ""))
-            _plot(screen, values, resample(lines["confirmed"], columns, width) if split else values, style)
+            solid = resample(lines["confirmed"], columns, width) if split else values
+            _plot(screen, values, solid, style, label_width)
 
     screen.line()
-    for name, counts in document["collections"].items():
-        if total := counts[-1] - counts[0]:
-            marked = set(columns[np.diff(counts, prepend=counts[0]) > 0].tolist())
-            label = f"{total} {name}"[-_MARGIN + 1 :].rjust(_MARGIN - 1)
-            screen.line(
-                (f"{label} │", "dim"), "".join("•" if column in marked else " " for column in range(width))
-            )
+    for label, counts in collections.items():
+        marked = set(columns[np.diff(counts, prepend=counts[0]) > 0].tolist())
+        dots = "".join("•" if column in marked else " " for column in range(width))
+        screen.line((f"{label:>{label_width}} │", "dim"), dots)
     axis, marks = ["─"] * width, document["marks"]
     for column in column_of(np.array([mark["time"] for mark in marks])):
         axis[column] = "▲"
-    screen.line((" " * _MARGIN + "└" + "".join(axis), "dim"))
-    screen.line((" " * (_MARGIN + 1) + start + end.rjust(width - len(start)), "dim"))
+    screen.line((" " * label_width + " └" + "".join(axis), "dim"))
+    screen.line((" " * (label_width + 2) + start + end.rjust(width - len(start)), "dim"))
     if marks:
         screen.paragraph(
             ", ".join(f"{mark['name']} at {figures.duration(mark['time'])}" for mark in marks), indent="▲ "
@@ -88,7 +109,7 @@ def resample(values: list[int], columns: Ints, width: int) -> Ints:
     return resampled
 
 
-def _plot(screen: Screen, values: Ints, solid: Ints, style: str) -> None:
+def _plot(screen: Screen, values: Ints, solid: Ints, style: str, label_width: int) -> None:
     most = max(int(values.max()), 1)
     eighths, solid_eighths = (np.ceil(line / most * _HEIGHT * 8).astype(np.int64) for line in (values, solid))
     for level in reversed(range(_HEIGHT)):
@@ -98,4 +119,4 @@ def _plot(screen: Screen, values: Ints, solid: Ints, style: str) -> None:
         ):
             cells.append(*((BLOCKS[firm], style) if firm * 2 >= whole else ("░", f"dim {style}")))
         label = figures.size(most) if level == _HEIGHT - 1 else "" if level else "0"
-        screen.line((f"{label:>{_MARGIN - 1}} │", "dim"), cells)
+        screen.line((f"{label:>{label_width}} │", "dim"), cells)

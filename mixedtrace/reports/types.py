@@ -1,59 +1,120 @@
 """`types`: a ranking of managed types, where in the heap they lie, and a histogram of sizes."""
 
+from functools import cache
+from typing import TypedDict
+
 import numpy as np
 
-from mixedtrace.arrays import Mask, largest, sum_by
-from mixedtrace.query import View
+from mixedtrace.arrays import Ints, largest, sum_by
+from mixedtrace.query import Groups, View
 from mixedtrace.reports import figures
-from mixedtrace.reports.common import Document, describe, title
+from mixedtrace.reports.common import Scope, describe, title
 from mixedtrace.reports.names import shorten_type
 from mixedtrace.reports.screen import STYLES, Screen
 from mixedtrace.selection import bytes_metric, count_metric
 
 GENERATIONS = ("gen0", "gen1", "gen2", "large", "pinned", "frozen")
-_COLUMNS = ("live", "live-count", "unconfirmed", "allocated", "allocations", "peak", "temporary")
 _SIZE_CLASSES = 64
 _BAR = 30
 
 
-def build(view: View, top: int) -> Document:
-    metric = view.selection.metric
+class Part(TypedDict):
+    bytes: int
+    count: int
+
+
+class SizeClass(Part):
+    up_to: int
+
+
+class Row(TypedDict):
+    name: str
+    margin: int
+    live: int
+    live_count: int
+    unconfirmed: int
+    allocated: int
+    allocations: int
+    peak: int
+    temporary: int
+    value: int
+    count: int
+    generations: dict[str, Part] | None
+
+
+class Types(Scope):
+    whole: int
+    rows: list[Row]
+    generations: dict[str, Part] | None
+    census_time: float
+    sizes: list[SizeClass]
+
+
+def build(view: View, top: int) -> Types:
     groups = view.group("type")
-    columns = {name.replace("-", "_"): groups.own(view.column(name)) for name in _COLUMNS}
-    columns |= {"value": groups.own(view.values), "count": groups.own(view.column(count_metric(metric)))}
     variance = np.bincount(groups.group, view.variance()[groups.counters], groups.size)
+    own = cache(lambda metric: groups.own(view.column(metric)))
+    census = _census(view, groups)
 
-    # The census knows only types, so it cannot follow a selection of threads, stacks or times.
-    trace, managed = view.profile.trace, view.in_heap("managed")
-    census, _ = trace.latest("census", view.at.number)
-    has_census = len(census) > 0 and view.mask[1:][managed[1:]].all() and not view.is_change
-    symbol = view.profile.symbols.of_types(census["type"])
-    generation = np.clip(census["generation"], 0, len(GENERATIONS) - 1)
-
-    def generations(rows: Mask) -> Document | None:
-        if not has_census:
+    def generations(types: slice) -> dict[str, Part] | None:
+        if census is None:
             return None
-        sizes, counts = (
-            sum_by(generation[rows], census[c][rows], len(GENERATIONS)) for c in ("bytes", "count")
-        )
-        return {name: {"bytes": int(sizes[g]), "count": int(counts[g])} for g, name in enumerate(GENERATIONS)}
+        sizes, counts = (table[types].sum(axis=0).tolist() for table in census)
+        return {name: {"bytes": sizes[g], "count": counts[g]} for g, name in enumerate(GENERATIONS)}
 
-    rows = [
-        {"name": groups.name(group), "margin": view.margin(variance[group])}
-        | {name: int(column[group]) for name, column in columns.items()}
-        | {"generations": generations(symbol == group)}
-        for group in largest(columns["value"], top).tolist()
+    rows: list[Row] = [
+        {
+            "name": groups.name(group),
+            "margin": view.margin(variance[group]),
+            "live": int(own("live")[group]),
+            "live_count": int(own("live-count")[group]),
+            "unconfirmed": int(own("unconfirmed")[group]),
+            "allocated": int(own("allocated")[group]),
+            "allocations": int(own("allocations")[group]),
+            "peak": int(own("peak")[group]),
+            "temporary": int(own("temporary")[group]),
+            "value": int(own(view.selection.metric)[group]),
+            "count": int(own(count_metric(view.selection.metric))[group]),
+            "generations": generations(slice(group, group + 1)),
+        }
+        for group in largest(own(view.selection.metric), top).tolist()
     ]
-    return describe(view) | {
+    return {
+        **describe(view),
         "whole": int(np.abs(view.values).sum()),
         "rows": rows,
-        "generations": generations(symbol >= 0),
-        "census_time": trace.gauges(view.at.number).get("time.confirmed", 0) / 1e6,
+        "generations": generations(slice(None)),
+        "census_time": view.profile.trace.gauges(view.at.number).get("time.confirmed", 0) / 1e6,
         "sizes": _histogram(view),
     }
 
 
-def _histogram(view: View) -> list[Document]:
+def _census(view: View, groups: Groups) -> tuple[Ints, Ints] | None:
+    """The bytes and the objects that the last full GC left, by type and generation.
+
+    The census knows only types, so it cannot follow a selection of threads, stacks or times.
+    """
+    trace, symbols = view.profile.trace, view.profile.symbols
+    census, _ = trace.latest("census", view.at.number)
+    if not len(census) or view.is_change or not view.mask[1:][view.in_heap("managed")[1:]].all():
+        return None
+    cell = symbols.of_types(census["type"]) * len(GENERATIONS)
+    cell += np.clip(census["generation"], 0, len(GENERATIONS) - 1)
+    sizes, counts = (
+        sum_by(cell, census[column], len(symbols) * len(GENERATIONS)).reshape(len(symbols), -1)
+        for column in ("bytes", "count")
+    )
+    if view.sampled:
+        # Sampled counts are fractions. Sharing out each type's rounded count keeps the parts adding up to it.
+        whole = groups.own(view.whole_blocks(trace.measure("confirmed", view.at.number).blocks))
+        whole = np.pad(whole, (0, len(symbols) - len(whole)))
+        running = np.cumsum(counts, axis=1)
+        shares = running / np.maximum(running[:, -1:], 1)
+        return sizes, np.array(np.diff(np.rint(shares * whole[:, None]), axis=1, prepend=0), np.int64)
+    return sizes, counts
+
+
+def _histogram(view: View) -> list[SizeClass]:
     size_class = np.clip(view.profile.trace.counters["size_class"], 0, _SIZE_CLASSES - 1)
     metrics = bytes_metric(view.selection.metric), count_metric(view.selection.metric)
     sizes, counts = (sum_by(size_class, view.column(metric), _SIZE_CLASSES) for metric in metrics)
@@ -61,7 +122,7 @@ def _histogram(view: View) -> list[Document]:
     return [{"up_to": 1 << n, "bytes": int(sizes[n]), "count": int(counts[n])} for n in present]
 
 
-def show(document: Document, screen: Screen) -> None:
+def show(document: Types, screen: Screen) -> None:
     screen.header(document, title(document))
     if document["rows"]:
         screen.line()
@@ -76,21 +137,21 @@ def show(document: Document, screen: Screen) -> None:
         screen.table(["bytes", "count", ""], [row for row in cells if row[1] != "0"])
     if sizes := document["sizes"]:
         screen.heading("Sizes")
-        key = "bytes" if document["unit"] == "bytes" else "count"
-        most = max(abs(row[key]) for row in sizes) or 1
+        values = [row["bytes"] if document["unit"] == "bytes" else row["count"] for row in sizes]
+        most = max(map(abs, values)) or 1
         cells = [
             [
                 _binary_size(row["up_to"]),
                 figures.size(row["bytes"]),
                 figures.count(row["count"]),
-                _bar(row[key], most),
+                _bar(value, most),
             ]
-            for row in sizes
+            for row, value in zip(sizes, values, strict=True)
         ]
         screen.table(["up to", "bytes", "count", ""], cells, STYLES["type"])
 
 
-def _show_types(document: Document, screen: Screen) -> None:
+def _show_types(document: Types, screen: Screen) -> None:
     metric, unit, wide = document["metric"], document["unit"], screen.width >= 120
     spread = GENERATIONS if wide and screen.limited and screen.width >= 160 else ()
     headers = [metric, "", "", "count", "unconfirmed", "allocated", "allocations", *spread, "mostly"]
