@@ -123,6 +123,18 @@ def test_pprof_has_gos_sample_types(built):
     assert f"accounting for {folded(built, metric='peak', thread='a').total()}B" in shown
 
 
+def test_pprof_is_dated_by_the_moment_shown(tmp_path):
+    b = TraceBuilder(start_time=1_800_000_000_000_000)  # 2027-01-15 08:00:00 UTC.
+    b.add("allocated", b.counter(["App.Main"]), 1, 100)
+    b.moment(3600, "snapshot", "warm")
+    b.moment(7200, "exit")
+    path, merged = b.save(tmp_path), tmp_path / "merged.mxt"
+    harness.cli("merge", path, path, "-o", merged)
+    for trace, at, time in ((path, "end", "10:00"), (path, "warm", "09:00"), (merged, "end", "10:00")):
+        command = [consumers.pprof(), "-raw", export(trace, "pprof", "--at", at)]
+        assert f"Time: 2027-01-15 {time}:00" in harness.run(command, env={"TZ": "UTC"}).stdout
+
+
 def test_pprof_of_a_real_run_has_lines_and_inlining(real):
     path = export(real, "pprof")
     assert pprof_stacks(export(real, "pprof", "--no-lines", suffix="bare"), "inuse_space") == folded(real)

@@ -7,6 +7,7 @@ from typing import BinaryIO
 import numpy as np
 
 from mixedtrace.arrays import Ints, zeros
+from mixedtrace.exports.samples import time_shown
 from mixedtrace.query import View
 from mixedtrace.query.forest import Ancestry, merge
 from mixedtrace.trace import Heap
@@ -36,6 +37,7 @@ class Merger:
         self._gauges: Counter[str] = Counter()
         self._properties: dict[str, set[str]] = defaultdict(set)
         self._times: list[int] = []
+        self._latest_time_shown = 0
         self._nodes = self._counters = 0
 
     def add(self, view: View) -> None:
@@ -70,6 +72,7 @@ class Merger:
         self._nodes += len(nodes)
         self._counters += len(counters)
         self._times.append(view.at.time)
+        self._latest_time_shown = max(self._latest_time_shown, time_shown(view) or 0)
         self._add_facts(view)
 
     def write(self, output: BinaryIO) -> None:
@@ -95,6 +98,8 @@ class Merger:
             k: v for k, v in properties.items() if k == "runtime_version" or len(self._properties[k]) == 1
         }
         properties["command"] = f"{count:,} traces"
+        if self._latest_time_shown:  # Exports then date the sum by its newest part.
+            properties["start_time"] = str(self._latest_time_shown - end)
         tables["properties"] = {"key": self._numbers(properties), "value": self._numbers(properties.values())}
         tables["gauges"] = {
             "name": self._numbers(self._gauges),

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from mixedtrace.arrays import Ints, zeros
 from mixedtrace.exports.encoding import paths, records
-from mixedtrace.exports.samples import Located, Samples, choose_counters, group_samples, locate
+from mixedtrace.exports.samples import Located, Samples, choose_counters, group_samples, locate, time_shown
 from mixedtrace.query import View
 from mixedtrace.query.forest import nearest
 from mixedtrace.symbols import Category
@@ -59,8 +59,6 @@ def write(view: View, output: BinaryIO, top: int | None = None) -> None:
 def _columns(view: View, located: Located, samples: Samples) -> dict[str, Any]:
     profile, count = view.profile, len(samples.row)
     symbols, stacks, properties = profile.symbols, profile.stacks, profile.trace.properties
-    started = properties.get("start_time", "")
-    time = int(started) + view.at.time if started.isdecimal() and len(started) < 19 else None
     sites, details = stacks.sites(samples.counter), stacks.details(samples.counter)
     names = [symbols[number].name for number in range(len(symbols))]
     types = [name[1:-1] * (symbols[n].category == Category.TYPE) for n, name in enumerate(names)]
@@ -77,7 +75,7 @@ def _columns(view: View, located: Located, samples: Samples) -> dict[str, Any]:
     number = np.array([line.number if line else 0 for line in lines], np.int32)[located.location[row]]
     return {
         "host": _coded(zeros(count), [properties.get("host", "")]),
-        "time": pa.repeat(pa.scalar(time, pa.timestamp("us", "UTC")), count),
+        "time": pa.repeat(pa.scalar(time_shown(view), pa.timestamp("us", "UTC")), count),
         **{key: _coded(samples.tag, [tag[key] for tag in samples.tags]) for key in samples.tags[0]},
         "site": _coded(sites, names),
         "file": _coded(file[located.location[row]], list(files)),

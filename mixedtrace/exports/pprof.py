@@ -8,7 +8,7 @@ import numpy as np
 
 from mixedtrace.arrays import distinct
 from mixedtrace.exports.encoding import beside, padded_varints, paths, records
-from mixedtrace.exports.samples import Located, Samples, choose_counters, group_samples, locate
+from mixedtrace.exports.samples import Located, Samples, choose_counters, group_samples, locate, time_shown
 from mixedtrace.query import View
 from mixedtrace.selection import METRICS
 from mixedtrace.symbols import Symbols
@@ -59,12 +59,11 @@ def write(view: View, output: BinaryIO, top: int | None = None) -> None:
     located = locate(view, choose_counters(view, types, top))
     strings: dict[str, int] = defaultdict(lambda: len(strings), {"": 0})
 
-    started = profile.trace.properties.get("start_time", "")
     header = [_field(_TYPE, _message(strings[name], strings[METRICS[m]])) for m, name in types.items()]
     header += [
         # The flags say that functions, files, lines and inlining are known, so pprof looks for no binary.
         _field(_MAPPING, _message(1, 0, 0, 0, strings[profile.process_name], 0, 1, 1, 1, 1)),
-        _field(_TIME, int(started) * 1000 if started.isdecimal() and len(started) < 19 else 0),
+        _field(_TIME, (time_shown(view) or 0) * 1000),
         _field(_DURATION, view.at.time * 1000),
         _field(_PERIOD_TYPE, _message(strings["space"], strings["bytes"])),
         _field(_PERIOD, 1),

@@ -15,6 +15,8 @@ from mixedtrace.symbols import Symbols
 from mixedtrace.symbols.line import Inlined, Line
 from mixedtrace.trace import Heap
 
+_LATEST_TIME = (1 << 63) // 1000  # pprof counts nanoseconds in 64 bits.
+
 
 class Location(NamedTuple):
     symbol: int
@@ -54,6 +56,13 @@ def choose_counters(view: View, metrics: Iterable[str], top: int | None) -> Ints
         return np.flatnonzero(present)
     tree = view.tree(fold=False, values=present)
     return tree.counters[np.isin(tree.counter_row, largest(tree.own_of(view.values), top))]
+
+
+def time_shown(view: View) -> int | None:
+    """The view's moment, in microseconds since 1970, if the trace says when it began."""
+    started = view.profile.trace.properties.get("start_time", "")
+    time = int(started) + view.at.time if started.isdecimal() and len(started) < 19 else None
+    return time if time and time < _LATEST_TIME else None
 
 
 def refuse_losses(view: View, metrics: Iterable[str], format_name: str) -> None:

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from mixedtrace.arrays import Ints
+from mixedtrace.page.data import ComparedGraph, Comparison, Page, Reading, Resident, TimedGraph, Timeline
 from mixedtrace.page.graphs import Graph, changes, importance
 from mixedtrace.query import View
 from mixedtrace.query.compare import joint_tree
 from mixedtrace.query.moments import moment_labels
 from mixedtrace.query.resident import PARTS, split_resident
 from mixedtrace.query.series import heap_series, spread
-from mixedtrace.reports.common import Document, describe, describe_moment
+from mixedtrace.reports.common import describe, describe_moment
 from mixedtrace.reports.names import brief
 from mixedtrace.selection import MAIN_METRICS, METRICS
 from mixedtrace.symbols import Symbol
@@ -25,15 +26,17 @@ _MOST_SPLITS = 12
 _MOST_CHANGES = 700_000
 
 
-def build(asked: View, baseline: View | None = None) -> Document:
+def build(asked: View, baseline: View | None = None) -> Page:
     """The page can switch heaps and pick times itself, so those selectors only set where it starts."""
     view = asked.select(heap="all", since=None if asked.is_change else asked.selection.since)
     metrics = list(dict.fromkeys((*MAIN_METRICS, asked.selection.metric)))
     symbols: dict[Symbol, int] = {}
     graphs, stops = _graphs(view, metrics, _landmarks(asked), symbols)
-    document: Document = {
+    comparison = _comparison(baseline, asked, metrics, symbols) if baseline else None
+    is_users = view.profile.symbols.is_users
+    page: Page = {
         "graphs": graphs,
-        "comparison": baseline and _comparison(baseline, asked, metrics, symbols),
+        "comparison": comparison,
         "stops": [describe_moment(view, view.profile.moments[number]) for number in stops.tolist()],
         "home": int(np.searchsorted(stops, view.at.number)),
         "since": int(np.searchsorted(stops, asked.since.number)) if asked.since and asked.is_change else None,
@@ -42,13 +45,12 @@ def build(asked: View, baseline: View | None = None) -> Document:
         "metrics": {metric: METRICS[metric] for metric in metrics},
         "heaps": asked.selection.heaps,
         "runtime": view.profile.trace.properties.get("runtime_version"),
+        "symbols": [(*symbol, brief(symbol.name), is_users(symbol)) for symbol in symbols],
+        "about": {**describe(view), "trace": view.profile.trace.path.name},
     }
-    is_users = view.profile.symbols.is_users
-    document["symbols"] = [[*symbol, brief(symbol.name), is_users(symbol)] for symbol in symbols]
-    about: Document = {**describe(view), "trace": view.profile.trace.path.name}
     if baseline:
-        about["warnings"] += [f"Baseline: {warning}" for warning in baseline.profile.warnings()]
-    return document | {"about": about}
+        page["about"]["warnings"] += [f"Baseline: {warning}" for warning in baseline.profile.warnings()]
+    return page
 
 
 def _landmarks(view: View) -> Ints:
@@ -61,7 +63,7 @@ def _landmarks(view: View) -> Ints:
 
 def _graphs(
     view: View, metrics: list[str], landmarks: Ints, symbols: dict[Symbol, int]
-) -> tuple[Document, Ints]:
+) -> tuple[dict[str, TimedGraph], Ints]:
     """Also gives the *stops*: the moments at which the graphs have figures."""
     heap, end = view.profile.trace.counters["heap"], view.select(at="end")
     columns = [view.column(metric) for metric in metrics]
@@ -77,17 +79,19 @@ def _graphs(
         if kept.all():
             break
         stops, histories = stops[kept], {key: history[:, kept] for key, history in histories.items()}
-    documents = {
-        name: graph.document(symbols)
-        | {"columns": dict(zip(metrics, map(graph.sums, columns), strict=True))}
-        | {"linesOf": dict(zip(metrics, map(graph.lines_of, columns), strict=True))}
-        | {"changes": {metric: changes(histories[name, metric]) for metric in _TIMED}}
+    documents: dict[str, TimedGraph] = {
+        name: {
+            **graph.document(symbols),
+            "columns": dict(zip(metrics, map(graph.sums, columns), strict=True)),
+            "linesOf": dict(zip(metrics, map(graph.lines_of, columns), strict=True)),
+            "changes": {metric: changes(histories[name, metric]) for metric in _TIMED},
+        }
         for name, graph in graphs.items()
     }
     return documents, stops
 
 
-def _comparison(old: View, new: View, metrics: list[str], symbols: dict[Symbol, int]) -> Document:
+def _comparison(old: View, new: View, metrics: list[str], symbols: dict[Symbol, int]) -> Comparison:
     views = old.select(heap="all"), new.select(heap="all")
     counters = [np.flatnonzero(view.mask) for view in views]
     sides = list(zip(views, counters, strict=True))
@@ -96,17 +100,18 @@ def _comparison(old: View, new: View, metrics: list[str], symbols: dict[Symbol, 
     columns = {m: np.concatenate([view.column(m)[members] for view, members in sides]) for m in metrics}
     tree = joint_tree(*views, *counters)
     tree = replace(tree, own=tree.own_of(importance(list(columns.values()), heap)))
-    graphs = {}
+    graphs: dict[str, ComparedGraph] = {}
     for name, inverted in _DIRECTIONS.items():
         graph = Graph.of(tree, heap, inverted)
-        graphs[name] = graph.document(symbols) | {
+        graphs[name] = {
+            **graph.document(symbols),
             "columns": {metric: graph.sums(column * is_new) for metric, column in columns.items()},
             "baseline": {metric: graph.sums(column * ~is_new) for metric, column in columns.items()},
         }
     return {"name": old.profile.trace.path.name, "graphs": graphs}
 
 
-def _timeline(view: View, stops: Ints) -> Document:
+def _timeline(view: View, stops: Ints) -> Timeline:
     trace = view.profile.trace
     lines = {"rss": trace.gauge_series("rss"), **heap_series(view)}
     lines["confirmed"] = heap_series(view, "confirmed")["managed"]
@@ -120,11 +125,13 @@ def _timeline(view: View, stops: Ints) -> Document:
     }
 
 
-def _resident(view: View, stops: Ints) -> Document:
+def _resident(view: View, stops: Ints) -> Resident:
     profile = view.profile
     highest = stops[np.argmax(profile.trace.gauge_series("rss")[stops])]
     wanted = np.union1d(spread(stops, _MOST_SPLITS), [view.at.number, highest])
     splits = (split_resident(profile, profile.moments[number]) for number in wanted.tolist())
     by_moment = {split.moment: split.parts for split in splits if split}
-    readings = [describe_moment(view, moment) | {"parts": parts} for moment, parts in by_moment.items()]
+    readings: list[Reading] = [
+        {**describe_moment(view, moment), "parts": parts} for moment, parts in by_moment.items()
+    ]
     return {"meanings": PARTS, "readings": readings}

@@ -11,11 +11,11 @@ from functools import cache, cached_property
 import numpy as np
 
 from mixedtrace.arrays import Ints, largest, sum_by
+from mixedtrace.page.data import Changes, Shape
 from mixedtrace.query import Tree, View
 from mixedtrace.query.forest import nearest
 from mixedtrace.query.lines import row_lines
 from mixedtrace.query.series import series
-from mixedtrace.reports.common import Document
 from mixedtrace.selection import METRICS, bytes_metric
 from mixedtrace.symbols import Category, Symbol
 from mixedtrace.symbols.line import Line, lines_text
@@ -64,7 +64,7 @@ class Graph:
         cells, counter_cell = np.unique(position * len(Heap) + heap[tree.counters], return_inverse=True)
         return cls(tree, rows, cut, cells, counter_cell)
 
-    def document(self, symbols: dict[Symbol, int]) -> Document:
+    def document(self, symbols: dict[Symbol, int]) -> Shape:
         """Numbers its symbols in `symbols`, which the graphs of a page share."""
         tree = self.tree
         parent = np.concatenate((np.searchsorted(self.rows, tree.parent[self.rows]), self.cut))
@@ -105,8 +105,7 @@ class Graph:
         return series(view, bytes_metric(metric), group, len(self.cells), moments, per_block)
 
 
-def changes(history: Ints) -> Document:
-    """Only where a cell's value differs from the one before: the place in the matrix, and by how much."""
+def changes(history: Ints) -> Changes:
     differences = np.diff(history, axis=1, prepend=0).ravel()
     places = np.flatnonzero(differences)
     return {"placeSteps": _steps(places), "amounts": differences[places].tolist()}
@@ -118,6 +117,5 @@ def _texts(lines_by_row: Iterable[tuple[int, list[Line]]]) -> dict[int, str]:
 
 
 def _steps(values: Ints) -> list[int]:
-    """Differences compress far better."""
     steps: list[int] = np.diff(values, prepend=0).tolist()
     return steps

@@ -8,14 +8,14 @@ from base64 import b64encode
 from pathlib import Path
 from string import Template
 
-from mixedtrace.reports.common import Document
+from mixedtrace.page.data import Page
 
 _ASSETS, _VENDOR = Path(__file__).with_name("assets"), Path(__file__).with_name("vendor")
 _LIBRARIES = ("d3/d3.min.js", "d3-flame-graph/d3-flamegraph.umd.min.js", "uplot/uPlot.iife.min.js")
 _SCRIPTS = ("text.js", "stacks.js", "flame.js", "timeline.js", "resident.js", "main.js")
 
 
-def render(document: Document) -> bytes:
+def render(document: Page) -> bytes:
     """Names from the trace are only in the packed data, and the policy lets no script run but these."""
     scripts = [_read(_VENDOR / name) for name in _LIBRARIES]
     scripts.append("\n".join(['"use strict";', *(_read(_ASSETS / name) for name in _SCRIPTS)]))

@@ -21,6 +21,7 @@ from mixedtrace.trace import Table
 Uses = tuple[Ints, Ints, Ints, Ints]
 _STEP_BITS = 39
 _SITE_STACKS = 256
+_USES_AT_ONCE = 1 << 18
 _LEAST_SHARE = 0.01  # Of a row, for a line to be listed.
 _LEAST_SITE_SHARE = 0.1
 
@@ -140,24 +141,33 @@ def _up(symbols: Symbols, parent: Ints, frame: Ints, nodes: Ints, steps: Ints) -
 def _ranked(
     symbols: Symbols, uses: Iterable[Uses], least_share: float = _LEAST_SHARE
 ) -> dict[int, list[Line]]:
-    columns = [np.concatenate(column) for column in zip(*uses, strict=True)]
-    if not columns:
-        return {}
-    owners, frames, steps, weights = columns
-    place, lines = resolve(symbols, frames, steps)
-    pairs, position = np.unique(owners * len(lines) + place, return_inverse=True)
-    sums = sum_by(position, weights, len(pairs))
     # Lines that cannot be told apart have one weight together.
     shares: dict[int, Counter[tuple[Line, ...]]] = defaultdict(Counter)
-    for pair, weight in zip(pairs.tolist(), sums.tolist(), strict=True):
-        owner, number = divmod(pair, len(lines))
-        shares[owner][tuple(lines[number])] += weight
+    for owners, frames, steps, weights in _batches(uses):
+        place, lines = resolve(symbols, frames, steps)
+        pairs, position = np.unique(owners * len(lines) + place, return_inverse=True)
+        for pair, weight in zip(pairs.tolist(), sum_by(position, weights, len(pairs)).tolist(), strict=True):
+            owner, number = divmod(pair, len(lines))
+            shares[owner][tuple(lines[number])] += weight
     found = {}
     for owner, share in shares.items():
         least = min(share.total() * least_share, max(share.values()))
         ranked = [line for group, weight in share.most_common() if weight >= least for line in group]
         found[owner] = _without_guesses(list(dict.fromkeys(ranked)))
     return found
+
+
+def _batches(uses: Iterable[Uses]) -> Iterator[Ints]:
+    """Resolving small pieces one by one is slow, and all of them at once might not fit in memory."""
+    held, size = [], 0
+    for piece in uses:
+        held.append(piece)
+        size += len(piece[0])
+        if size >= _USES_AT_ONCE:
+            yield np.hstack(held)
+            held, size = [], 0
+    if held:
+        yield np.hstack(held)
 
 
 def _uses(tree: Tree, wanted: Mask) -> Iterator[Uses]:
@@ -190,7 +200,8 @@ def _inverted_uses(tree: Tree, upright: Tree, wanted: Mask) -> Iterator[Uses]:
     rows, last = zeros(len(nodes)), tree.counter_row
     while (going := on_the_way[rows] & (rows != last)).any():
         nodes, steps, weights, rows, last = (array[going] for array in (nodes, steps, weights, rows, last))
-        rows = np.searchsorted(keys, rows * len(symbols) + forest.symbol[nodes])
+        callers = np.searchsorted(keys, rows * len(symbols) + forest.symbol[nodes])
+        rows = np.where(tree.parent[last] == rows, last, callers)  # The last row may be `<more callers>`.
         kept = wanted[rows]
         yield rows[kept], forest.frame[nodes[kept]], steps[kept], np.abs(weights[kept])
         nodes, steps = _up(symbols, forest.parent, forest.frame, nodes, steps)

@@ -10,10 +10,13 @@ import numpy as np
 from mixedtrace.arrays import Ints, Mask, largest, sum_by, zeros
 from mixedtrace.query.forest import merge
 from mixedtrace.query.stacks import Forest
-from mixedtrace.symbols import Symbol, Symbols
+from mixedtrace.symbols import Category, Symbol, Symbols
 
 _MOST_INVERTED_ROWS = 3_000_000
 _FINEST_SHARE = 100_000
+_INVERSION_STEPS_PER_ROW = 128
+_STACKS_FOLLOWED_TO_THE_ROOT = 32
+MORE_CALLERS = Symbol("<more callers>", Category.MARKER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +133,10 @@ class Tree:
 
         In full, that has a row for nearly every frame of every stack. So a branch stops, keeping its total,
         at `max_depth` or where it holds less than `least`. `own` gives other values to start from.
+
+        A recursion that allocates at every level would take time by the square of its depth. So when the work
+        is out of proportion to this tree, all but the largest stacks end in `MORE_CALLERS`.
+
         The result has the same counters, each on the row where its branch stops; its forest has one of the
         merged frames for each row.
         """
@@ -137,8 +144,14 @@ class Tree:
         starts = current = np.flatnonzero(own[1:]) + 1
         weight, above, last_row = np.abs(own[current]), zeros(len(current)), zeros(len(self))
         parents, sources, levels = [zeros(1)], [zeros(1)], [0, 1]
+        steps_left = len(self) * _INVERSION_STEPS_PER_ROW
+        symbol = self.symbol.copy()
+        symbol[0] = self.symbols.intern(MORE_CALLERS)  # A stack is cut short by moving it to row 0.
         while current.size and (max_depth is None or len(levels) - 2 < max_depth):
-            keys = above * len(self.symbols) + self.symbol[current]
+            steps_left -= current.size
+            if steps_left < 0:  # Among equals, the deepest go on.
+                current[np.argsort(weight, kind="stable")[:-_STACKS_FOLLOWED_TO_THE_ROOT]] = 0
+            keys = above * len(self.symbols) + symbol[current]
             _, first, position = np.unique(keys, return_index=True, return_inverse=True)
             parents.append(above[first])
             sources.append(current[first])
@@ -150,7 +163,8 @@ class Tree:
         parent, source = np.concatenate(parents), np.concatenate(sources)
         frame = zeros(len(self))
         frame[self.forest_row] = self.forest.frame
-        forest = Forest(parent, self.symbol[source], frame[source], last_row[self.counter_row])
+        forest = Forest(parent, symbol[source], frame[source], last_row[self.counter_row])
+        forest.symbol[0] = 0
         values, rows = sum_by(last_row, own, len(parent)), np.arange(len(parent))
         return Tree(
             self.symbols,

@@ -65,7 +65,8 @@ class Screen:
     def columns(self, headers: Sequence[str], rows: Sequence[Sequence[str]]) -> tuple[list[str], int]:
         """Aligns figures, dropping empty columns. Gives the headers' and rows' text, and the room left."""
         kept = [column for column in zip(headers, *rows, strict=True) if any(column[1:])]
-        cells = [[cell.rjust(max(map(len, column))) for cell in column] for column in kept]
+        widths = [max(map(len, column)) for column in kept]
+        cells = [[cell.rjust(width) for cell in column] for column, width in zip(kept, widths, strict=True)]
         lines = ["  ".join(row) + "  " for row in zip(*cells, strict=True)] or [""] * (len(rows) + 1)
         return lines, max(self.width - len(lines[0]), _NARROWEST_NAME)
 

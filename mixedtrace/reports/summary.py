@@ -10,21 +10,18 @@ from mixedtrace.query.blame import blame
 from mixedtrace.query.graphs import graph_moments
 from mixedtrace.query.resident import split_resident
 from mixedtrace.reports import verdict
-from mixedtrace.reports.common import Document, describe, margin_of, quoted_path
+from mixedtrace.reports.common import describe, margin_of, quoted_path
 from mixedtrace.reports.names import brief
+from mixedtrace.reports.summary_document import HeapSummary, Released, Site, Summary, TypeRow
 from mixedtrace.selection import bytes_metric, count_metric
 
-_TOTALS = (
-    *("live", "live-count", "unconfirmed", "peak", "largest-confirmed"),
-    *("allocated", "allocations", "temporary", "temporary-count"),
-)
 _LEAST_SHARE = 0.01  # Of its heap, for a row to be worth a line.
 _LEAST_CAUSED_SHARE = 0.2
 _LEAST_CAUSED_BLOCKS = 3000  # More than compiling a method takes, which may leave a few large blocks cached.
 _LEAST_RELEASED = 256_000
 
 
-def build(view: View, top: int) -> Document:
+def build(view: View, top: int) -> Summary:
     split = split_resident(view.profile, view.at)
     found = verdict.build(view, split) if split else None
     if found and found["part"] == "other_mapped" and view.selection.heap is None:
@@ -33,28 +30,27 @@ def build(view: View, top: int) -> Document:
     types = _types(view, top) if "managed" in heaps else []
     properties = view.profile.trace.properties
     graph = next((place for place in graph_moments(view.profile.trace) if place.moment == view.at), None)
-    document = describe(view) | {
+    document: Summary = {
+        **describe(view),
         "verdict": found,
         "command": view.profile.trace.command,
         "runtime_version": properties.get("runtime_version"),
         "duration": view.profile.moments[-1].time / 1e6,
         "heaps": heaps,
         "types": types,
-        "heap_graph": graph and {"waiting_for_finalizer": graph.waiting_for_finalizer},
+        "heap_graph": {"waiting_for_finalizer": graph.waiting_for_finalizer} if graph else None,
+        "next": [],
     }
-    return document | {"next": _next_steps(document)}
+    document["next"] = _next_steps(document)
+    return document
 
 
-def _heap(view: View, heap: str, top: int) -> Document:
+def _heap(view: View, heap: str, top: int) -> HeapSummary:
     in_heap = view.in_heap(heap)
     by_runtime = view.profile.stacks.by_runtime(np.arange(len(in_heap)))
-    document: Document = {name.replace("-", "_"): int(view.column(name)[in_heap].sum()) for name in _TOTALS}
-    document["finalized"] = int(view.column("finalized")[in_heap & ~by_runtime].sum())
     values = view.values * in_heap
     counts = view.column(count_metric(view.selection.metric))
     whole = int(np.abs(values).sum())
-    document["total"] = int(values.sum())
-    document["live_margin"] = margin_of(view, np.flatnonzero(in_heap), "live")
     # The runtime's memory is the user's to answer for only where one method makes it ask for a great deal.
     caused = [
         site
@@ -66,26 +62,43 @@ def _heap(view: View, heap: str, top: int) -> Document:
     sites = sites[:1] + [site for site in sites[1:top] if site["share"] >= _LEAST_SHARE]
     caused = [site for site in caused if site in sites]
     rest = int(values[by_runtime].sum()) - sum(site["value"] for site in caused)
-    document["sites"] = sites
-    document["runtime"] = {
-        "value": rest,
-        "share": abs(rest) / max(whole, 1),
-        "count": int(counts[in_heap & by_runtime].sum()) - sum(site["count"] for site in caused),
-    }
     shows_live = view.selection.metric == "live" and not view.is_change
-    document["released"] = _released(view, heap, in_heap & ~by_runtime, min(top, 3)) if shows_live else None
-    return document
+
+    def total(metric: str) -> int:
+        return int(view.column(metric)[in_heap].sum())
+
+    return {
+        "live": total("live"),
+        "live_count": total("live-count"),
+        "unconfirmed": total("unconfirmed"),
+        "peak": total("peak"),
+        "largest_confirmed": total("largest-confirmed"),
+        "allocated": total("allocated"),
+        "allocations": total("allocations"),
+        "temporary": total("temporary"),
+        "temporary_count": total("temporary-count"),
+        "finalized": int(view.column("finalized")[in_heap & ~by_runtime].sum()),
+        "total": int(values.sum()),
+        "live_margin": margin_of(view, np.flatnonzero(in_heap), "live"),
+        "sites": sites,
+        "runtime": {
+            "value": rest,
+            "share": abs(rest) / max(whole, 1),
+            "count": int(counts[in_heap & by_runtime].sum()) - sum(site["count"] for site in caused),
+        },
+        "released": _released(view, heap, in_heap & ~by_runtime, min(top, 3)) if shows_live else None,
+    }
 
 
 def _sites(
     view: View, values: Ints, counts: Ints, whole: int, top: int, metric: str | None = None
-) -> list[Document]:
+) -> list[Site]:
     if not values.any():
         return []
     groups = view.group("site", values)
     sums = groups.own(values)
     unconfirmed = view.column("unconfirmed") * (metric is None and view.selection.metric == "live")
-    rows: list[Document] = []
+    rows: list[Site] = []
     for group in largest(sums, top).tolist():
         if rows and abs(sums[group]) < whole * _LEAST_SHARE:
             break
@@ -109,7 +122,7 @@ def _sites(
     return rows
 
 
-def _released(view: View, heap: str, own: Mask, top: int) -> Document | None:
+def _released(view: View, heap: str, own: Mask, top: int) -> Released | None:
     """What the heap once held beyond what is live, since shutdown releases singletons and Main's locals."""
     live, gauges = view.column("live"), view.profile.trace.gauges(view.at.number)
     candidates = [("peak", view, "peak", gauges.get(f"time.{heap}_peak", 0))]
@@ -121,7 +134,8 @@ def _released(view: View, heap: str, own: Mask, top: int) -> Document | None:
             closing = view.select(at="closing")
             candidates.append(("closing", closing, "live", closing.at.time))
 
-    best, least = None, max(_LEAST_RELEASED, int(live[own].sum()) // 10)
+    best: Released | None = None
+    least = max(_LEAST_RELEASED, int(live[own].sum()) // 10)
     for basis, source, metric, time in candidates:
         held = source.column(metric) * own
         if np.maximum(held - live, 0).sum() < least:
@@ -143,7 +157,7 @@ def _released(view: View, heap: str, own: Mask, top: int) -> Document | None:
     return best
 
 
-def _types(view: View, top: int) -> list[Document]:
+def _types(view: View, top: int) -> list[TypeRow]:
     metric = view.selection.metric
     values = view.values * view.in_heap("managed")
     groups = view.group("type", values)
@@ -151,28 +165,34 @@ def _types(view: View, top: int) -> list[Document]:
         groups.own(view.column(m)) for m in (metric, bytes_metric(metric), count_metric(metric))
     )
     whole = max(int(np.abs(values).sum()), 1)
-    rows: list[Document] = [
-        {"name": groups.name(g), "value": int(sums[g]), "bytes": int(sizes[g]), "count": int(counts[g])}
-        | {"share": abs(int(sums[g])) / whole, "margin": margin_of(view, groups.members(g))}
+    rows: list[TypeRow] = [
+        {
+            "name": groups.name(g),
+            "value": int(sums[g]),
+            "bytes": int(sizes[g]),
+            "count": int(counts[g]),
+            "share": abs(int(sums[g])) / whole,
+            "margin": margin_of(view, groups.members(g)),
+        }
         for g in largest(sums, top).tolist()
     ]
     return rows[:1] + [row for row in rows[1:] if row["share"] >= _LEAST_SHARE]
 
 
-def _next_steps(document: Document) -> list[list[str]]:
-    """Each is a command and what it tells."""
+def _next_steps(document: Summary) -> list[tuple[str, str]]:
     trace = quoted_path(document["trace"])
     sites = [site for heap in document["heaps"].values() for site in heap["sites"][:1]]
     steps = []
     if sites:
         name = max(sites, key=lambda site: abs(site["value"]))["name"]
         focus = brief(name) if brief(name) in name else name
-        steps.append([f"mixedtrace tree {trace} --focus {shlex.quote(focus)}", "its call paths"])
+        steps.append((f"mixedtrace tree {trace} --focus {shlex.quote(focus)}", "its call paths"))
     if document["heap_graph"] and document["types"] and document["metric"] == "live":
         words = [document["types"][0]["name"], "--at", document["at"]["name"] or str(document["at"]["time"])]
-        steps.append([f"mixedtrace why {trace} {shlex.join(words)}", "what keeps them alive"])
-    steps.append([f"mixedtrace leaks {trace}", "what keeps growing"])
-    if document["heaps"].get("native", {}).get("finalized", 0) >= _LEAST_RELEASED:
-        steps[-1][1] += ", and what only finalizers freed"
-    steps.append([f"mixedtrace top {trace} --by site --metric allocated", "who allocates most"])
+        steps.append((f"mixedtrace why {trace} {shlex.join(words)}", "what keeps them alive"))
+    purpose = "what keeps growing"
+    if (native := document["heaps"].get("native")) and native["finalized"] >= _LEAST_RELEASED:
+        purpose += ", and what only finalizers freed"
+    steps.append((f"mixedtrace leaks {trace}", purpose))
+    steps.append((f"mixedtrace top {trace} --by site --metric allocated", "who allocates most"))
     return steps

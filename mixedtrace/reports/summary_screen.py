@@ -1,9 +1,10 @@
 """Prints the document of `report`."""
 
 from mixedtrace.reports import figures, verdict
-from mixedtrace.reports.common import Document, blame_text, scope_text
+from mixedtrace.reports.common import blame_text, scope_text
 from mixedtrace.reports.names import shorten_type
 from mixedtrace.reports.screen import STYLES, Screen
+from mixedtrace.reports.summary_document import HeapSummary, Part, Site, Summary
 
 _LEAST_WAITING = 1000
 _RELEASED = {
@@ -13,7 +14,7 @@ _RELEASED = {
 }
 
 
-def show(document: Document, screen: Screen) -> None:
+def show(document: Summary, screen: Screen) -> None:
     version = f" on .NET {document['runtime_version']}" if document["runtime_version"] else ""
     estimates = "; sampled, with 95% margins" if document["sampled"] else ""
     screen.header(document, f"{document['process']}{version}, {scope_text(document)}{estimates}")
@@ -29,10 +30,11 @@ def show(document: Document, screen: Screen) -> None:
         _show_heap(document, name, heap, screen)
     if document["types"]:
         screen.heading(f"Types, {document['metric']}")
-        lines, room = screen.columns([""] * 4, [_figures(row, document["unit"]) for row in document["types"]])
+        cells = [_figures(row, document["unit"], row["margin"]) for row in document["types"]]
+        lines, room = screen.columns([""] * 4, cells)
         for line, row in zip(lines[1:], document["types"], strict=True):
             screen.line(line, (shorten_type(row["name"], room), STYLES["type"]))
-    if (waiting := (document["heap_graph"] or {}).get("waiting_for_finalizer", 0)) >= _LEAST_WAITING:
+    if (graph := document["heap_graph"]) and (waiting := graph["waiting_for_finalizer"]) >= _LEAST_WAITING:
         screen.line()
         screen.paragraph(
             f"{figures.count(waiting)} objects are waiting for finalization, and what they hold is "
@@ -44,7 +46,7 @@ def show(document: Document, screen: Screen) -> None:
         screen.line("  ", command, (remark if len(command + remark) + 2 <= screen.width else "", "dim"))
 
 
-def _show_totals(heaps: Document, screen: Screen) -> None:
+def _show_totals(heaps: dict[str, HeapSummary], screen: Screen) -> None:
     headers = ("", "live", "", "unconfirmed", "blocks", "peak", "allocated", "allocations", "temporary")
     rows = [
         [
@@ -67,17 +69,17 @@ def _show_totals(heaps: Document, screen: Screen) -> None:
         screen.line((line, "" if position else "dim"))
 
 
-def _show_heap(document: Document, name: str, heap: Document, screen: Screen) -> None:
+def _show_heap(document: Summary, name: str, heap: HeapSummary, screen: Screen) -> None:
     unit, runtime = document["unit"], heap["runtime"]
     if heap["sites"] or runtime["value"]:
         remark = "~ marks mostly unconfirmed bytes" if any(map(_is_unconfirmed, heap["sites"])) else ""
         screen.heading(f"{name.capitalize()} heap, {document['metric']}", remark)
-        rows = [_figures(site, unit) for site in heap["sites"]]
+        rows = [_site_figures(site, unit) for site in heap["sites"]]
         if name == "mapped" and document["metric"] == "live":
             for row, site in zip(rows, heap["sites"], strict=True):
                 row[-1] = f"{figures.size(site['resident'])} resident"
         if runtime["value"]:
-            rows.append(_figures(runtime | {"margin": 0}, unit))
+            rows.append(_figures(runtime, unit))
         lines, room = screen.columns([""] * 4, rows)
         for line, site in zip(lines[1:], heap["sites"], strict=False):
             screen.line(line, blame_text(site, room))
@@ -88,19 +90,23 @@ def _show_heap(document: Document, name: str, heap: Document, screen: Screen) ->
         heading, remark = _RELEASED[released["basis"]]
         when = f"{figures.size(released['total'])} at {figures.duration(released['time'])}"
         screen.heading(heading.format(heap=name.capitalize(), when=when), remark)
-        lines, room = screen.columns([""] * 4, [_figures(site, "bytes") for site in released["sites"]])
+        lines, room = screen.columns([""] * 4, [_site_figures(site, "bytes") for site in released["sites"]])
         for line, site in zip(lines[1:], released["sites"], strict=True):
             screen.line(line, blame_text(site, room))
 
 
-def _is_unconfirmed(site: Document) -> bool:
-    return bool(site.get("unconfirmed", 0) * 2 > abs(site["value"]))
+def _is_unconfirmed(site: Site) -> bool:
+    return site["unconfirmed"] * 2 > abs(site["value"])
 
 
-def _figures(row: Document, unit: str) -> list[str]:
+def _site_figures(site: Site, unit: str) -> list[str]:
+    return _figures(site, unit, site["margin"], mark="~" * _is_unconfirmed(site))
+
+
+def _figures(row: Part, unit: str, margin: int = 0, mark: str = "") -> list[str]:
     return [
-        ("~" * _is_unconfirmed(row) + figures.amount(row["value"], unit)).rjust(9),
-        figures.margin(row["margin"], row["value"]),
+        (mark + figures.amount(row["value"], unit)).rjust(9),
+        figures.margin(margin, row["value"]),
         figures.share(row["share"], 1).rjust(4),
         f"{figures.count(row['count'])} ×".rjust(9) if unit == "bytes" else "",
     ]

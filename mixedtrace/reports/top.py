@@ -1,5 +1,8 @@
 """`top`: a ranking of stacks, functions, modules, types, threads, labels or processes."""
 
+from collections.abc import Mapping
+from typing import cast
+
 import numpy as np
 
 from mixedtrace.arrays import Ints, largest
@@ -8,9 +11,9 @@ from mixedtrace.query.blame import blame
 from mixedtrace.query.groups import neighbours
 from mixedtrace.query.series import own_peaks
 from mixedtrace.reports import figures
-from mixedtrace.reports.common import Document, describe, title
+from mixedtrace.reports.common import Scope, describe, title
 from mixedtrace.reports.screen import Screen
-from mixedtrace.reports.stacks import describe_frames, show_ranking
+from mixedtrace.reports.stacks import RankedRow, describe_frames, show_ranking
 from mixedtrace.selection import METRICS
 from mixedtrace.symbols.line import LineDocument
 
@@ -18,9 +21,35 @@ _COLUMNS = ("live", "live-count", "unconfirmed", "allocated", "allocations", "pe
 _PEAK_CANDIDATES = 200  # Beyond those shown; the ranking by a sum of peaks is only a first guess.
 
 
+class TopRow(RankedRow):
+    """It also has a key for the view's metric and for the one sorted by; `_figure` reads any of them."""
+
+    value: int
+    margin: int
+    total: int  # With what it called, for a function or module.
+    age: float | None  # Seconds.
+    live: int
+    live_count: int
+    unconfirmed: int
+    allocated: int
+    allocations: int
+    peak: int
+    own_peak: int
+    own_peak_count: int
+    temporary: int
+    resident: int
+
+
+class TopDocument(Scope):
+    by: str
+    sort: str
+    whole: int  # Gains and losses together; shares are of this.
+    rows: list[TopRow]
+
+
 def build(
     view: View, by: str, sort: str | None, top: int, callers: str | None = None, callees: str | None = None
-) -> Document:
+) -> TopDocument:
     metric, function = view.selection.metric, callers or callees
     sort = sort or metric
     if function:
@@ -39,19 +68,24 @@ def build(
     chosen = chosen[largest(columns[sort][chosen], top)]
 
     variance = np.bincount(groups.group, view.variance()[groups.counters], groups.size)
-    rows = [
-        {
-            "name": groups.name(group),
-            "value": int(columns[metric][group]),
-            "margin": view.margin(variance[group]),
-        }
-        | {name.replace("-", "_"): int(columns[name][group]) for name in sorted(columns)}
-        | {"age": int(columns["age"][group]) / 1000 if aged[group] > 0 else None}
-        | ({"frames": describe_frames(groups.tree, group)} if by == "stack" and groups.tree else {})
-        | ({"lines": _site_lines(view, groups.members(group), sort)} if by == "site" else {})
-        for group in chosen.tolist()
-    ]
-    return describe(view) | {"by": by, "sort": sort, "whole": int(np.abs(view.values).sum()), "rows": rows}
+    rows = []
+    for group in chosen.tolist():
+        # Which metrics a row has depends on the options, so their keys cannot be written out.
+        metrics = {name.replace("-", "_"): int(columns[name][group]) for name in sorted(columns)}
+        row = cast(TopRow, {"name": groups.name(group), **metrics})
+        row["value"] = int(columns[metric][group])
+        row["margin"] = view.margin(variance[group])
+        row["age"] = int(columns["age"][group]) / 1000 if aged[group] > 0 else None
+        if by == "stack" and groups.tree:
+            row["frames"] = describe_frames(groups.tree, group)
+        elif by == "site":
+            row["lines"] = _site_lines(view, groups.members(group), sort)
+        rows.append(row)
+    return {**describe(view), "by": by, "sort": sort, "whole": int(np.abs(view.values).sum()), "rows": rows}
+
+
+def _figure(row: TopRow, metric: str) -> int:
+    return cast(Mapping[str, int], row)[metric.replace("-", "_")]
 
 
 def _site_lines(view: View, counters: Ints, sort: str) -> list[LineDocument]:
@@ -59,7 +93,7 @@ def _site_lines(view: View, counters: Ints, sort: str) -> list[LineDocument]:
     return [line.document() for line in blame(view.profile, counters, values).lines]
 
 
-def show(document: Document, screen: Screen, depth: int) -> None:
+def show(document: TopDocument, screen: Screen, depth: int) -> None:
     screen.header(document, title(document))
     if not document["rows"]:
         return
@@ -68,7 +102,7 @@ def show(document: Document, screen: Screen, depth: int) -> None:
     show_ranking(document["by"], headers, cells, document["rows"], screen, depth)
 
 
-def _cells(document: Document, wide: bool) -> tuple[list[str], list[list[str]]]:
+def _cells(document: TopDocument, wide: bool) -> tuple[list[str], list[list[str]]]:
     metric, sort, unit = document["metric"], document["sort"], document["unit"]
     has_total = document["by"] in ("function", "module")
     extra = ["live", "live-count", "own-peak", "own-peak-count"] if wide or "live" in metric else []
@@ -91,7 +125,7 @@ def _cells(document: Document, wide: bool) -> tuple[list[str], list[list[str]]]:
             figures.amount(row["total"], unit) if has_total else "",
             figures.share(row["total"], document["whole"]) if has_total else "",
             figures.size(row["unconfirmed"]) if metric == "live" and row["unconfirmed"] else "",
-            *(figures.amount(row[name.replace("-", "_")], METRICS[name]) for name in extra),
+            *(figures.amount(_figure(row, name), METRICS[name]) for name in extra),
             figures.duration(row["age"]) if shows_age and row["age"] is not None else "",
         ]
         for row in document["rows"]

@@ -10,13 +10,31 @@ from mixedtrace.arrays import Ints, sum_by
 from mixedtrace.query import Tree, View
 from mixedtrace.query.lines import row_lines
 from mixedtrace.reports import figures
-from mixedtrace.reports.common import Document, describe, title
+from mixedtrace.reports.common import Scope, describe, title
 from mixedtrace.reports.screen import Screen
-from mixedtrace.reports.stacks import frame_text, inlined_frames
+from mixedtrace.reports.stacks import Frame, describe_frame, frame_text, inlined_frames
 from mixedtrace.selection import count_metric
+from mixedtrace.symbols import Category, Symbol
+
+_WIDEST_GUIDE = 200  # Even in a pipe, or the text would grow by the square of the depth.
 
 
-def build(view: View, inverted: bool, min_percent: float, depth: int | None, top: int | None) -> Document:
+class TreeRow(Frame):
+    depth: int
+    parent: int | None  # A position among the rows.
+    total: int
+    self: int
+    count: int
+    margin: int
+
+
+class TreeDocument(Scope):
+    inverted: bool
+    whole: int  # Gains and losses together; shares are of this.
+    rows: list[TreeRow]
+
+
+def build(view: View, inverted: bool, min_percent: float, depth: int | None, top: int | None) -> TreeDocument:
     """Rows come flat, in depth-first order: stacks are too deep for most JSON parsers to nest."""
     tree = view.tree()
     whole = int(np.abs(tree.own).sum())
@@ -28,25 +46,21 @@ def build(view: View, inverted: bool, min_percent: float, depth: int | None, top
     scale = max(view.variance().sum() / 2**60, 1)  # The tree adds whole numbers.
     variances = tree.accumulate(tree.own_of((view.variance() / scale).astype(np.int64)))
 
-    rows: list[Document] = []
+    rows: list[TreeRow] = []
     tree_rows = []
-    waiting: list[tuple[int, int, list[int]]] = [
-        (0, -1, [])
-    ]  # A row, its parent's position, hidden siblings.
+    # Each is a row, its parent's position, and the siblings that it stands for if they are too small to show.
+    waiting: list[tuple[int, int, list[int]]] = [(0, -1, [])]
     while waiting:
         row, parent, hidden = waiting.pop()
         level = rows[parent]["depth"] + 1 if rows else 0
         merged = hidden or [row]
-        name, category, module = (f"<{len(hidden)} more>", "marker", "") if hidden else tree[row]
+        symbol = Symbol(f"<{len(hidden)} more>", Category.MARKER) if hidden else tree[row]
         tree_rows.append(row)
         rows.append(
             {
                 "depth": level,
                 "parent": parent if rows else None,
-                "name": name,
-                "category": category,
-                "module": module,
-                "user": not hidden and tree.symbols.is_users(tree[row]),
+                **describe_frame(tree.symbols, symbol),
                 "total": int(tree.total[merged].sum()),
                 "self": 0 if hidden else int(tree.own[row]),
                 "count": int(counts[merged].sum()),
@@ -60,7 +74,7 @@ def build(view: View, inverted: bool, min_percent: float, depth: int | None, top
             waiting += [(child, len(rows) - 1, []) for child in reversed(shown)]
     for document, lines in zip(rows, row_lines(tree, tree_rows), strict=True):
         document["lines"] = [line.document() for line in lines]
-    return describe(view) | {"inverted": inverted, "whole": whole, "rows": rows}
+    return {**describe(view), "inverted": inverted, "whole": whole, "rows": rows}
 
 
 def _children(tree: Tree, row: int, weight: Ints, least: int, top: int | None) -> tuple[list[int], list[int]]:
@@ -69,7 +83,7 @@ def _children(tree: Tree, row: int, weight: Ints, least: int, top: int | None) -
     return shown, list(set(children) - set(shown))
 
 
-def show(document: Document, screen: Screen, all_frames: bool) -> None:
+def show(document: TreeDocument, screen: Screen, all_frames: bool) -> None:
     screen.header(document, title(document))
     rows, unit = document["rows"], document["unit"]
     if len(rows) == 1:
@@ -88,7 +102,7 @@ def show(document: Document, screen: Screen, all_frames: bool) -> None:
     screen.line((lines[0] + ("each row is called by the next" if document["inverted"] else ""), "dim"))
     parents = np.array([row["parent"] for row in rows[1:]])
     children = sum_by(parents, np.ones_like(parents), len(rows))
-    guides = [g if len(g) <= room // 2 else "…" + g[1 - room // 2 :] for g in _guides(parents, children)]
+    guides = _guides(parents, children, min(room // 2, _WIDEST_GUIDE))
 
     def only_passes_on(position: int) -> bool:
         """A library frame in the middle of an unbranched chain of them."""
@@ -113,8 +127,12 @@ def show(document: Document, screen: Screen, all_frames: bool) -> None:
             screen.line(lines[position], (guide, "dim"), text)
 
 
-def _guides(parents: Ints, children: Ints) -> list[str]:
+def _guides(parents: Ints, children: Ints, room: int) -> list[str]:
     """An only child stays in its parent's column, so that stacks hundreds of frames deep fit."""
+
+    def fitted(guide: str) -> str:
+        return guide if len(guide) <= room else "…" + guide[1 - room :]
+
     left = children.copy()
     below, guides = [""], []  # `below` is what the lines under each row start with.
     for parent in parents.tolist():
@@ -125,6 +143,6 @@ def _guides(parents: Ints, children: Ints) -> list[str]:
             branch, continued = "", ""
         else:
             branch, continued = ("├ ", "│ ") if left[parent] else ("└ ", "  ")
-        guides.append(below[parent] + branch)
-        below.append(below[parent] + continued)
+        guides.append(fitted(below[parent] + branch))
+        below.append(fitted(below[parent] + continued))
     return guides

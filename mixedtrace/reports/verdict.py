@@ -1,15 +1,22 @@
 """One line that says where most of RSS is, and what to do about that."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from mixedtrace.query import View
 from mixedtrace.query.resident import Split, saw_everything
 from mixedtrace.reports import figures
-from mixedtrace.reports.common import Document, quoted_path
+from mixedtrace.reports.common import quoted_path
 from mixedtrace.reports.screen import Screen
 from mixedtrace.trace import Trace
+
+
+class Verdict(TypedDict):
+    part: str  # The part of RSS that matters most.
+    bytes: int
+    text: str
+    next: str
 
 
 class Finding(NamedTuple):
@@ -56,7 +63,7 @@ _SHORTEST_FOR_LEAKS = 2_000_000
 _HIGHER_BEFORE = 1.5
 
 
-def build(view: View, split: Split) -> Document:
+def build(view: View, split: Split) -> Verdict:
     trace = view.profile.trace
     sizes = {name: split.parts[name] for name in _FINDINGS}
     findings = _findings(trace, split)
@@ -99,6 +106,6 @@ def _findings(trace: Trace, split: Split) -> dict[str, Finding]:
     return findings
 
 
-def show(verdict: Document, screen: Screen) -> None:
+def show(verdict: Verdict, screen: Screen) -> None:
     screen.paragraph(verdict["text"], "bold")
     screen.paragraph(verdict["next"], indent="→ ")

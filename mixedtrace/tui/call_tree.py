@@ -166,7 +166,7 @@ class CallTree(ScrollView, can_focus=True):
     def _fitted(self, guide: str, room: int) -> str:
         """Deep down, all guides shift left together, so that those near the cursor keep their shape."""
         step = max(room // 4 * 2, 2)
-        shift = max(len(self.entries[self.cursor].guide) // step - 1, 0) * step
+        shift = max(self.entries[self.cursor].guide_width // step - 1, 0) * step
         guide = "…" + guide[shift + 1 :] if shift else guide
         return guide if len(guide) <= room else guide[: room - 1] + "…"
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from mixedtrace.tui.explorer import Figures
 
+_GUIDE_KEPT = 200  # Characters; whole guides would take memory by the square of the depth.
 _OPEN_SHARE = 10  # Rows with a tenth of the whole start open.
 
 
@@ -13,8 +14,14 @@ class Entry(NamedTuple):
     row: int
     key: int  # Stands for the names from the root to here, so it is the same in the next tree.
     parent: int  # A position among the entries, or -1.
-    guide: str
+    guide_end: str
+    guide_width: int
     is_open: bool | None  # None if it has no children.
+
+    @property
+    def guide(self) -> str:
+        """The lines that join it to its parent and siblings."""
+        return self.guide_end.rjust(self.guide_width)
 
 
 class Outline:
@@ -40,7 +47,7 @@ class Outline:
         shown = np.flatnonzero(tree.accumulate(np.maximum(weight, sizes).clip(0, 1))[1:]) + 1
         first_child = np.searchsorted(tree.parent[shown], np.arange(len(tree) + 1))
         entries: list[Entry] = []
-        waiting: list[tuple[int, int, int, str, str]] = []
+        waiting: list[tuple[int, int, int, str, str, int]] = []
 
         def children(row: int) -> list[int]:
             rows: list[int] = shown[first_child[row] : first_child[row + 1]].tolist()
@@ -48,23 +55,31 @@ class Outline:
                 return sorted(rows, key=lambda child: tree[child].name.casefold())
             return sorted(rows, key=lambda child: (-sizes[child], -weight[child]))
 
-        def add(rows: list[int], key: int, parent: int, indent: str) -> None:
+        def add(rows: list[int], key: int, parent: int, indent: str, width: int) -> None:
+            indent = indent[-_GUIDE_KEPT:]
             for row in reversed(rows):
                 branch, below = ("└", " ") if row == rows[-1] else ("├", "│")
                 if len(rows) == 1 and parent >= 0:
                     branch = below = ""
-                waiting.append((row, hash((key, tree[row])), parent, indent + branch, indent + below))
+                guides = indent + branch, indent + below, width + len(branch)
+                waiting.append((row, hash((key, tree[row])), parent, *guides))
 
-        add(children(0), _root_key(figures), -1, "")
+        add(children(0), _root_key(figures), -1, "", 0)
         while waiting:
-            row, key, parent, guide, indent = waiting.pop()
+            row, key, parent, guide, indent, width = waiting.pop()
             rows, is_only_child = children(row), not guide.endswith(("└", "├"))
             by_default = is_only_child or bool(weight[row] * _OPEN_SHARE >= weight[0])
             entries.append(
-                Entry(row, key, parent, guide, self._chosen.get(key, by_default) if rows else None)
+                Entry(row, key, parent, guide, width, self._chosen.get(key, by_default) if rows else None)
             )
             if entries[-1].is_open:
-                add(rows, key, len(entries) - 1, indent + " " * (not is_only_child))
+                add(
+                    rows,
+                    key,
+                    len(entries) - 1,
+                    indent + " " * (not is_only_child),
+                    width + (not is_only_child),
+                )
         return entries
 
 

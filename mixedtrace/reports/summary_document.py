@@ -1,0 +1,69 @@
+"""The document of `report`."""
+
+from typing import TypedDict
+
+from mixedtrace.reports.common import Blamed, Scope
+from mixedtrace.reports.verdict import Verdict
+
+
+class Part(TypedDict):
+    """Of a heap, in the view's metric."""
+
+    value: int
+    share: float
+    count: int
+
+
+class Site(Blamed, Part):
+    user: bool
+    margin: int
+    unconfirmed: int
+    resident: int
+
+
+class TypeRow(Part):
+    name: str
+    bytes: int
+    margin: int
+
+
+class Released(TypedDict):
+    """What a heap held at an earlier time, and has let go of since."""
+
+    basis: str  # Which time: `largest-confirmed`, `peak` or `closing`.
+    time: float
+    total: int
+    sites: list[Site]
+
+
+class HeapSummary(TypedDict):
+    live: int
+    live_count: int
+    unconfirmed: int
+    peak: int
+    largest_confirmed: int
+    allocated: int
+    allocations: int
+    temporary: int
+    temporary_count: int
+    finalized: int
+    total: int  # In the view's metric.
+    live_margin: int
+    sites: list[Site]
+    runtime: Part  # What the runtime allocated for itself, apart from what is in `sites`.
+    released: Released | None
+
+
+class HeapGraph(TypedDict):
+    waiting_for_finalizer: int
+
+
+class Summary(Scope):
+    verdict: Verdict | None
+    command: list[str]
+    runtime_version: str | None
+    duration: float
+    heaps: dict[str, HeapSummary]
+    types: list[TypeRow]
+    heap_graph: HeapGraph | None
+    next: list[tuple[str, str]]  # Each is a command and what it tells.
