@@ -5,6 +5,7 @@ In CI, where `.ci/run` has installed them all, a missing one is a failure.
 """
 
 import os
+import pwd
 import shutil
 import subprocess
 from ctypes.util import find_library
@@ -31,6 +32,18 @@ def library(name):
 
 def path(name):
     return _require(Path(name).exists() and name, name)
+
+
+def another_user(*readable):
+    """The options of `subprocess.Popen` that start a process as `nobody`, who must be able to read these."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can start a process as another user")
+    nobody = pwd.getpwnam("nobody")
+    options = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+    for path in readable:
+        if subprocess.run(["test", "-r", path], **options).returncode != 0:
+            pytest.skip(f"other users cannot read {path}")
+    return options
 
 
 def user_namespaces():

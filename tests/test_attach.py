@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 import mixedtrace
-from mixedtrace import MixedtraceError
 from mixedtrace.control import attachment
 from mixedtrace.control.attachment import load_recorder
+from mixedtrace.control.channel import Gone
+from mixedtrace.control.ending import Ending
 from mixedtrace.control.process import Process
 from mixedtrace.launch.environment import library_path
 from tests import harness, puppets, system
@@ -123,15 +124,65 @@ def test_coming_and_going_while_code_is_loaded_unloaded_and_forked(tmp_path, pro
         wait_until(lambda: process.mapped_file("libstress.so"))
         load_recorder(process)
         recordings = 0
-        with contextlib.suppress(MixedtraceError):  # Once the process has begun to end.
+        with contextlib.suppress(Gone):  # No other refusal is right.
             while True:
                 path = tmp_path / f"{recordings}.mxt"
                 with attachment.attached(process, path, {"native": True}, force=False) as channel:
                     channel.ask("snapshot")
                 recordings += 1
         assert (*stress.communicate(), stress.returncode) == ("360\n", "", 0)
-    assert recordings > 0
-    assert mixedtrace.load(tmp_path / "0.mxt").trace.ended
+    assert recordings > 1
+    for number in range(recordings - 1):  # The program may have ended in the last.
+        trace = mixedtrace.load(tmp_path / f"{number}.mxt").trace
+        assert trace.ended
+        assert [moment.kind for moment in trace.moments].count("snapshot") == 1
+
+
+def test_commands_that_attach_at_once_load_one_recorder_and_one_of_them_records(path):
+    with puppets.started(puppets.app()) as puppet, contextlib.ExitStack() as running:
+        words = ["attach", puppet.pid, "-q", "--force", "-o", path]
+        clients = [running.enter_context(harness.started(harness.MIXEDTRACE, *words)) for _ in range(3)]
+        greetings = [client.stderr.readline() for client in clients]
+        (winner,) = (client for client, text in zip(clients, greetings, strict=True) if "sampling" in text)
+        assert sum("it is being recorded already" in text for text in greetings) == 2
+        assert len(list(Process(puppet.pid).threads_named("mixedtrace ctl"))) == 1
+        puppet("keep 1")
+        winner.send_signal(signal.SIGINT)
+        assert sorted(client.wait(harness.TIMEOUT) for client in clients) == [0, 1, 1]
+    assert kept(path) == (1, 1)
+
+
+def test_a_process_that_is_starting_is_waited_for(path, runtime):
+    with harness.started(puppets.app(), runtime=runtime) as started:
+        process, puppet = Process(started.pid), puppets.Puppet(started)
+        load_recorder(process)
+        with attachment.attached(process, path, {}, force=False):
+            puppet("keep 2")
+        puppet.finish()
+    assert kept(path) == (2, 2)
+
+
+@pytest.mark.parametrize("reaped", [False, True], ids=["zombie", "reaped"])
+def test_a_death_by_signal_is_a_failure(path, reaped):
+    with puppets.started(puppets.app()) as puppet, attached(puppet.pid, path) as client:
+        puppet("keep 1")
+        harness.cli("ctl", puppet.pid, "snapshot")
+        puppet.process.kill()
+        if reaped:
+            puppet.process.wait()
+        report = client.stderr.read()
+        assert client.wait() == 1
+    assert f"process {puppet.pid} was killed{'' if reaped else ' by SIGKILL'}" in report.splitlines()[-1]
+    assert "Puppet.KeepObject" in report
+
+
+def test_an_exit_status_is_not_taken_for_a_signal():
+    with harness.started(["sh", "-c", "read line; exit 9"]) as shell, Ending(Process(shell.pid)) as ending:
+        shell.stdin.close()
+        assert ending.wait()
+        assert ending.status() == 9
+        shell.wait()
+        assert ending.status() in (9, None)  # Older kernels forget it.
 
 
 def contained(*command):
@@ -156,9 +207,9 @@ def test_a_process_in_a_container(path, cli, killed):
             assert "Puppet.KeepBlock" in cli("ctl", process.pid, "dump").stdout
             if killed:
                 os.kill(process.pid, signal.SIGKILL)
-                assert client.wait() == 0
+                assert client.wait() == 1
         if not killed:
-            assert not list(process.reach(private).glob("mixedtrace*"))
+            assert not list(Path(f"{process.sysroot}{private}").glob("mixedtrace*"))
             puppet.finish()
     assert kept(path, at="inside") == (2, 2)
     assert path.stat().st_mode & 0o777 == 0o600
@@ -212,6 +263,14 @@ def test_refusals_name_their_cause(path, cli):
             assert f"{switch}=0" in refusal(puppet.pid)
     with puppets.recorded(path.with_name("run.mxt")) as puppet:
         assert "recorded already" in refusal(puppet.pid)
+    with puppets.started(puppets.app()) as puppet:
+        process = Process(puppet.pid)
+        for socket in Path(process.temporary_folder).glob(f"dotnet-diagnostic-{puppet.pid}-*"):
+            socket.unlink()
+        assert "has been removed" in refusal(puppet.pid)
+        puppet.process.stdin.close()
+        wait_until(lambda: not process.is_running())
+        assert f"process {puppet.pid} has ended" in refusal(puppet.pid)
 
 
 def test_only_the_owner_has_control(path):

@@ -1,12 +1,15 @@
 """`mixedtrace ctl`."""
 
 import argparse
+import contextlib
 from functools import partial
+from pathlib import Path
 
 from mixedtrace.cli import views
 from mixedtrace.control.channel import Channel, find_recorded
-from mixedtrace.errors import UsageError
+from mixedtrace.errors import MixedtraceError, UsageError
 from mixedtrace.launch.options import OPTIONS
+from mixedtrace.rooted import path_of, read_pinned
 
 EXAMPLE = """
 mixedtrace ctl 1234 snapshot warm
@@ -50,11 +53,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _dump(channel: Channel, args: argparse.Namespace) -> int:
     from mixedtrace.reports import top
 
-    path = channel.process.reach(channel.ask("flush", "" if args.no_collection else "collect"))
+    process = channel.process
+    path = channel.ask("flush", "" if args.no_collection else "collect")
     args.metric, args.at = "live" if args.by == "size" else "live-count", "end"
-    args.sysroot = args.sysroot or channel.process.sysroot
-    with views.working():
-        view = views.open_view(args, str(path))
+    args.sysroot = args.sysroot or process.sysroot
+    with contextlib.ExitStack() as held, views.working():
+        try:
+            file = held.enter_context(read_pinned(held.enter_context(process.pinned(path))))
+        except OSError as error:
+            raise MixedtraceError(f"cannot read the trace of {process}, {path}: {error.strerror}") from None
+        view = views.open_view(args, path_of(file.fileno()))
+        view.profile.trace.path = Path(f"{process.sysroot or ''}{path}")  # For the commands that it suggests.
         view.profile.is_up_to_date = not args.no_collection
         document = top.build(view, "stack", None, args.top, None, None)
     return views.present(args, document, partial(top.show, depth=args.depth))

@@ -3,14 +3,15 @@
 import contextlib
 import errno
 import os
-import shutil
 import time
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from mixedtrace.control import diagnostics
-from mixedtrace.control.channel import Channel, Gone, Refused, has_channel
+from mixedtrace.control.channel import Channel, Gone, Refused, has_channel, try_lock
+from mixedtrace.control.handover import handover
 from mixedtrace.control.process import Process
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.launch.environment import LIBRARY_NAME, library_path
@@ -27,67 +28,67 @@ ATTACH_OPTIONS = (
     "max_memory",
     "max_file",
 )
+_START_UP = 10.0  # Seconds after its start in which a .NET process may not be ready yet.
+_GRACE = 1.0  # Seconds for any other process to get past a change, such as its end.
+_LOADING_PATIENCE = 90.0
+_TRACE_NAME = "trace.mxt"
 
 
-class _Handover:
-    """A folder that both we and the process can use, for one in a container or of another user.
-
-    Its owner could swap any name in it for a link, so it is reached only by descriptor.
-    """
-
-    def __init__(self, process: Process) -> None:
-        parent = diagnostics.temporary_folder(process)
-        self._owner = process.owner
-        self._name = f"mixedtrace-{os.urandom(6).hex()}"
-        self.path = f"{parent}/{self._name}"
+@contextlib.contextmanager
+def _sole_loader(process: Process) -> Iterator[None]:
+    """Two commands at once could each load a copy of the recorder. Only the owner can lock this file."""
+    deadline = time.monotonic() + _LOADING_PATIENCE
+    with contextlib.ExitStack() as held:
         try:
-            self._parent = os.open(process.reach(parent), os.O_RDONLY | os.O_DIRECTORY)
-            os.mkdir(self._name, 0o700, dir_fd=self._parent)
-        except OSError as error:
-            raise MixedtraceError(f"cannot write in {parent} of {process}: {error.strerror}") from None
-        self._folder = os.open(self._name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=self._parent)
-        self._give(self._folder)
-
-    def _give(self, descriptor: int) -> None:
-        if self._owner[0] != os.geteuid():
-            os.fchown(descriptor, *self._owner)
-
-    def opener(self, name: str, flags: int) -> int:
-        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o500, dir_fd=self._folder)
-
-    def put(self, source: Path) -> str:
-        with open(source.name, "xb", opener=self.opener) as copy:
-            copy.write(source.read_bytes())
-            self._give(copy.fileno())
-        return f"{self.path}/{source.name}"
-
-    def close(self) -> None:
-        with contextlib.suppress(OSError):
-            shutil.rmtree(self._name, dir_fd=self._parent)
-        os.close(self._folder)
-        os.close(self._parent)
+            lock = held.enter_context((process.folder / "environ").open("rb"))
+        except (FileNotFoundError, ProcessLookupError):
+            raise Gone(f"{process} has ended") from None
+        while not try_lock(lock.fileno()):
+            if time.monotonic() > deadline:
+                raise MixedtraceError(f"another command is attaching to {process}, and has not finished")
+            time.sleep(0.005)
+        yield
 
 
-def load_recorder(process: Process, library: str | None = None) -> None:
-    """Leaves the recorder loaded and listening. `library` is a path of the process's own."""
-    process.check_access()
-    if has_channel(process):
-        return
+def _load(process: Process, library: str | None) -> None:
     if process.is_stopped():
         raise MixedtraceError(f"{process} is stopped; continue it first")
     with diagnostics.connect(process) as connection, contextlib.ExitStack() as cleanup:
         # A program that calls the library's functions has loaded it already, and must not get a second copy.
         library = process.mapped_file(LIBRARY_NAME) or library
-        if library is None and process.shares(library_path()):
+        if library is None and process.can_read(library_path()):
             library = str(library_path())
         elif library is None:
-            library = cleanup.enter_context(contextlib.closing(_Handover(process))).put(library_path())
+            library = cleanup.enter_context(handover(process)).put(library_path())
         diagnostics.attach_profiler(process, connection, library)
     deadline = time.monotonic() + 30
     while not has_channel(process):
         if time.monotonic() > deadline or not process.is_running():
             raise MixedtraceError(f"the recorder was loaded into {process}, but does not answer")
         time.sleep(0.005)
+
+
+def load_recorder(process: Process, library: str | None = None) -> None:
+    """Leaves the recorder loaded and listening. `library` is a path of the process's own.
+
+    A process that is starting is waited for.
+    """
+    process.check_access()
+    with _sole_loader(process):
+        deadline = time.monotonic() + _GRACE
+        while not has_channel(process):
+            try:
+                return _load(process, library)
+            except (MixedtraceError, OSError) as error:
+                if not process.is_running():
+                    raise Gone(f"{process} has ended") from None
+                if not isinstance(error, diagnostics.NotNow):
+                    raise
+                may_be_starting = isinstance(error, diagnostics.NotYet) and process.age < _START_UP
+                if time.monotonic() > deadline and not may_be_starting:
+                    raise
+            time.sleep(0.02)
+    return None
 
 
 def settings_for(options: Mapping[str, OptionValue], output: str | Path) -> list[str]:
@@ -105,6 +106,26 @@ def _stop(channel: Channel) -> None:
             channel.wait(lambda: False)  # The process is on its way out, and is finishing the trace itself.
 
 
+def _copy(source: BinaryIO, copy: BinaryIO, most: int) -> None:
+    """The process owns the file, and could make it endless."""
+    while most > 0 and (piece := source.read(min(most, 1 << 20))):
+        most -= copy.write(piece)
+
+
+def _start(
+    channel: Channel, output: Path, options: Mapping[str, OptionValue], cleanup: contextlib.ExitStack
+) -> None:
+    if channel.process.is_our_peer():
+        channel.ask("start", *settings_for(options, output))
+        return
+    folder = cleanup.enter_context(handover(channel.process))
+    channel.ask("start", *settings_for(options, f"{folder.path}/{_TRACE_NAME}"))
+    source = cleanup.enter_context(folder.take(_TRACE_NAME))
+    copy = cleanup.enter_context(open(output, "xb", opener=partial(os.open, mode=0o600)))  # noqa: SIM115
+    cap = int(option_variables(options, {}).get("MIXEDTRACE_MAX_FILE", 1 << 30))
+    cleanup.callback(_copy, source, copy, 2 * cap)
+
+
 @contextlib.contextmanager
 def attached(
     process: Process, output: Path, options: Mapping[str, OptionValue], force: bool
@@ -113,18 +134,11 @@ def attached(
     output = output.absolute()
     options = {**options, "sample": True}
     with Channel(process) as channel, contextlib.ExitStack() as cleanup:
-        channel.ask("ready")  # Before a file is replaced, which may be that of the running recording.
-        make_room(output, force)
-        channel.stay()
-        if process.shares(output.parent):
-            channel.ask("start", *settings_for(options, output))
-        else:
-            handover = cleanup.enter_context(contextlib.closing(_Handover(process)))
-            channel.ask("start", *settings_for(options, f"{handover.path}/trace.mxt"))
-            # An open file can still be read when its container is gone.
-            source = cleanup.enter_context(open("trace.mxt", "rb", opener=handover.opener))
-            copy = cleanup.enter_context(open(output, "xb", opener=partial(os.open, mode=0o600)))
-            cleanup.callback(shutil.copyfileobj, source, copy)
+        with channel.turn():
+            channel.ask("ready")  # Before a file is replaced, which may be that of the running recording.
+            make_room(output, force)
+            channel.stay()
+            _start(channel, output, options, cleanup)
         try:
             yield channel
         finally:

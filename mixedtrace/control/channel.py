@@ -4,6 +4,7 @@ import contextlib
 import errno
 import fcntl
 import os
+import stat
 import struct
 import time
 from collections.abc import Callable, Iterator
@@ -12,11 +13,12 @@ from typing import Self
 
 from mixedtrace.control.process import Process
 from mixedtrace.errors import MixedtraceError
+from mixedtrace.rooted import path_of, pinned
 
 _VERSION = 1
 _BOARD = struct.Struct("=IiQiI")  # Version, the pipe's descriptor, ticket, error, length of the text.
 _REQUEST = struct.Struct("=Q4088s")
-_THREAD_NAME = b"mixedtrace ctl\n"
+_THREAD_NAME = "mixedtrace ctl"
 _BOARD_LINK = "/memfd:mixedtrace-control"
 _PATIENCE = 300.0  # The recorder gives a collection up sooner.
 _REFUSALS = {
@@ -39,15 +41,36 @@ class Gone(MixedtraceError):
 
 
 def _find_board(process: Process) -> Path | None:
-    for thread in (process.folder / "task").glob("*"):
+    for thread in process.threads_named(_THREAD_NAME):
         with contextlib.suppress(OSError):
-            if (thread / "comm").read_bytes() != _THREAD_NAME:
-                continue
             for descriptor in (thread / "fd").iterdir():
                 with contextlib.suppress(OSError):
                     if str(descriptor.readlink()).startswith(_BOARD_LINK) and descriptor.stat().st_size:
                         return descriptor
     return None
+
+
+def _device_of(*samples: int) -> int:
+    """The kernel keeps all memory files on one device of its own, and all unnamed pipes on another."""
+    device = os.fstat(samples[0]).st_dev
+    for sample in samples:
+        os.close(sample)
+    return device
+
+
+def _is_memory_file(status: os.stat_result) -> bool:
+    return stat.S_ISREG(status.st_mode) and status.st_dev == _device_of(os.memfd_create("sample"))
+
+
+def _is_pipe(status: os.stat_result) -> bool:
+    return stat.S_ISFIFO(status.st_mode) and status.st_dev == _device_of(*os.pipe())
+
+
+def try_lock(descriptor: int) -> bool:
+    with contextlib.suppress(BlockingIOError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
 
 
 def has_channel(process: Process) -> bool:
@@ -58,21 +81,44 @@ class Channel:
     def __init__(self, process: Process, patience: float = _PATIENCE) -> None:
         self.process = process
         self._patience = patience
+        self._has_turn = False
         path = _find_board(process)
         with contextlib.ExitStack() as opened:
             try:
                 if path is None:
                     raise FileNotFoundError
-                self._board = opened.enter_context(path.open("r+b", buffering=0)).fileno()
-                version, pipe, *_ = _BOARD.unpack(os.pread(self._board, _BOARD.size, 0))
+                self._board = self._open(path, os.O_RDONLY, _is_memory_file)
+                opened.callback(os.close, self._board)
+                version, pipe, *_ = self._read_board()
                 if version != _VERSION:
                     raise MixedtraceError(f"{process} has the recorder of another version of mixedtrace")
-                self._pipe = os.open(path.with_name(str(pipe)), os.O_WRONLY | os.O_NONBLOCK)
+                # A pipe that it has only inherited could lead to a more privileged reader.
+                maker = os.fstat(self._board).st_uid
+                self._pipe = self._open(
+                    path.with_name(str(pipe)),
+                    os.O_WRONLY,
+                    lambda found: _is_pipe(found) and found.st_uid == maker,
+                )
             except (FileNotFoundError, ProcessLookupError):
                 raise Gone(f"{process} is not being recorded") from None
             opened.callback(os.close, self._pipe)
             self._path = path
             self._opened = opened.pop_all()
+
+    def _open(self, path: Path, flags: int, is_expected: Callable[[os.stat_result], bool]) -> int:
+        """Opening a descriptor through /proc uses our rights, not those with which the process opened it."""
+        with pinned(path) as found:
+            if not is_expected(os.fstat(found)):
+                raise self._foreign()
+            return os.open(path_of(found), flags | os.O_NONBLOCK)
+
+    def _read_board(self) -> tuple[int, ...]:
+        if len(board := os.pread(self._board, _BOARD.size, 0)) < _BOARD.size:
+            raise self._foreign()
+        return _BOARD.unpack(board)
+
+    def _foreign(self) -> MixedtraceError:
+        return MixedtraceError(f"{self.process} has a control channel that is not the recorder's")
 
     def __enter__(self) -> Self:
         return self
@@ -103,30 +149,26 @@ class Channel:
             time.sleep(min(0.0002 + waited / 10, 0.02))
 
     @contextlib.contextmanager
-    def _turn(self) -> Iterator[None]:
-        def locks() -> bool:
-            with contextlib.suppress(BlockingIOError):
-                fcntl.flock(self._board, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return True
-            return False
-
-        self.wait(locks)
+    def turn(self) -> Iterator[None]:
+        """No other client's request comes between those that are made in this block."""
+        if self._has_turn:
+            yield
+            return
+        self.wait(lambda: try_lock(self._board))
+        self._has_turn = True
         try:
             yield
         finally:
+            self._has_turn = False
             fcntl.flock(self._board, fcntl.LOCK_UN)
 
     def ask(self, *words: str) -> str:
-        """Returns the reply's text."""
+        """Returns the reply's text, which is the process's word and no more."""
         encoded = b"".join(os.fsencode(word) + b"\0" for word in words)
         if len(encoded) > _REQUEST.size - 16:
             raise MixedtraceError("that name or path is too long")
         ticket = int.from_bytes(os.urandom(8))
-
-        def read() -> tuple[int, ...]:
-            return _BOARD.unpack(os.pread(self._board, _BOARD.size, 0))[2:]
-
-        with self._turn():
+        with self.turn():
             if self.process.is_stopped():
                 raise MixedtraceError(f"{self.process} is stopped; continue it first")
             try:
@@ -135,8 +177,8 @@ class Channel:
                 raise Gone(f"{self.process} has ended") from None
             except BlockingIOError:
                 raise MixedtraceError(f"{self.process} does not answer") from None
-            self.wait(lambda: read()[0] == ticket)
-            _, error, length = read()
+            self.wait(lambda: self._read_board()[2] == ticket)
+            *_, error, length = self._read_board()
             text = os.fsdecode(os.pread(self._board, min(length, _REQUEST.size), _BOARD.size))
         if error:
             raise Refused(self.process, error, text)
@@ -148,7 +190,7 @@ def find_recorded(pid: int) -> Process:
     process = Process(pid)
     process.check_access()
     recorded = [found for found in (process, *process.descendants()) if has_channel(found)]
-    dotnet = [found for found in recorded if found.mapped_file("libcoreclr.so")]
+    dotnet = [found for found in recorded if found.runs_dotnet()]
     candidates = dotnet or recorded
     if not candidates:
         raise MixedtraceError(f"{process} is not being recorded; use `mixedtrace run` or `mixedtrace attach`")

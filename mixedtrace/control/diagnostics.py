@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import stat
 import struct
 import uuid
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from mixedtrace.control.process import Process
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.launch.environment import PROFILER_ID, is_zero
+from mixedtrace.rooted import path_of, pinned
 
 _HEADER = struct.Struct("<14sHBBH")  # Magic, size, command set, command, reserved.
 _MAGIC = b"DOTNET_IPC_V1\0"
@@ -20,19 +22,22 @@ _SWITCHES = [
     for prefix in ("DOTNET_", "COMPlus_")
     for part in ("", "_IPC", "_Profiler")
 ]
+_STILL_STARTING, _LOADED_ALREADY = 0x8013135B, 0x800704DF
 _FAILURES = {
-    0x800704DF: "it was started with the recorder, which is not recording; restart it to record it",
     0x80004001: "its runtime is older than .NET 6",
     0x8013136A: "another profiler is loaded, and this runtime has room for only one",
-    0x8013135B: "its runtime is still starting; try again",
     0x8007007E: "it could not load the recorder. If it uses another C library, such as musl, or its "
     "temporary folder is mounted noexec, put the library from `mixedtrace bundle` where it can load it, and "
     "name that with --library",
 }
 
 
-def temporary_folder(process: Process) -> str:
-    return process.environment.get("TMPDIR") or "/tmp"
+class NotNow(MixedtraceError):
+    """A failure that a process also shows for a moment as it starts or ends."""
+
+
+class NotYet(NotNow):
+    """One that can last for as long as a runtime takes to start."""
 
 
 def _respect_switches(process: Process) -> None:
@@ -43,43 +48,42 @@ def _respect_switches(process: Process) -> None:
             raise MixedtraceError(f"{process} has diagnostics off, by {name}=0; restart it without that")
 
 
-def _connect(process: Process, folder: Path, name: str) -> socket.socket | None:
-    # A socket's path can have only about a hundred bytes.
-    descriptor = os.open(folder, os.O_PATH | os.O_DIRECTORY)
-    connection = socket.socket(socket.AF_UNIX)
-    connection.settimeout(_PATIENCE)
-    with contextlib.suppress(OSError):
-        connection.connect(f"/proc/self/fd/{descriptor}/{name}")
-        peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
-        if struct.unpack("3i", peer)[0] == process.pid:
-            os.close(descriptor)
-            return connection
-    os.close(descriptor)
-    connection.close()
+def _connect(process: Process, folder: int, name: str) -> socket.socket | None:
+    with contextlib.suppress(OSError), contextlib.ExitStack() as held:
+        found = held.enter_context(pinned(name, folder, follow=False))
+        if stat.S_ISSOCK(os.fstat(found).st_mode):  # A link could lead to any socket of the host.
+            connection = socket.socket(socket.AF_UNIX)
+            with connection:
+                connection.settimeout(_PATIENCE)
+                connection.connect(path_of(found))
+                peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
+                if struct.unpack("3i", peer)[0] == process.pid:
+                    return connection.dup()
     return None
 
 
 def connect(process: Process) -> socket.socket:
     _respect_switches(process)
-    folder = process.reach(temporary_folder(process))
+    temporary = process.temporary_folder
     # The rest of the name is a start time by its own clock. Sockets of killed processes stay behind.
-    for path in folder.glob(f"dotnet-diagnostic-{process.own_pid}-*-socket"):
-        if connection := _connect(process, folder, path.name):
-            return connection
-    if not process.mapped_file("libcoreclr.so"):
-        below = [str(found.pid) for found in process.descendants() if _runs_dotnet(found)]
-        hint = f"; did you mean {' or '.join(below)}?" if below else "; `mixedtrace run` traces any program"
-        raise MixedtraceError(f"{process} is not a .NET process{hint}")
-    raise MixedtraceError(
-        f"{process} has no diagnostics socket in {temporary_folder(process)}: diagnostics are turned off, or "
-        "that folder was read-only or has been cleaned. Restart it under `mixedtrace run`"
-    )
-
-
-def _runs_dotnet(process: Process) -> bool:
-    with contextlib.suppress(OSError, MixedtraceError):
-        return bool(process.mapped_file("libcoreclr.so"))
-    return False
+    prefix = f"dotnet-diagnostic-{process.own_pid}-"
+    with contextlib.suppress(OSError), process.pinned(temporary) as folder:
+        for path in Path(path_of(folder)).glob(f"{prefix}*-socket"):
+            if connection := _connect(process, folder, path.name):
+                return connection
+    if process.runs_dotnet():
+        if process.has_bound_socket(prefix):
+            raise NotNow(
+                f"the diagnostics socket of {process} has been removed from {temporary}: its runtime is "
+                "shutting down, or that folder has been cleaned"
+            )
+        raise NotYet(
+            f"{process} has no diagnostics socket in {temporary}: diagnostics are turned off, or that folder "
+            "was missing or read-only. Restart it under `mixedtrace run`"
+        )
+    if below := [str(found.pid) for found in process.descendants() if found.runs_dotnet()]:
+        raise MixedtraceError(f"{process} is not a .NET process; did you mean {' or '.join(below)}?")
+    raise NotNow(f"{process} is not a .NET process; `mixedtrace run` traces any program")
 
 
 def attach_profiler(process: Process, connection: socket.socket, library: str) -> None:
@@ -93,7 +97,17 @@ def attach_profiler(process: Process, connection: socket.socket, library: str) -
         with connection.makefile("rb") as stream:
             (result,) = struct.unpack("<I", stream.read(_HEADER.size + 4)[_HEADER.size :])
     except (OSError, struct.error):
-        raise MixedtraceError(f"{process} did not answer on its diagnostics socket") from None
+        raise NotNow(f"{process} did not answer on its diagnostics socket") from None
+    if result == _STILL_STARTING:
+        raise NotYet(
+            f"the runtime of {process} has not finished starting. It may be waiting for a tool, as "
+            "DOTNET_DiagnosticPorts and DOTNET_DefaultDiagnosticPortSuspend make it do"
+        )
+    if result == _LOADED_ALREADY:
+        raise NotNow(
+            f"{process} was started with the recorder, which is not recording: the process is shutting down, "
+            "or its standard error has the reason"
+        )
     if result:
         cause = _FAILURES.get(result, f"its runtime refused the profiler with error 0x{result:08X}")
         raise MixedtraceError(f"cannot attach to {process}: {cause}")

@@ -1,11 +1,25 @@
-"""What /proc says of another process, which may be in a container."""
+"""What /proc says of another process, which may be in a container and may be hostile."""
 
 import contextlib
 import os
 import re
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from mixedtrace.errors import MixedtraceError
+from mixedtrace.rooted import path_of, pinned_inside
+
+# Positions in /proc/PID/stat, counted from the field after the name.
+_PARENT, _START_TIME, _EXIT_CODE = 1, 19, 49
+
+
+def _stat_fields(folder: Path) -> list[bytes]:
+    """Empty if the process is gone."""
+    try:
+        return (folder / "stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return []
 
 
 class Process:
@@ -13,9 +27,14 @@ class Process:
         self.pid = pid
         self.folder = Path(f"/proc/{pid}")
         if not self.is_running():
-            raise MixedtraceError(f"there is no process {pid}")
+            raise MixedtraceError(
+                f"{self} has ended" if self.folder.exists() else f"there is no process {pid}"
+            )
         if (leader := self._numbers("Tgid")[0]) != pid:
             raise MixedtraceError(f"{pid} is a thread of process {leader}; give that number")
+        # Kept, because its files are cleared away with its rights after it has ended.
+        self.owner = self._numbers("Uid")[-1], self._numbers("Gid")[-1]
+        self._groups = [int(word) for word in self._status("Groups").split()]
 
     def __str__(self) -> str:
         return f"process {self.pid}"
@@ -25,7 +44,7 @@ class Process:
             status = (self.folder / "status").read_text(errors="replace")
         except OSError:
             return ""
-        match = re.search(rf"^{field}:\s*(.*)", status, re.MULTILINE)
+        match = re.search(rf"^{field}:[ \t]*(.*)", status, re.MULTILINE)
         return match[1] if match else ""
 
     def _numbers(self, field: str) -> list[int]:
@@ -40,17 +59,42 @@ class Process:
         return self._status("State").startswith("T")
 
     @property
+    def age(self) -> float:
+        """In seconds."""
+        if not (fields := _stat_fields(self.folder)):
+            raise MixedtraceError(f"{self} has ended")
+        return time.clock_gettime(time.CLOCK_BOOTTIME) - int(fields[_START_TIME]) / os.sysconf("SC_CLK_TCK")
+
+    def status_until_reaped(self) -> int | None:
+        """The wait status of a process that has ended, for as long as its parent has not asked for it."""
+        fields = _stat_fields(self.folder)
+        return int(fields[_EXIT_CODE]) if fields[:1] == [b"Z"] else None
+
+    @property
     def own_pid(self) -> int:
         """The number that it has in its own PID namespace."""
         return self._numbers("NSpid")[-1]
 
-    @property
-    def owner(self) -> tuple[int, int]:
-        return self._numbers("Uid")[-1], self._numbers("Gid")[-1]
+    @contextlib.contextmanager
+    def rights(self) -> Iterator[None]:
+        """Root acts as the process's user in this block, so it cannot be tricked into doing more."""
+        user, group = self.owner
+        with contextlib.ExitStack() as restore:
+            if os.geteuid() == 0 and user != 0:
+                if self._groups != (own_groups := os.getgroups()):
+                    os.setgroups(self._groups)
+                    restore.callback(os.setgroups, own_groups)
+                restore.callback(os.setegid, os.getegid())
+                os.setegid(group)
+                restore.callback(os.seteuid, 0)
+                os.seteuid(user)
+            yield
 
     def check_access(self) -> None:
         try:
             (self.folder / "root").readlink()
+        except (FileNotFoundError, ProcessLookupError):
+            raise MixedtraceError(f"{self} has ended") from None
         except PermissionError:
             if self.owner[0] != os.geteuid():
                 raise MixedtraceError(
@@ -77,38 +121,73 @@ class Process:
     def environment(self) -> dict[str, str]:
         return dict(entry.split("=", 1) for entry in self._words("environ") if "=" in entry)
 
+    @property
+    def temporary_folder(self) -> str:
+        return self.environment.get("TMPDIR") or "/tmp"
+
+    def threads_named(self, name: str) -> Iterator[Path]:
+        """Their folders in /proc."""
+        with contextlib.suppress(OSError):
+            for thread in (self.folder / "task").iterdir():
+                with contextlib.suppress(OSError):
+                    if (thread / "comm").read_bytes() == f"{name}\n".encode():
+                        yield thread
+
+    def runs_dotnet(self) -> bool:
+        """Also while its host still looks for a runtime, and if that is inside a single-file program."""
+        with contextlib.suppress(OSError, MixedtraceError):
+            return (
+                any(map(self.mapped_file, ("libcoreclr.so", "libhostfxr.so")))
+                or any(self.threads_named(".NET Finalizer"))
+                or (self.folder / "exe").readlink().name == "dotnet"
+            )
+        return False
+
+    def has_bound_socket(self, prefix: str) -> bool:
+        """Whether a Unix socket was given a file name that starts so, even if that file is gone."""
+        return f"/{prefix}" in self._read("net/unix")
+
     def mapped_file(self, name: str) -> str | None:
         """The path of a loaded library, as the process sees it."""
         maps = self._read("maps")
         match = re.search(rf" (/.*/{re.escape(name)})(?: \(deleted\))?$", maps, re.MULTILINE)
         return match[1] if match else None
 
-    def reach(self, path: str | Path) -> Path:
-        """A path of the process's, as seen from here."""
-        start = "root" if Path(path).is_absolute() else "cwd"
-        return self.folder / start / str(path).lstrip("/")
+    def pinned(self, path: str) -> contextlib.AbstractContextManager[int]:
+        """The file that the process would find at this path, and never one outside its root."""
+        if not path.startswith("/"):
+            path = f"{(self.folder / 'cwd').readlink()}/{path}"
+        return pinned_inside(self.folder / "root", path)
 
     @property
     def sysroot(self) -> Path | None:
-        """Where its libraries and PDBs are, if it is still running and has other mounts than we have."""
+        """Where its libraries and PDBs are, if it is still running and sees other files than we do."""
         with contextlib.suppress(OSError):
-            if (self.folder / "ns/mnt").readlink() != Path("/proc/self/ns/mnt").readlink():
+            same_mounts = (self.folder / "ns/mnt").readlink() == Path("/proc/self/ns/mnt").readlink()
+            if not (same_mounts and (self.folder / "root").samefile("/")):
                 return self.folder / "root"
         return None
 
-    def shares(self, path: Path) -> bool:
-        """Whether the process has the same file at the same path, with the rights that we have."""
+    def is_our_peer(self) -> bool:
+        """Whether it has our user and our files, so that a path of ours gives it nothing new."""
+        return self.owner[0] == os.geteuid() and self.sysroot is None
+
+    def can_read(self, path: Path) -> bool:
+        """Whether it finds this very file at the same path, and may read it."""
         try:
-            return self.owner[0] == os.geteuid() and self.reach(path).samefile(path)
+            with self.pinned(str(path)) as found:
+                if not path.samefile(path_of(found)):
+                    return False
+            with self.rights():
+                return os.access(path, os.R_OK, effective_ids=True)
         except OSError:
             return False
 
     def descendants(self) -> list["Process"]:
         children: dict[int, list[int]] = {}
         for entry in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                parent = int((entry / "stat").read_bytes().rpartition(b")")[2].split()[1])
-                children.setdefault(parent, []).append(int(entry.name))
+            if fields := _stat_fields(entry):
+                children.setdefault(int(fields[_PARENT]), []).append(int(entry.name))
         found, waiting = [], [self.pid]
         while waiting:
             for pid in children.pop(waiting.pop(), []):

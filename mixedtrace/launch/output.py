@@ -13,7 +13,7 @@ from mixedtrace.errors import MixedtraceError
 def default_output(command: Sequence[str]) -> Path:
     """A path that does not exist yet, named after the application and the time."""
     application = next((word for word in command if word.endswith(".dll")), command[0])
-    name = re.sub(r"[^\w.-]", "_", Path(application).name.removesuffix(".dll"))
+    name = re.sub(r"[^\w.-]", "_", Path(application).name.removesuffix(".dll"))[:50].lstrip("-")
     path = Path(f"{name}-{time.strftime('%Y%m%d-%H%M%S')}.mxt")
     return path.with_stem(f"{path.stem}-{os.getpid()}") if os.path.lexists(path) else path
 
