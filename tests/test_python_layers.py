@@ -7,7 +7,7 @@ from devtools.paths import CHECKOUT
 
 # Each may import only from the rows above its own.
 LAYERS = [
-    "errors text units arrays drafts rooted",
+    "errors text units arrays drafts limits rooted",
     "selection trace",
     "symbols",
     "query",

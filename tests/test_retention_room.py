@@ -3,8 +3,9 @@
 import pytest
 
 from mixedtrace import MixedtraceError
+from mixedtrace.limits import free_memory
 from mixedtrace.query.graphs import GraphPlace
-from mixedtrace.retention.room import free_memory, room_for
+from mixedtrace.retention.room import room_for
 from tests import harness, system
 from tests.trace_builder import TraceBuilder
 
