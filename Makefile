@@ -49,7 +49,7 @@ test-nuget: .venv/dev.installed build
 	$(BIN)/python -m devtools gcdump
 	$(BIN)/pytest --numprocesses $(JOBS) -m nuget $(ARGS)
 
-bench: build
+bench: .venv/dev.installed build
 	$(BIN)/python -m benchmarks $(ARGS)
 
 bench-parts: .venv/build.installed

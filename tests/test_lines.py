@@ -144,7 +144,7 @@ def loop_lines(path, *arguments, **options):
 def test_embedded_pdb(copied):
     path, folder = copied("-debug:embedded")
     assert not list(folder.glob("*.pdb"))
-    assert loop_lines(path, env={"XDG_CACHE_HOME": folder}) == (marked("InLoop"), "")
+    assert loop_lines(path) == (marked("InLoop"), "")
 
 
 def test_pdbs_are_searched_for_and_other_builds_rejected(copied, program, tmp_path):
@@ -163,30 +163,26 @@ def test_pdbs_are_searched_for_and_other_builds_rejected(copied, program, tmp_pa
     assert "is not a folder" in harness.cli("top", path, "--symbols", path, status=2).stderr
 
 
-def test_a_damaged_pdb_or_runtime_costs_only_the_lines(copied, tmp_path):
+def test_links_in_a_sysroot_lead_to_its_own_files(copied, tmp_path):
     path, folder = copied()
-    broken = tmp_path / "dotnet"
-    for name in ("host/fxr/9.0.0/libhostfxr.so", "shared/Microsoft.NETCore.App/9.0.0/libcoreclr.so"):
-        (broken / name).parent.mkdir(parents=True)
-        (broken / name).touch()
-    cache = {"XDG_CACHE_HOME": tmp_path / "cache"}
-    lines, warning = loop_lines(path, env=cache | {"DOTNET_ROOT": broken})
-    assert not lines and f"the .NET in {broken} did not answer" in warning
+    sysroot, outside = tmp_path / "root", folder.rename(tmp_path / "real")
+    link = sysroot / folder.relative_to("/")
+    link.parent.mkdir(parents=True)
+    link.symlink_to(outside)
+    assert "the PDB of Lines.dll is missing" in loop_lines(path, "--sysroot", sysroot)[1]
+    outside.rename(link.with_name("real"))
+    assert loop_lines(path, "--sysroot", sysroot) == (marked("InLoop"), "")
 
-    # Once the answers are cached, no runtime is started.
-    assert loop_lines(path, env=cache)[0] == marked("InLoop")
-    assert loop_lines(path, env=cache | {"DOTNET_ROOT": broken}) == (marked("InLoop"), "")
-    (cached,) = (tmp_path / "cache/mixedtrace").iterdir()
-    cached.write_bytes(cached.read_bytes()[:-9])
-    assert loop_lines(path, env=cache) == (marked("InLoop"), "")
 
+def test_a_damaged_pdb_costs_only_the_lines(copied):
+    path, folder = copied()
     pdb = folder / "Lines.pdb"
     pdb.write_bytes(pdb.read_bytes()[:400])
-    lines, warning = loop_lines(path, env={"XDG_CACHE_HOME": "/proc/unwritable"})
+    lines, warning = loop_lines(path)
     assert not lines and "the PDB of Lines.dll cannot be read" in warning
 
 
-def test_an_unknown_place_and_a_missing_runtime_are_told(program, trace, cli, tmp_path, monkeypatch):
+def test_an_unknown_place_is_told(program, trace, cli, tmp_path):
     recorded = mixedtrace.load(trace(program("Lines.cs", "lines.c")).path).trace
     frames, modules = recorded.table("frames"), recorded.table("modules")
     frame = list(frames["name"]).index(recorded.strings.numbers("Straight")[0])
@@ -198,31 +194,19 @@ def test_an_unknown_place_and_a_missing_runtime_are_told(program, trace, cli, tm
     b.moment(1, "exit")
     assert f"Lines.cs:{marked('Plain')[0] - 1} (method start)" in cli("tree", b.save(tmp_path)).stdout
 
-    # The runtime that another machine's trace names is never started.
-    b = TraceBuilder(host="elsewhere", runtime_directory=recorded.properties["runtime_directory"])
-    monkeypatch.setattr("mixedtrace.symbols.pdb_reader._USUAL_ROOTS", ())
-    for name in ("DOTNET_ROOT", "PATH", "HOME", "XDG_CACHE_HOME"):
-        monkeypatch.setenv(name, str(tmp_path))
-    module = b.define("modules", managed=1, **columns)
-    method = b.define("frames", kind=1, module=module, token=int(frames["token"][frame]))
-    b.add("allocated", b.counter([method], type="Plain"), 1, 24)
-    b.moment(1, "exit")
-    profile = mixedtrace.load(b.save(tmp_path))
-    assert row_lines(profile.select().tree(), [1]) == [[]]
-    assert "the PDB of Lines.dll needs .NET 6 or later" in profile.warnings()[0]
 
-
-def test_a_python_that_has_its_own_runtime_gets_lines(program, trace, run, tmp_path):
+def test_lines_need_no_runtime_and_nothing_is_run(program, trace, run):
     script = """if True:
-        import sys, pythonnet, mixedtrace
+        import sys, mixedtrace
         from mixedtrace.query.lines import stack_lines
-        pythonnet.load("coreclr", runtime_version="8.0")
         tree = mixedtrace.load(sys.argv[1]).select(focus="InLoop").tree()
-        import System
-        print(stack_lines(tree, len(tree) - 1)[-2][0].number, System.Environment.Version.Major)"""
+        starts = ("subprocess.", "os.exec", "os.fork", "os.posix_spawn", "os.system", "ctypes.dlopen")
+        sys.addaudithook(lambda event, _: event.startswith(starts) and print(event))
+        line = stack_lines(tree, len(tree) - 1)[-2][0]
+        print(line.number, "libcoreclr" in open("/proc/self/maps").read())"""
     path = trace(program("Lines.cs", "lines.c")).path
-    result = run([sys.executable, "-c", script, path], env={"XDG_CACHE_HOME": tmp_path})
-    assert result.stdout == f"{marked('InLoop')[0]} 8\n"
+    result = run([sys.executable, "-c", script, path], env={"DOTNET_ROOT": None, "PATH": "/nowhere"})
+    assert result.stdout == f"{marked('InLoop')[0]} False\n"
 
 
 def native_lines(path, *arguments, **options):
@@ -254,6 +238,9 @@ def test_native_lines_and_inlined_frames(program, trace, cli, tmp_path, flags):
     found, _ = stacks(path, env={"XDG_CACHE_HOME": tmp_path})
     check_inlining(next(lines for name, lines in found[0].items() if name.startswith("leak")))
     assert numbers(found[0]["main"]) == marked("main", "lines.c")
+    for cached in (tmp_path / "mixedtrace").iterdir():
+        cached.write_bytes(cached.read_bytes()[:-9])  # A damaged cache only costs time.
+    assert stacks(path, env={"XDG_CACHE_HOME": tmp_path})[0] == found
     assert f"inner (inlined)  lines.c:{marked('inner', 'lines.c')[0]}\n" in cli("top", path).stdout
     assert f"lines.c:{marked('leak', 'lines.c')[0]} → middle (inlined)" in cli("tree", path).stdout
 
@@ -293,5 +280,5 @@ def test_sources_are_found_for_previews(copied, tmp_path):
     tree = profile.select(focus="InLoop").tree()
     (line,) = row_lines(tree, [int(tree.parent[-1])])[0]
     assert line.path.startswith("/elsewhere/")
-    assert profile.symbols.sources.source_file(line.path) == harness.PROGRAMS / "Lines.cs"
-    assert mixedtrace.load(path).symbols.sources.source_file(line.path) is None
+    assert profile.symbols.sources.source_text(line.path) == (harness.PROGRAMS / "Lines.cs").read_text()
+    assert mixedtrace.load(path).symbols.sources.source_text(line.path) is None

@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     from mixedtrace.page import document, render
 
     with views.working():
-        view = views.expecting_lines(views.open_view(args))
+        view = views.open_view(args)
         output = args.output or Path(args.trace.removesuffix(".mxt") + ".html")
         baseline = views.open_view(args, args.baseline) if args.baseline else None
         with replacing(output, filter(None, (args.trace, args.baseline))) as page:

@@ -31,5 +31,5 @@ def run(args: argparse.Namespace) -> int:
 
     suppressions = read_suppressions(args.suppressions)
     with views.working():
-        document = leaks.build(views.expecting_lines(views.open_view(args)), args.top, suppressions)
+        document = leaks.build(views.open_view(args), args.top, suppressions)
     return views.present(args, document, partial(leaks.show, depth=args.depth))

@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with views.working():
-        view = views.expecting_lines(views.open_view(args))
+        view = views.open_view(args)
         from mixedtrace.reports import summary, summary_screen
 
         document = summary.build(view, args.top)
@@ -44,6 +44,6 @@ def print_after_run(path: Path, sysroot: Path | None = None) -> None:
         profile = views.open_profile(
             str(path), argparse.Namespace(sysroot=sysroot, symbols=(), no_lines=False)
         )
-        document = summary.build(views.expecting_lines(profile.select()), _TOP)
+        document = summary.build(profile.select(), _TOP)
     print(file=sys.stderr)
     summary_screen.show(document, Screen(sys.stderr))

@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
 
     with views.working():
         document = top.build(
-            views.expecting_lines(views.open_view(args)),
+            views.open_view(args),
             args.by,
             args.sort,
             args.top,

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
 
     with views.working():
         document = tree.build(
-            views.expecting_lines(views.open_view(args)),
+            views.open_view(args),
             args.inverted,
             args.min_percent,
             args.depth,

@@ -102,12 +102,6 @@ def open_profile(path: str, args: argparse.Namespace | None = None) -> "Profile"
     return Profile(path, _bar.update, search)
 
 
-def expecting_lines(view: "View") -> "View":
-    """Lets the PDB reader start while the caller imports and computes its report."""
-    view.profile.symbols.sources.prepare()
-    return view
-
-
 def print_json(document: object) -> None:
     import json
 

@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 @cache
 def _recorder() -> tuple[Any, Any]:
-    from cffi import FFI
-
     process = Process(os.getpid())
     if not process.mapped_file("libcoreclr.so"):
         raise MixedtraceError('.NET is not loaded; call pythonnet.load("coreclr") before entering a Tracker')
+    from cffi import FFI  # It comes with pythonnet.
+
     load_recorder(process)
     header = library_path().with_name("mixedtrace.h").read_text()
     ffi = FFI()

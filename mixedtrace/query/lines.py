@@ -29,7 +29,7 @@ _LEAST_SITE_SHARE = 0.1
 def row_lines(tree: Tree, rows: Sequence[int] | Ints) -> list[list[Line]]:
     """Each row's lines, the one with the most memory first. Ask for many rows at once.
 
-    `tree.symbols.sources.source_file(line.path)` finds the text. A tree that compares two views has no lines.
+    `tree.symbols.sources.source_text(line.path)` finds the text. A tree that compares two views has no lines.
     """
     wanted = np.zeros(len(tree), np.bool_)
     wanted[np.asarray(rows, np.int64)] = tree.values is not None

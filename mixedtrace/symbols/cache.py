@@ -1,4 +1,4 @@
-"""Keeps what was read from a PDB or from DWARF on disk, under the ID of its build."""
+"""Keeps what was read from DWARF on disk, under the ID of its build."""
 
 import contextlib
 import json

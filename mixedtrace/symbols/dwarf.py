@@ -4,11 +4,11 @@ import posixpath
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from mixedtrace.symbols.elf import demangle
 from mixedtrace.symbols.elf_files import open_elf
+from mixedtrace.symbols.search import File
 from mixedtrace.trace.strings import printable
 
 _SCOPES = ("DW_TAG_namespace", "DW_TAG_module", "DW_TAG_class_type", "DW_TAG_structure_type")
@@ -128,12 +128,12 @@ class _Unit:
         return printable(posixpath.normpath(posixpath.join(*(p for p in parts if isinstance(p, bytes)))))
 
 
-def locate(path: Path, addresses: list[int]) -> list[list[list[Any]]]:
+def locate(file: File, addresses: list[int]) -> list[list[list[Any]]]:
     """For each address: the function, file and line of each level of inlining, outermost first.
 
     The outermost function's name is left empty. Raises UnusableFile.
     """
-    with open_elf(path) as elf:
+    with open_elf(file) as elf:
         dwarf = elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
         table = dwarf.get_aranges()
         entries = table.entries if table else []

@@ -1,6 +1,5 @@
 """Function names from ELF files. Imported only when a native frame is shown."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import pycxxfilt
 
 from mixedtrace.arrays import Ints
 from mixedtrace.symbols.elf_files import open_elf
+from mixedtrace.symbols.search import File
 from mixedtrace.trace.strings import printable
 
 _LAYOUTS = {
@@ -20,8 +20,8 @@ _FUNCTION = 2
 class ElfSymbols:
     """Names only addresses inside a function's stated extent: in a stripped file, the nearest is wrong."""
 
-    def __init__(self, path: Path) -> None:
-        with open_elf(path) as elf:
+    def __init__(self, file: File) -> None:
+        with open_elf(file) as elf:
             self._read_table(elf)
 
     def names(self, addresses: Ints) -> list[str | None]:

@@ -2,26 +2,25 @@
 
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from elftools.elf.elffile import ELFFile
 
-from mixedtrace.symbols.search import MISSING, OTHER_BUILD, Search, UnusableFile
+from mixedtrace.symbols.search import MISSING, OTHER_BUILD, File, Search, UnusableFile
 
 _DEBUG_ROOT = "/usr/lib/debug"
 
 
 class ElfFiles(NamedTuple):
-    names: Path  # The one with the fullest symbol table.
-    dwarf: Path | None
-    rejected: Path | None  # Debug information that was found, but is of another build.
+    names: File  # The one with the fullest symbol table.
+    dwarf: File | None
+    rejected: File | None  # Debug information that was found, but is of another build.
 
 
 class _Contents(NamedTuple):
-    path: Path
+    file: File
     build_id: str
     has_symbols: bool
     has_dwarf: bool
@@ -30,15 +29,13 @@ class _Contents(NamedTuple):
 
 
 @contextmanager
-def open_elf(path: Path) -> Iterator[Any]:
+def open_elf(file: File) -> Iterator[Any]:
     """Whatever goes wrong in the block is the file's fault, and raises UnusableFile."""
-    try:
-        with path.open("rb") as file:
-            yield ELFFile(file)
-    except OSError as error:
-        raise UnusableFile(f"cannot be read ({error.strerror})") from None
-    except Exception:  # pyelftools lets many kinds of exception escape on a damaged file.
-        raise UnusableFile("is not a valid ELF file") from None
+    with file.open() as stream:
+        try:
+            yield ELFFile(stream)
+        except Exception:  # pyelftools lets many kinds of exception escape on a damaged file.
+            raise UnusableFile("is not a valid ELF file") from None
 
 
 def read_build_id(elf: Any) -> str:
@@ -51,15 +48,15 @@ def read_build_id(elf: Any) -> str:
     return ""
 
 
-def _inspect(path: Path) -> _Contents:
-    with open_elf(path) as elf:
+def _inspect(file: File) -> _Contents:
+    with open_elf(file) as elf:
         sections = {s.name: s for s in elf.iter_sections() if s["sh_type"] != "SHT_NOBITS"}
         link = sections[".gnu_debuglink"].data() if ".gnu_debuglink" in sections else b""
         has_dwarf = ".debug_line" in sections or ".zdebug_line" in sections
-        return _Contents(path, read_build_id(elf), ".symtab" in sections, has_dwarf, link, elf.little_endian)
+        return _Contents(file, read_build_id(elf), ".symtab" in sections, has_dwarf, link, elf.little_endian)
 
 
-def _debug_candidates(search: Search, path: str, build_id: str, binary: _Contents | None) -> Iterator[Path]:
+def _debug_candidates(search: Search, path: str, build_id: str, binary: _Contents | None) -> Iterator[File]:
     folder, _, name = path.rpartition("/")
     if build_id:
         by_id = f".build-id/{build_id[:2]}/{build_id[2:]}.debug"
@@ -79,7 +76,11 @@ def _belongs(debug: _Contents, build_id: str, binary: _Contents | None) -> bool:
     if build_id or debug.build_id or binary is None:
         return bool(build_id) and debug.build_id == build_id
     checksum = int.from_bytes(binary.link[-4:], "little" if binary.little_endian else "big")
-    return zlib.crc32(debug.path.read_bytes()) == checksum
+    found = 0
+    with suppress(UnusableFile), debug.file.open() as stream:
+        while piece := stream.read(1 << 20):
+            found = zlib.crc32(piece, found)
+    return found == checksum
 
 
 def find_elf(search: Search, path: str, build_id: str) -> ElfFiles:
@@ -110,5 +111,5 @@ def find_elf(search: Search, path: str, build_id: str) -> ElfFiles:
                 rejected = candidate
     if not usable:
         raise UnusableFile(reason)
-    names = max(usable, key=lambda contents: contents.has_symbols).path
-    return ElfFiles(names, usable[-1].path if usable[-1].has_dwarf else None, rejected)
+    names = max(usable, key=lambda contents: contents.has_symbols).file
+    return ElfFiles(names, usable[-1].file if usable[-1].has_dwarf else None, rejected)

@@ -1,74 +1,77 @@
-"""Source lines of an assembly, from its portable PDB."""
+"""Finds an assembly's portable PDB, and gives its source lines."""
 
-import mmap
+import re
+import zlib
 from bisect import bisect_right
-from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
 from itertools import chain
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from mixedtrace.symbols.cache import Cache
 from mixedtrace.symbols.line import Line
-from mixedtrace.symbols.search import MISSING, OTHER_BUILD, Search, UnusableFile, file_name
+from mixedtrace.symbols.portable_pdb import PortablePdb, pdb_id
+from mixedtrace.symbols.search import MISSING, OTHER_BUILD, File, Search, UnusableFile, file_name
 from mixedtrace.trace.strings import printable
 
-if TYPE_CHECKING:
-    from mixedtrace.symbols.pdb_reader import PdbReader
-
-_EMBEDDED_ENTRY = b"\x00\x01\x11\x00\x00\x00"  # In the debug directory: minor version 1.0, then type 17.
-_GUID_BYTES = 16
+_HEADER = 4096  # The compilers put a PDB's ID before its tables.
+_LARGEST = 1 << 30
+_EMBEDDED = re.compile(rb"MPDB....", re.DOTALL)  # Then comes a deflated PDB of that size.
 
 
-def _holds(path: Path, wanted: bytes) -> bool:
+class Pdb:
+    def __init__(self, content: bytes) -> None:
+        self._points = cache(PortablePdb(content).sequence_points)
+
+    def lines(self, token: int, first: int, last: int) -> list[Line]:
+        """Between two IL offsets of a method. Generated code belongs to the line before it."""
+        points = self._points(token)
+        start, stop = (bisect_right(points, offset, key=lambda point: point[0]) for offset in (first, last))
+        return [
+            Line(printable(path), number, exact=stop > 0)
+            for _, path, number in points[max(start - 1, 0) : max(stop, 1)]
+        ]
+
+
+def _embedded(assembly: bytes, wanted: bytes) -> bytes | None:
+    """The PDB with this ID. Raises UnusableFile if the assembly holds only another."""
+    has_other = False
+    for match in _EMBEDDED.finditer(assembly):
+        packed = memoryview(assembly)[match.end() :]
+        with suppress(zlib.error):
+            found = pdb_id(zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed[: 2 * _HEADER], _HEADER))
+            if found == wanted:
+                return zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, _LARGEST)
+            has_other |= found is not None
+    if has_other:
+        raise UnusableFile(OTHER_BUILD)
+    return None
+
+
+def _separate(file: File, wanted: bytes) -> bytes:
+    if pdb_id(file.start(_HEADER)) != wanted:
+        raise UnusableFile(OTHER_BUILD)
+    return file.read(_LARGEST)
+
+
+def find_pdb(search: Search, assembly: str, recorded: str, hexadecimal_id: str, embeds: bool) -> Pdb:
+    """`recorded` is the path that the compiler gave the PDB. Raises UnusableFile."""
     try:
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return data.find(wanted) >= 0
-    except (OSError, ValueError):  # An empty file cannot be mapped.
-        return False
-
-
-def find_pdb(search: Search, assembly: str, recorded: str, pdb_id: str, embeds: bool) -> tuple[Path, bool]:
-    """The file, and whether it is the assembly itself. Raises UnusableFile.
-
-    A search for the ID's bytes spares starting .NET for files that cannot be right; the reader checks again.
-    """
-    try:
-        wanted = bytes.fromhex(pdb_id)
+        wanted = bytes.fromhex(hexadecimal_id)
     except ValueError:
         raise UnusableFile("has a malformed ID in the trace") from None
     folder, _, name = assembly.rpartition("/")
     names = dict.fromkeys((f"{name.rpartition('.')[0]}.pdb", file_name(recorded)))
-    reason = MISSING
-    for path in chain(
+    failure = UnusableFile(MISSING)
+    for file in chain(
         *(search.at(f"{folder}/{name}") for name in names), search.at(recorded), *map(search.named, names)
     ):
-        if _holds(path, wanted):
-            return path, False
-        reason = OTHER_BUILD
-    for path in chain(search.at(assembly) if embeds else (), search.named(name)):
-        if _holds(path, _EMBEDDED_ENTRY) and _holds(path, b"MPDB"):
-            if _holds(path, wanted[:_GUID_BYTES]):
-                return path, True
-            reason = OTHER_BUILD
-    raise UnusableFile(reason)
-
-
-class Pdb:
-    def __init__(self, path: Path, embedded: bool, pdb_id: str) -> None:
-        self._source = path, embedded, pdb_id
-        self._cache = Cache("methods", pdb_id)
-
-    def unread(self, tokens: Iterable[int]) -> list[int]:
-        return sorted(set(tokens) - self._cache.answers.keys())
-
-    def read(self, reader: "PdbReader", tokens: list[int]) -> None:
-        self._cache.add(dict(zip(tokens, reader.read(*self._source, tokens), strict=True)))
-
-    def lines(self, token: int, first: int, last: int) -> list[Line]:
-        """Between two IL offsets of a method that was read. Generated code belongs to the line before it."""
-        points = self._cache.answers[token]
-        start, stop = (bisect_right(points, offset, key=lambda point: point[0]) for offset in (first, last))
-        return [
-            Line(printable(path.encode(errors="replace")), number, exact=stop > 0)
-            for _, path, number in points[max(start - 1, 0) : max(stop, 1)]
-        ]
+        try:
+            return Pdb(_separate(file, wanted))
+        except UnusableFile as error:
+            failure = error
+    for file in chain(search.at(assembly) if embeds else (), search.named(name)):
+        try:
+            if content := _embedded(file.read(_LARGEST), wanted):
+                return Pdb(content)
+        except UnusableFile as error:
+            failure = error
+    raise failure

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from mixedtrace.errors import UsageError
+from mixedtrace.rooted import has_content, pinned, pinned_inside, read_pinned
 
 MISSING = "is missing"
 OTHER_BUILD = "is not the build that was traced"
@@ -14,6 +17,43 @@ OTHER_BUILD = "is not the build that was traced"
 
 class UnusableFile(Exception):
     """The message says why, as in "is missing"."""
+
+
+class File(NamedTuple):
+    """One that a trace names. Each use finds it anew, since a running process can swap it for anything."""
+
+    path: str
+    root: Path | None = None  # The path is taken inside this folder, and no link leads out of it.
+
+    def _pinned(self) -> AbstractContextManager[int]:
+        return pinned_inside(self.root, self.path) if self.root else pinned(self.path)
+
+    def exists(self) -> bool:
+        """A name that is too long or forbidden counts as absent."""
+        try:
+            with self._pinned() as found:
+                return has_content(found)
+        except (OSError, ValueError):
+            return False
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """Raises UnusableFile, as do `start` and `read`."""
+        try:
+            with self._pinned() as found, read_pinned(found) as file:
+                yield file
+        except OSError as error:
+            raise UnusableFile(f"cannot be read ({error.strerror})") from None
+
+    def start(self, size: int) -> bytes:
+        with self.open() as file:
+            return file.read(size)
+
+    def read(self, largest: int) -> bytes:
+        with self.open() as file:
+            if (size := os.fstat(file.fileno()).st_size) > largest:
+                raise UnusableFile(f"is larger than {largest >> 20} MiB")
+            return file.read(size)
 
 
 @dataclass(frozen=True)
@@ -27,17 +67,16 @@ class Search:
             if not folder.is_dir():
                 raise UsageError(f"{folder} is not a folder; --sysroot and --symbols take folders")
 
-    def at(self, path: str, local: bool = True) -> Iterator[Path]:
+    def at(self, path: str, local: bool = True) -> Iterator[File]:
         """The files at this path of the traced machine. `local` also tries this one despite a sysroot."""
-        places = [self.sysroot / path.lstrip("/")] if self.sysroot else []
+        places = [File(path, self.sysroot)] if self.sysroot else []
         if local or not places:
-            places.append(Path(path))
-        # Unlike Path.is_file, this takes a name that is too long or forbidden as absent.
-        return filter(os.path.isfile, places)
+            places.append(File(path))
+        return filter(File.exists, places)
 
-    def named(self, name: str) -> Iterator[Path]:
+    def named(self, name: str) -> Iterator[File]:
         """The files of this name in the symbol folders."""
-        return filter(os.path.isfile, (Path(folder, name) for folder in self._holders.get(name, ())))
+        return filter(File.exists, (File(f"{folder}/{name}") for folder in self._holders.get(name, ())))
 
     @cached_property
     def _holders(self) -> dict[str, list[str]]:

@@ -1,8 +1,7 @@
 """Gives frames their source lines, opening each module's PDB or DWARF only when one of them is asked for."""
 
-from functools import cached_property
+from contextlib import suppress
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,15 +11,13 @@ from mixedtrace.symbols.cache import Cache
 from mixedtrace.symbols.line import Inlined, Line
 from mixedtrace.symbols.modules import Role
 from mixedtrace.symbols.pdb import Pdb, find_pdb
-from mixedtrace.symbols.search import MISSING, OTHER_BUILD, UnusableFile, file_name
+from mixedtrace.symbols.search import MISSING, OTHER_BUILD, File, UnusableFile, file_name
 from mixedtrace.trace import FrameKind
 
 if TYPE_CHECKING:
-    from mixedtrace.symbols.pdb_reader import PdbReader
     from mixedtrace.symbols.table import Symbols
 
-# With this few methods in the trace, reading them all costs less than starting .NET for a later command.
-_FEW_METHODS = 300
+_LARGEST_SOURCE = 4 << 20
 _SYSTEM_FOLDERS = ("/usr/lib", "/lib")
 
 
@@ -29,7 +26,7 @@ class Sources:
         self._symbols, self._trace = symbols, symbols.trace
         self._frames, self._modules = self._trace.table("frames"), self._trace.table("modules")
         self.is_method: Mask = self._frames["kind"] == FrameKind.MANAGED
-        self._files: dict[int, Pdb | Path | None] = {0: None}
+        self._files: dict[int, Pdb | File | None] = {0: None}
         self._lines: dict[int, list[Line]] = {}
         self._problems: dict[int, str] = {}
         self._asked: set[int] = set()
@@ -38,15 +35,6 @@ class Sources:
     def problems(self) -> list[str]:
         """Why modules that were asked about gave no lines."""
         return list(dict.fromkeys(text for module, text in self._problems.items() if module in self._asked))
-
-    def prepare(self) -> None:
-        """Starts .NET in the background if the user's PDBs will need it."""
-        for module in distinct(self._frames["module"][self.is_method], len(self._modules)).tolist():
-            if self._symbols.module_roles[module] == Role.USER:
-                pdb = self._file(module)
-                if isinstance(pdb, Pdb) and pdb.unread(self._tokens(module)):
-                    self._reader.start()
-                    return
 
     def available(self, frames: Ints) -> Mask:
         """Whether each frame's module has lines to give."""
@@ -65,44 +53,39 @@ class Sources:
         modules = self._frames["module"][wanted]
         for module in set(modules.tolist()):
             members, file = wanted[modules == module], self._files[module]
+            assert file is not None
             try:
                 if isinstance(file, Pdb):
-                    found = self._managed_lines(module, file, members)
+                    found = self._managed_lines(file, members)
                 else:
-                    found = self._native_lines(module, Path(file or ""), members)
+                    found = self._native_lines(module, file, members)
                 self._lines.update(zip(members.tolist(), found, strict=True))
             except UnusableFile as error:
                 self._files[module] = None
                 self._complain(module, str(error))
         return [self._lines.get(frame, []) for frame in frames.tolist()]
 
-    def source_file(self, path: str) -> Path | None:
-        """Where this machine has the file of a line: at its own path, in the sysroot or a symbol folder."""
+    def source_text(self, path: str) -> str | None:
+        """The file of a line, if this machine has it: at its own path, in the sysroot or a symbol folder."""
         search, wanted = self._symbols.search, path.replace("\\", "/").split("/")[::-1]
 
-        def shared_ending(candidate: Path) -> list[bool]:
-            return [a == b for a, b in zip(wanted, candidate.parts[::-1], strict=False)]
+        def shared_ending(candidate: File) -> list[bool]:
+            return [a == b for a, b in zip(wanted, candidate.path.split("/")[::-1], strict=False)]
 
         best = sorted(search.named(file_name(path)), key=shared_ending, reverse=True)
-        return next(chain(search.at(path), best), None)
-
-    @cached_property
-    def _reader(self) -> "PdbReader":
-        from mixedtrace.symbols.pdb_reader import PdbReader
-
-        return PdbReader(self._trace.properties)
+        for file in chain(search.at(path), best):
+            with suppress(UnusableFile):
+                return file.read(_LARGEST_SOURCE).decode("utf-8-sig", "replace")
+        return None
 
     def _text(self, module: int, column: str) -> str:
         return self._trace.strings.path(self._modules[column][module])
-
-    def _tokens(self, module: int) -> set[int]:
-        return set(self._frames["token"][self.is_method & (self._frames["module"] == module)].tolist())
 
     def _complain(self, module: int, reason: str) -> None:
         kind = "PDB" if self._modules["managed"][module] else "debug information"
         self._problems[module] = f"the {kind} of {self._symbols.module_names[module]} {reason}"
 
-    def _file(self, module: int) -> Pdb | Path | None:
+    def _file(self, module: int) -> Pdb | File | None:
         if module not in self._files:
             self._files[module] = None
             if self._symbols.search.lines:
@@ -125,9 +108,9 @@ class Sources:
         if not pdb_id:
             raise UnusableFile(MISSING)
         may_embed = self._symbols.module_roles[module] != Role.FRAMEWORK
-        return Pdb(*find_pdb(self._symbols.search, path, recorded, pdb_id, may_embed), pdb_id)
+        return find_pdb(self._symbols.search, path, recorded, pdb_id, may_embed)
 
-    def _find_dwarf(self, module: int) -> Path | None:
+    def _find_dwarf(self, module: int) -> File | None:
         files = self._symbols.elf_files(module)
         if isinstance(files, UnusableFile):
             if self._trace.strings[self._modules["path"][module]] in self._symbols.unusable:
@@ -137,25 +120,22 @@ class Sources:
             raise UnusableFile(OTHER_BUILD if files.rejected else MISSING)
         return files.dwarf
 
-    def _managed_lines(self, module: int, pdb: Pdb, frames: Ints) -> list[list[Line]]:
+    def _managed_lines(self, pdb: Pdb, frames: Ints) -> list[list[Line]]:
         tokens, offsets, lengths = (
             self._frames[c][frames].tolist() for c in ("token", "il_offset", "il_length")
         )
-        if unread := pdb.unread(tokens):
-            every = pdb.unread(self._tokens(module))
-            pdb.read(self._reader, every if len(every) <= _FEW_METHODS else unread)
         return [
             pdb.lines(token, offset - 1, offset - 1 + length)
             for token, offset, length in zip(tokens, offsets, lengths, strict=True)
         ]
 
-    def _native_lines(self, module: int, path: Path, frames: Ints) -> list[list[Line]]:
+    def _native_lines(self, module: int, file: File, frames: Ints) -> list[list[Line]]:
         from mixedtrace.symbols.dwarf import locate
 
         cache = Cache("addresses", self._text(module, "build_id"))
         addresses = (self._frames["address"][frames] - 1).tolist()
         if unread := sorted(set(addresses) - cache.answers.keys()):
-            cache.add(dict(zip(unread, locate(path, unread), strict=True)))
+            cache.add(dict(zip(unread, locate(file, unread), strict=True)))
         found = [[Inlined(*level) for level in cache.answers[address]] for address in addresses]
         return [
             [Line(levels[0].path, levels[0].number, True, tuple(levels[1:]))]

@@ -2,7 +2,6 @@
 
 from enum import StrEnum
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from mixedtrace.arrays import Ints, Mask, distinct
 from mixedtrace.symbols.managed import method_name, type_name
 from mixedtrace.symbols.modules import Role, module_role
-from mixedtrace.symbols.search import Search, UnusableFile
+from mixedtrace.symbols.search import File, Search, UnusableFile
 from mixedtrace.trace import FrameKind, Trace
 
 if TYPE_CHECKING:
@@ -44,7 +43,7 @@ class Symbols:
         self._symbols = [Symbol("<all>", Category.MARKER)]
         self._numbers = {self._symbols[0]: 0}
         self._elf_files: dict[tuple[str, str], ElfFiles | UnusableFile] = {}
-        self._elf_tables: dict[Path, ElfSymbols | None] = {}
+        self._elf_tables: dict[File, ElfSymbols | None] = {}
 
         paths = [trace.strings[number] for number in trace.table("modules")["path"]]
         self.module_names = [path.rpartition("/")[2] for path in paths]

@@ -21,7 +21,6 @@ from mixedtrace.symbols import Symbol
 from mixedtrace.symbols.line import Line
 
 _MOST_NEIGHBOURS = 50
-_LARGEST_SOURCE = 4_000_000
 _HEADER_BYTES = 24  # They change with each moment, while the file's size may not.
 
 
@@ -146,10 +145,4 @@ def _source(figures: Figures, rows: Sequence[int]) -> Source | None:
     line = next((lines[0] for lines in row_lines(figures.tree, rows) if lines), None)
     if line is None:
         return None
-    path = figures.tree.symbols.sources.source_file(line.path)
-    try:
-        if path and path.stat().st_size <= _LARGEST_SOURCE:
-            return Source(line, path.read_text("utf-8-sig", errors="replace"))
-    except OSError:
-        pass
-    return Source(line, None)
+    return Source(line, figures.tree.symbols.sources.source_text(line.path))
