@@ -120,6 +120,10 @@ def _sites_seen(symbols: Symbols, frames: Ints, steps: Ints) -> tuple[Ints, list
     missed = np.flatnonzero((found < 0) & (steps > 0))
     if missed.size:
         match(missed, symbols.of_frames(steps[missed]), sites, symbols.of_frames(callees))
+    # Trees also leave out allocation helpers, so there a call to one has become an allocation.
+    missed, to_helper = np.flatnonzero((found < 0) & (steps < 0)), symbols.is_stub[callees]
+    if missed.size and to_helper.any():
+        match(missed, zeros(len(missed)), sites[to_helper], zeros(int(to_helper.sum())))
     return found, groups
 
 

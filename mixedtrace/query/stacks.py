@@ -153,7 +153,8 @@ class Stacks:
     @cached_property
     def _is_second_best(self) -> Mask:
         symbols = self._symbols
-        found: Mask = symbols.is_managed | symbols.is_native & (symbols.role == Role.USER) & ~symbols.is_host
+        is_users_native = symbols.is_native & (symbols.role == Role.USER) & ~symbols.is_host
+        found: Mask = symbols.is_managed & ~symbols.is_stub | is_users_native
         return found
 
     @cached_property

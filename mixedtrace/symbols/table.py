@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, distinct
+from mixedtrace.symbols.allocation_helpers import allocation_helpers
 from mixedtrace.symbols.managed import method_name, type_name
 from mixedtrace.symbols.modules import Role, module_role
 from mixedtrace.symbols.search import File, Search, UnusableFile
@@ -56,7 +57,7 @@ class Symbols:
         self.role: Ints = self.module_roles[frames["module"]]
         self.is_managed: Mask = (kind == FrameKind.MANAGED) | (kind == FrameKind.DYNAMIC)
         self.is_native: Mask = kind == FrameKind.NATIVE
-        self.is_stub: Mask = kind == FrameKind.STUB
+        self.is_stub: Mask = (kind == FrameKind.STUB) | allocation_helpers(trace)
         self.is_runtime: Mask = self.is_stub | self.is_native & (self.role >= Role.RUNTIME)
 
         self._of_frame = np.full(len(frames), -1)
