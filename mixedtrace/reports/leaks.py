@@ -8,6 +8,7 @@ import numpy as np
 from mixedtrace.arrays import Ints, largest, sum_by
 from mixedtrace.query import View
 from mixedtrace.query.blame import blame
+from mixedtrace.query.gaps import unrecorded
 from mixedtrace.query.growth import Leak, find_growth
 from mixedtrace.query.suppressions import Suppression
 from mixedtrace.reports import figures
@@ -54,6 +55,7 @@ class Leaks(Scope):
     unused_suppressions: list[str]
     finalized: list[FinalizedRow]
     notes: list[str]  # What could not be judged.
+    unrecorded: list[str]  # Why there may be leaks that the trace does not show.
 
 
 def build(view: View, top: int, suppressions: Sequence[Suppression] = ()) -> Leaks:
@@ -89,6 +91,7 @@ def build(view: View, top: int, suppressions: Sequence[Suppression] = ()) -> Lea
         "unused_suppressions": unused,
         "finalized": freed_late,
         "notes": notes,
+        "unrecorded": list(unrecorded(view)),
     }
 
 
@@ -152,7 +155,8 @@ def show(document: Leaks, screen: Screen, depth: int) -> None:
         screen.heading("Still growing")
     elif not document["notes"]:
         screen.line()
-        screen.line("Nothing keeps growing.")
+        doubt = " in what was recorded, but some memory was not seen" if document["unrecorded"] else ""
+        screen.paragraph(f"Nothing keeps growing{doubt}.")
     show_leaks(document, screen, depth)
     if finalized := document["finalized"]:
         screen.heading("Native memory that only a finalizer freed", "a missing Dispose")

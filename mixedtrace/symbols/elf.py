@@ -32,6 +32,9 @@ class ElfSymbols:
         names = {position: self._name(position) for position in set(found[inside].tolist())}
         return [names.get(position) for position in np.where(inside, found, -1).tolist()]
 
+    def every_name(self) -> list[str]:
+        return list(filter(None, self.names(self._start)))
+
     def _read_table(self, elf: Any) -> None:
         tables = [*elf.iter_sections("SHT_SYMTAB"), *elf.iter_sections("SHT_DYNSYM")]
         data = tables[0].data() if tables else b""
