@@ -229,6 +229,18 @@ def test_no_leaks(check, tmp_path):
     assert check(path, "--no-leaks", "--suppressions", tmp_path / "known")[0] == 0
 
 
+def test_growth_after_a_slow_start_is_not_passed(check, tmp_path):
+    b = TraceBuilder(runtime_version="9.0.0")
+    for second in range(1, 41):
+        b.add("allocated temporary", b.counter(["App.Start"]), 1, 100)
+        b.add("allocated", b.counter(["App.Serve"]), 1, 500_000 * (second > 20))
+        b.moment(second, "exit" if second == 40 else "tick")
+    arguments = b.save(tmp_path), "--no-leaks", "--heap=native"
+    status, said = check(*arguments)
+    assert (status, "8.00 MB of growth, led by App.Serve, began too late" in said) == (1, True)
+    assert check(*arguments, "--since=20s")[0] == 3
+
+
 def test_leaks_does_not_vouch_for_what_it_did_not_see(tmp_path):
     assert "Nothing keeps growing." in harness.cli("leaks", built(tmp_path)).stdout
     assert "some memory was not seen" in harness.cli("leaks", built(tmp_path, gauges=MISSED_LIVE)).stdout

@@ -10,6 +10,7 @@ from mixedtrace.arrays import Ints, zeros
 from mixedtrace.exports.samples import time_shown
 from mixedtrace.query import View
 from mixedtrace.query.forest import Ancestry, merge
+from mixedtrace.query.metrics import SAMPLED_COUNT_SCALE
 from mixedtrace.trace import Heap
 from mixedtrace.trace.schema import MEASURES, REFERENCES
 from mixedtrace.trace.writer import write_trace
@@ -68,6 +69,8 @@ class Merger:
             )
         census, _ = trace.latest("census", view.at.number)
         kept = {column: census[column] for column in ("generation", "count", "bytes")}
+        if trace.properties.get("sample") == "1":  # Exact and sampled rows must be in one unit.
+            kept["count"] = -(-kept["count"] // SAMPLED_COUNT_SCALE)
         self._pieces["census"].append({"type": new["types"][census["type"]]} | kept)
         self._nodes += len(nodes)
         self._counters += len(counters)

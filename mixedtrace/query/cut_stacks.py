@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mixedtrace.query.metrics import metric_at
 from mixedtrace.trace import FrameKind, Heap, Moment, Trace
 from mixedtrace.units import size
 
@@ -22,13 +23,11 @@ def cut_stack_warnings(trace: Trace, moment: Moment) -> list[str]:
         outermost = further
     is_cut = is_cut_root[outermost[trace.counters["node"]]]
 
-    allocated, temporary, freed = (
-        trace.measure(name, moment.number).bytes for name in ("allocated", "temporary", "freed")
-    )
+    metrics = {name: metric_at(trace, name, moment.number).bytes for name in ("live", "allocated")}
     found = []
     for heap in (Heap.MANAGED, Heap.NATIVE):
         in_heap = trace.counters["heap"] == heap
-        for metric, values in (("live", allocated - temporary - freed), ("allocated", allocated)):
+        for metric, values in metrics.items():
             cut, whole = int(values[in_heap & is_cut].sum()), int(values[in_heap].sum())
             if whole >= cut > max(whole * _MOST_CUT_SHARE, _LEAST_CUT_BYTES):
                 found.append(

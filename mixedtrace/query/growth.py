@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, sum_by, zeros
+from mixedtrace.query.blame import blame
 from mixedtrace.query.forest import merge, nearest
 from mixedtrace.query.series import series, spread
 from mixedtrace.query.tree import Tree
 from mixedtrace.query.view import View
+from mixedtrace.units import size
 
 # As shares of the run: warm-up comes before the first mark and the last moments after the last.
 _MARKS = (0.25, 0.47, 0.68, 0.9)
@@ -22,6 +24,7 @@ _LEAST_STEP = 0.08  # Of the whole growth, between each two marks.
 _LEAST_GROWTH = 4096
 _LEAST_DIFFUSE_GROWTH = 64_000
 _LEAST_RUNTIME_GROWTH = 256_000  # The runtime compiles each method when it is first called.
+_LEAST_LATE_GROWTH = 1_000_000
 _LEAST_CONFIRMED_SHARE = 0.3  # Of the run, for the last full collection to say anything about it.
 _LEAST_TYPE_SHARE = 0.01  # Of a leak's growth, for one of its types to be listed.
 _SAMPLES = 48
@@ -38,7 +41,8 @@ class Leak(NamedTuple):
     blocks: int
     values: Ints  # `live`, for every counter of the trace.
     floor: Ints
-    released_at_exit: bool
+    is_late: bool  # It grew only from the second mark on, so it may be warm-up that a slow start delayed.
+    released_at_exit: bool = False
 
 
 class _Suspect(NamedTuple):
@@ -47,6 +51,7 @@ class _Suspect(NamedTuple):
     counters: Ints
     growth: int
     estimate: int  # Which of `_Judge._floors` showed it.
+    is_late: bool
 
 
 class Findings(NamedTuple):
@@ -93,7 +98,13 @@ def find_growth(view: View, heaps: list[str]) -> Findings:
                 "garbage. `mixedtrace ctl PID snapshot` makes one."
             )
     findings.leaks.sort(key=lambda leak: -leak.rate)
-    return findings
+    if late := [leak for leak in findings.leaks if leak.is_late]:
+        site = blame(view.profile, late[0].counters, late[0].values).name
+        findings.notes.append(
+            f"{size(sum(leak.growth for leak in late))} of growth, led by {site}, began too late in the run "
+            "to tell from warm-up. Record for longer, or give --since the time when the work began."
+        )
+    return Findings([leak for leak in findings.leaks if not leak.is_late], findings.notes)
 
 
 def _busy_clock(view: View) -> Ints:
@@ -155,14 +166,16 @@ class _Judge:
         left = np.ones(len(counters), np.bool_)
         stacks = _own_stacks(self._view.tree(leaves=False, values=wanted.astype(np.int64)))
         everything, survived = left.copy(), self.values[counters] > 0
-        for key, among, least in (
-            (stacks, everything, _LEAST_GROWTH),
-            (stacks, survived, _LEAST_GROWTH),  # Without the kinds of block that were all garbage.
-            (profile.stacks.sites(counters), everything, _LEAST_GROWTH),
-            (profile.stacks.details(counters), everything, _LEAST_DIFFUSE_GROWTH),
+        sites = profile.stacks.sites(counters)
+        for key, among, least, is_late in (
+            (stacks, everything, _LEAST_GROWTH, False),
+            (stacks, survived, _LEAST_GROWTH, False),  # Without the kinds of block that were all garbage.
+            (sites, everything, _LEAST_GROWTH, False),
+            (profile.stacks.details(counters), everything, _LEAST_DIFFUSE_GROWTH, False),
+            (sites, ~by_runtime, _LEAST_LATE_GROWTH, True),
         ):
             among = among & left
-            suspects = self._judge(counters[among], key[among] * 2 + by_runtime[among], least)
+            suspects = self._judge(counters[among], key[among] * 2 + by_runtime[among], least, is_late)
             left &= ~np.isin(
                 counters, np.concatenate([zeros(0), *(suspect.counters for suspect in suspects)])
             )
@@ -182,7 +195,7 @@ class _Judge:
         swings = [np.ptp(held[np.searchsorted(known, own)].sum(axis=0)) for own in kinds]
         return [leak for leak, swing in zip(leaks, swings, strict=True) if swing * 4 > leak.growth]
 
-    def _judge(self, counters: Ints, key: Ints, least_growth: int) -> list[_Suspect]:
+    def _judge(self, counters: Ints, key: Ints, least_growth: int, is_late: bool) -> list[_Suspect]:
         """An odd key marks the runtime's own allocations."""
         view = self._view
         keys, group = np.unique(key, return_inverse=True)
@@ -199,7 +212,7 @@ class _Judge:
         noise = np.sqrt(np.bincount(group, view.variance()[counters], len(keys)))[large]
         growth, estimate = zeros(len(large)), np.full(len(large), -1)
         for number, floor in enumerate(self._floors(row, live[large])):
-            steps = np.diff(floor[:, self._marks], axis=1)
+            steps = np.diff(floor[:, self._marks[1:] if is_late else self._marks], axis=1)
             rise = steps.sum(axis=1)
             rising = (steps.min(axis=1) >= rise * _LEAST_STEP) & (rise >= np.maximum(least[large], 2 * noise))
             growth[rising], estimate[rising] = rise[rising], number
@@ -207,7 +220,7 @@ class _Judge:
         order = np.argsort(row[counters], kind="stable")
         bounds = np.searchsorted(row[counters][order], np.arange(len(large) + 1))
         return [
-            _Suspect(counters[order[bounds[n] : bounds[n + 1]]], int(growth[n]), int(estimate[n]))
+            _Suspect(counters[order[bounds[n] : bounds[n + 1]]], int(growth[n]), int(estimate[n]), is_late)
             for n in np.flatnonzero(estimate >= 0).tolist()
         ]
 
@@ -237,7 +250,9 @@ class _Judge:
                 members, grown = of_suspect[n], int(growth[n])
                 totals = int(live[rows[n]]), int(counts[members].sum())
                 rate, curve = grown / self._seconds, floor[n, shown]
-                leaks.append(Leak(self._heap, members, grown, rate, *totals, self.values, curve, False))
+                leaks.append(
+                    Leak(self._heap, members, grown, rate, *totals, self.values, curve, suspect.is_late)
+                )
         return leaks
 
     def _floors(self, row: Ints, final: Ints) -> Iterator[Ints]:
