@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from mixedtrace.query.stacks import JIT, RUNTIME
 from mixedtrace.symbols.assemblies import declared_names
 from mixedtrace.symbols.elf import ElfSymbols
 from mixedtrace.symbols.modules import Role
-from mixedtrace.symbols.search import UnusableFile, file_name
+from mixedtrace.symbols.search import File, UnusableFile, file_name
 from mixedtrace.symbols.single_file import BundledFile, bundled_assemblies
 from mixedtrace.trace import FrameKind
 from mixedtrace.trace.strings import printable
@@ -77,7 +76,7 @@ class _Program:
             self._symbols.module_names[module],
             self._trace.strings[self._modules["build_id"][module]],
         )
-        files: list[Path | BundledFile] = [*self._copies(self._path(module))]
+        files: list[File | BundledFile] = [*self._copies(self._path(module))]
         if name in self._bundled:
             files.append(self._bundled[name])
         # The trace has the true names of these. `Cache<T>.Add` must not pass for `Cache<System.Int32>.Add`.
@@ -102,9 +101,9 @@ class _Program:
     @cached_property
     def _bundled(self) -> dict[str, BundledFile]:
         executable = self._trace.properties.get("executable", "")
-        for path in self._copies(executable):
+        for file in self._copies(executable):
             try:
-                return bundled_assemblies(path)
+                return bundled_assemblies(file)
             except UnusableFile as error:
                 self.unread.append(f"{file_name(executable)} {error}")
         return {}
@@ -112,5 +111,5 @@ class _Program:
     def _path(self, module: int) -> str:
         return self._trace.strings.path(self._modules["path"][module])
 
-    def _copies(self, path: str) -> list[Path]:
+    def _copies(self, path: str) -> list[File]:
         return [*self._profile.search.at(path), *self._profile.search.named(file_name(path))]

@@ -4,16 +4,16 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import dnfile
 
 from mixedtrace.symbols.managed import method_name, type_name
-from mixedtrace.symbols.search import MISSING, OTHER_BUILD, UnusableFile
+from mixedtrace.symbols.search import MISSING, OTHER_BUILD, File, UnusableFile
 from mixedtrace.symbols.single_file import BundledFile
 from mixedtrace.trace.strings import printable
 
+_LARGEST = 1 << 30
 _CLR_DIRECTORY = 14
 _TYPE_TOKENS = 0x02000000
 _METHOD_TOKENS = 0x06000000
@@ -22,19 +22,19 @@ _DEEPEST_NESTING = 24
 logging.getLogger("dnfile").addHandler(logging.NullHandler())
 
 
-def declared_names(candidates: Iterable[Path | BundledFile], mvid: str | None) -> dict[int, str]:
+def declared_names(candidates: Iterable[File | BundledFile], mvid: str | None) -> dict[int, str]:
     """By metadata token, from the first file with this MVID (any, if it is None). Raises UnusableFile."""
     reason = MISSING
     for file in candidates:
         try:
-            assembly = dnfile.dnPE(data=file.read_bytes(), fast_load=True, clr_lazy_load=True)
+            assembly = dnfile.dnPE(data=file.read(_LARGEST), fast_load=True, clr_lazy_load=True)
             assembly.parse_data_directories([_CLR_DIRECTORY])
             metadata = _Metadata(assembly.net)
             if mvid in (None, metadata.mvid):
                 return dict(metadata.names())
             reason = OTHER_BUILD
-        except OSError as error:
-            reason = f"cannot be read ({error.strerror})"
+        except UnusableFile as error:
+            reason = str(error)
         except Exception:  # dnfile lets many kinds of exception escape on a damaged file.
             reason = "is not a valid assembly"
     raise UnusableFile(reason)

@@ -3,37 +3,37 @@
 import mmap
 import struct
 import zlib
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from mixedtrace.symbols.search import UnusableFile
+from mixedtrace.symbols.search import File, UnusableFile
 
 # In the executable, the manifest's offset comes just before this. It is 0 if nothing was appended.
 _SIGNATURE = bytes.fromhex("8b1202b96a612038727b930214d7a03213f5b9e6efae3318ee3b2dce24b36aae")
 _ASSEMBLY = 1
 _SETTINGS_BYTES = 40  # Where the two JSON files lie, and some flags.
-_LARGEST_ASSEMBLY = 1 << 30
 
 
 class BundledFile(NamedTuple):
-    executable: Path
+    executable: File
     offset: int
     size: int
     compressed_size: int  # 0 if it is stored as it is.
 
-    def read_bytes(self) -> bytes:
-        with self.executable.open("rb") as file:
+    def read(self, largest: int) -> bytes:
+        with self.executable.open() as file:
             file.seek(self.offset)
-            stored = file.read(min(self.compressed_size or self.size, _LARGEST_ASSEMBLY))
-        if self.compressed_size:
-            return zlib.decompressobj(-zlib.MAX_WBITS).decompress(stored, _LARGEST_ASSEMBLY)
-        return stored
+            stored = file.read(min(self.compressed_size or self.size, largest))
+        return (
+            zlib.decompressobj(-zlib.MAX_WBITS).decompress(stored, largest)
+            if self.compressed_size
+            else stored
+        )
 
 
-def bundled_assemblies(executable: Path) -> dict[str, BundledFile]:
+def bundled_assemblies(executable: File) -> dict[str, BundledFile]:
     """By file name. It is empty for any other executable. Raises UnusableFile."""
     try:
-        with executable.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        with executable.open() as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             signature = data.find(_SIGNATURE)
             if signature < 8 or not (manifest := struct.unpack_from("<q", data, signature - 8)[0]):
                 return {}
@@ -42,9 +42,7 @@ def bundled_assemblies(executable: Path) -> dict[str, BundledFile]:
             _text(data)  # The bundle's ID.
             data.read(_SETTINGS_BYTES)
             entries = [(_fields(data, "<QQQB"), _text(data)) for _ in range(count)]
-    except OSError as error:
-        raise UnusableFile(f"cannot be read ({error.strerror})") from None
-    except (ValueError, struct.error):
+    except (ValueError, OverflowError, struct.error):
         raise UnusableFile("is damaged") from None
     return {name: BundledFile(executable, *place) for (*place, kind), name in entries if kind == _ASSEMBLY}
 
