@@ -182,13 +182,18 @@ def test_a_damaged_pdb_costs_only_the_lines(copied):
     assert not lines and "the PDB of Lines.dll cannot be read" in warning
 
 
-def test_an_unknown_place_is_told(program, trace, cli, tmp_path):
-    recorded = mixedtrace.load(trace(program("Lines.cs", "lines.c")).path).trace
+@pytest.mark.parametrize("debug", ["portable", "embedded"])
+def test_a_single_file_application_has_lines(copied, cli, tmp_path, debug):
+    """Its frame has no IL offset, so this also shows how an unknown place is told."""
+    path, folder = copied(f"-debug:{debug}")
+    recorded = mixedtrace.load(path).trace
     frames, modules = recorded.table("frames"), recorded.table("modules")
     frame = list(frames["name"]).index(recorded.strings.numbers("Straight")[0])
-    columns = {c: recorded.strings[modules[c][frames["module"][frame]]] for c in ("path", "pdb_id")}
-    b = TraceBuilder()
-    module = b.define("modules", managed=1, **columns)
+    (folder / "bundle").write_bytes(b"\x7fELF MPDB host" + (folder / "Lines.dll").read_bytes() + b"manifest")
+    (folder / "Lines.dll").unlink()
+    b = TraceBuilder(executable=str(folder / "bundle"))
+    pdb_id = recorded.strings[modules["pdb_id"][frames["module"][frame]]]
+    module = b.define("modules", managed=1, path="Lines.dll", pdb_id=pdb_id)
     method = b.define("frames", kind=1, module=module, name="Straight", token=int(frames["token"][frame]))
     b.add("allocated", b.counter([method], type="Plain"), 1, 24)
     b.moment(1, "exit")

@@ -52,13 +52,19 @@ def _separate(file: File, wanted: bytes) -> bytes:
     return file.read(_LARGEST)
 
 
-def find_pdb(search: Search, assembly: str, recorded: str, hexadecimal_id: str, embeds: bool) -> Pdb:
+def find_pdb(
+    search: Search, assembly: str, recorded: str, hexadecimal_id: str, embeds: bool, executable: str
+) -> Pdb:
     """`recorded` is the path that the compiler gave the PDB. Raises UnusableFile."""
     try:
         wanted = bytes.fromhex(hexadecimal_id)
     except ValueError:
         raise UnusableFile("has a malformed ID in the trace") from None
     folder, _, name = assembly.rpartition("/")
+    bundles: list[File] = []
+    if not folder:  # It may lie inside a single-file application.
+        folder = executable.rpartition("/")[0]
+        bundles = [*search.at(executable), *search.named(file_name(executable))] if embeds else []
     names = dict.fromkeys((f"{name.rpartition('.')[0]}.pdb", file_name(recorded)))
     failure = UnusableFile(MISSING)
     for file in chain(
@@ -74,4 +80,8 @@ def find_pdb(search: Search, assembly: str, recorded: str, hexadecimal_id: str, 
                 return Pdb(content)
         except UnusableFile as error:
             failure = error
+    for file in bundles:
+        with suppress(UnusableFile):  # The PDBs of its other assemblies are no sign of another build.
+            if content := _embedded(file.read(_LARGEST), wanted):
+                return Pdb(content)
     raise failure

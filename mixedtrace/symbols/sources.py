@@ -108,7 +108,8 @@ class Sources:
         if not pdb_id:
             raise UnusableFile(MISSING)
         may_embed = self._symbols.module_roles[module] != Role.FRAMEWORK
-        return find_pdb(self._symbols.search, path, recorded, pdb_id, may_embed)
+        executable = self._trace.properties.get("executable", "")
+        return find_pdb(self._symbols.search, path, recorded, pdb_id, may_embed, executable)
 
     def _find_dwarf(self, module: int) -> File | None:
         files = self._symbols.elf_files(module)
