@@ -5,11 +5,10 @@ from pathlib import Path
 import pytest
 
 from mixedtrace import load
-from mixedtrace.trace.blocks import VERSION
 from tests.recordings import total
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("version", [1])
 def test_a_released_version_gives_its_known_totals(cli, version):
     path = Path(__file__).parent / f"traces/version{version}.mxt"
     profile = load(path)

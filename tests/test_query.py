@@ -36,7 +36,7 @@ def history(tmp_path):
     b.add("freed", early, 3, 300)
     b.add("allocated", b.counter(["App.Main", "App.Late"], thread="worker-10"), 1, 70)
     b.moment(2)
-    b.moment(3, "snapshot", "stop")
+    b.moment(3, "stop")
     b.add("freed", early, 5, 500)
     return load(b, tmp_path)
 

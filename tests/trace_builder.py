@@ -120,7 +120,7 @@ class TraceBuilder:
         self.flush()
         self._write("moments", [closing])
         self.moment_ends.append(24 + len(self.body))
-        self._epoch += kind in ("snapshot", "reset")
+        self._epoch += kind in ("snapshot", "stop", "reset")
 
     def flush(self):
         if self._new_strings:

@@ -206,4 +206,4 @@ def snapshot_before_stop(pid: int) -> None:
         first = Process(pid)
         for process in (first, *first.descendants()):
             with contextlib.suppress(MixedtraceError, OSError), Channel(process, patience=5) as channel:
-                channel.ask("snapshot", "stop")
+                channel.ask("stopping")

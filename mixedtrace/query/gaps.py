@@ -76,7 +76,7 @@ def early_end(view: View) -> Iterator[str]:
     if wanted == "end" or (wanted is not None and not reaches_end):
         return
     reasons = [text or code for code, text in trace.notices if code in _EARLY_ENDS]
-    if not trace.ended and view.at.name != "stop":
+    if not trace.ended and not view.at.is_stop:
         reasons.append("The run ended early or is still going.")
     yield from (f"{reason} Give --at end to accept that." for reason in reasons)
 

@@ -5,19 +5,34 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from mixedtrace.errors import UsageError
-from mixedtrace.trace import Moment
+from mixedtrace.query.metrics import metric_at
+from mixedtrace.trace import Moment, Trace
 
 _TIME = re.compile(r"(\d{1,12}(?:\.\d*)?|\.\d+)\s*(ms|s|m|min|h|)")
 _MICROSECONDS = {"ms": 1e3, "": 1e6, "s": 1e6, "m": 60e6, "min": 60e6, "h": 3600e6}
 _NUMBERED = re.compile(r"(snapshot|reset|moment)[-:](\d{1,9})")
+_LONGEST_SHUTDOWN = (
+    30_000_000  # Microseconds, like the next. The generic host waits this long for its services.
+)
+_SUDDEN_END = 2_000_000
+_GROWTH_IN_SHUTDOWN = 2_000_000  # Bytes: it loads and compiles code that has not run before.
 
 
-def default_moment(moments: Sequence[Moment]) -> Moment:
+def default_moment(trace: Trace) -> Moment:
     """Shutdown releases singletons, so the snapshot before a request to stop says more than the exit."""
-    for moment in reversed(moments):
-        if moment.kind == "snapshot" and moment.name == "stop":
-            return moment
-    return moments[-1]
+    last = next((moment for moment in reversed(trace.moments) if starts_epoch(moment)), None)
+    return last if last and last.is_stop and _ended_program(trace, last) else trace.moments[-1]
+
+
+def _ended_program(trace: Trace, stop: Moment) -> bool:
+    """A program can cancel Ctrl-C and work on. One that shuts down ends soon, and does not grow."""
+    end = trace.moments[-1]
+    if end.time - stop.time > _LONGEST_SHUTDOWN:
+        return False
+    if not trace.ended and end.time - stop.time < _SUDDEN_END:
+        return True  # With no last GC, the garbage of those few moments would pass for growth.
+    before, after = (int(metric_at(trace, "live", moment.number).bytes.sum()) for moment in (stop, end))
+    return after - before <= max(_GROWTH_IN_SHUTDOWN, before // 10)
 
 
 def find_moment(moments: Sequence[Moment], wanted: str | float) -> tuple[Moment, bool]:
@@ -57,5 +72,5 @@ def moment_labels(moments: Sequence[Moment]) -> dict[int, str]:
             seen[moment.kind] += 1
             labels[moment.number] = moment.name or f"{moment.kind}:{seen[moment.kind]}"
         elif moment.kind != "tick":
-            labels[moment.number] = moment.kind
+            labels[moment.number] = moment.name or moment.kind
     return labels

@@ -89,7 +89,7 @@ class Profile:
             found.append("The recorder reached its memory cap; stacks first seen later are under <overflow>.")
         if trace.gauge_series("paused").any():
             found.append("Recording was paused for part of the run; what was allocated then is not counted.")
-        moment = default_moment(trace.moments)
+        moment = default_moment(trace)
         if audit := audit_at(trace, moment):
             found += audit.warnings()
         found += cut_stack_warnings(trace, moment)

@@ -35,7 +35,9 @@ class View:
         self._variances: dict[str, Floats] = {}
 
         moments = self._trace.moments
-        self.at = default_moment(moments) if selection.at is None else find_moment(moments, selection.at)[0]
+        self.at = (
+            default_moment(profile.trace) if selection.at is None else find_moment(moments, selection.at)[0]
+        )
         resets = [moment for moment in moments[: self.at.number + 1] if moment.kind == "reset"]
         self.reset: Moment | None = resets[-1] if resets else None
         self.since: Moment | None = None

@@ -14,7 +14,7 @@ from typing import BinaryIO
 from mixedtrace.errors import MixedtraceError
 
 MAGIC = b"\x89MXT\r\n\x1a\n"
-VERSION = 1
+VERSION = 2
 HEADER = struct.Struct("<8sIIQ")
 BLOCK_HEADER = struct.Struct("<IHHI")
 MAX_PAYLOAD = 16 << 20
@@ -78,12 +78,12 @@ class BlockFile:
             raise TraceError(f"{self.path} is not a mixedtrace trace")
         if len(header) < HEADER.size:
             raise TraceError(f"{self.path} was cut inside its header: it holds nothing")
-        _, version, self.write_error, committed = HEADER.unpack(header)
-        if version > VERSION:
+        _, self.version, self.write_error, committed = HEADER.unpack(header)
+        if self.version > VERSION:
             raise TraceError(
-                f"{self.path} has format version {version}, newer than {VERSION}; upgrade mixedtrace"
+                f"{self.path} has format version {self.version}, newer than {VERSION}; upgrade mixedtrace"
             )
-        if version == 0:
+        if self.version == 0:
             raise self.corrupt("its format version is 0")
         return int(committed)
 

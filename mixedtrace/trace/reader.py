@@ -54,6 +54,7 @@ class Moment(NamedTuple):
     time: int  # Microseconds since the start.
     kind: str
     name: str
+    is_stop: bool = False  # The snapshot that a request to stop the program caused.
 
 
 class Trace:
@@ -217,8 +218,14 @@ class Trace:
             self._check_references("moments", table)
             self._moment_offsets += np.repeat(offsets, rows).tolist()
             for time, kind, name in zip(*(table[c].tolist() for c in ("time", "kind", "name")), strict=True):
-                time = max(time, self.moments[-1].time)
-                self.moments.append(Moment(len(self.moments), time, self.strings[kind], self.strings[name]))
+                self._add_moment(time, self.strings[kind], self.strings[name])
+
+    def _add_moment(self, time: int, kind: str, name: str) -> None:
+        # Version 1 had no kind for a stop, and wrote it as a snapshot with that name.
+        is_stop = kind == "stop" or (self._file.version == 1 and (kind, name) == ("snapshot", "stop"))
+        if is_stop:
+            kind, name = "snapshot", "stop"
+        self.moments.append(Moment(len(self.moments), max(time, self.moments[-1].time), kind, name, is_stop))
 
     def _decode(self, name: str, start: int, stop: int) -> Iterator[tuple[Table, Ints, Ints]]:
         """Decodes a range of a table's blocks. Gives each batch with its blocks' offsets and row counts."""

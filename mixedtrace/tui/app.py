@@ -273,7 +273,7 @@ class TraceApp(App[None]):
     def _show_range(self, since: str | float | None, number: int) -> None:
         """At the last moment, the view follows the trace again."""
         assert self.calls.figures
-        is_default = number == default_moment(self.calls.figures.view.profile.moments).number
+        is_default = number == default_moment(self.calls.figures.view.profile.trace).number
         self._choose(at=None if is_default else _name(number), since=since)
 
     # Search and panels

@@ -1,7 +1,8 @@
-// Labels come from the program and every counter is kept apart by them, so their number is limited.
+#include "profiler_native/capture/labels.h"
+
 #include "profiler_native/capture/thread_state.h"
+#include "profiler_native/mixedtrace.h"
 #include "profiler_native/model/losses.h"
-#include "profiler_native/session/commands.h"
 
 namespace mxt {
 namespace {

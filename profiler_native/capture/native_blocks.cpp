@@ -19,6 +19,11 @@ MXT_NOINLINE void mark_sampled(uint64_t address, int change) {
     sampled_addresses.at(reinterpret_cast<void*>(static_cast<uintptr_t>(address))).change(change);
 }
 
+void empty_table() {
+    blocks.clear();
+    for (auto& count : sampled_addresses.counts) count.store(0, relaxed);
+}
+
 MXT_INLINE void release_block(ThreadState* state, const Block& block) {
     if (MXT_UNLIKELY(sampled_addresses.in_use)) mark_sampled(block.address(), -1);
     Tally* tally = state ? state->tallies.of(block.counter()) : nullptr;
@@ -123,10 +128,14 @@ void count_free(const void* address) {
     if (blocks.take(number_of(address), block)) release_block(current_thread_state(), block);
 }
 
-void forget_blocks() {
-    blocks.clear();
-    for (auto& count : sampled_addresses.counts) count.store(0, relaxed);
+NativeHeap::NativeHeap(const Options& options) {
+    // A thread can have added a block just after the last recording ended.
+    if (options.attached) empty_table();
+    sampled_addresses.in_use = options.sample;
+    restart_native_peak();
 }
+
+NativeHeap::~NativeHeap() { empty_table(); }
 
 bool begin_free(const void* address, Block& block) {
     if (!may_be_followed(address) || !switches.active.load(relaxed) || is_reentered()) return false;

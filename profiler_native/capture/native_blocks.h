@@ -43,8 +43,14 @@ MXT_INLINE void note_free(const void* address) {
     if (may_be_followed(address)) count_free(address);
 }
 
-// Stops following every block. Their frees will be ignored.
-void forget_blocks();
+// One recording's use of the table of blocks. The table itself belongs to the process, because the program's
+// threads can be inside it at any time.
+class NativeHeap {
+public:
+    explicit NativeHeap(const Options& options);
+    NativeHeap(const NativeHeap&) = delete;
+    ~NativeHeap();
+};
 
 // realloc may fail and keep the block, so its free comes in two steps. The first returns false for a
 // block that is not followed.

@@ -1,7 +1,6 @@
 #include "profiler_native/capture/thread_state.h"
 
 #include "profiler_native/capture/thread_names.h"
-#include "profiler_native/model/options.h"
 #include "shadowstack/base/thread_slots.h"
 #include "shadowstack/tree/call_sites.h"
 
@@ -21,7 +20,8 @@ void adopt(ThreadState& state) {
     state.next_object = state.last_malloc = 0;
     state.gap_interval = 0;
     state.until_site_probe = site_probe_period;
-    uint64_t seed = options.sample_seed ? options.sample_seed : clock_microseconds();
+    uint64_t seed = switches.sample_seed.load(relaxed);
+    if (!seed) seed = clock_microseconds();
     state.random.seed(seed * 0xD1342543DE82EF95ull +
                       threads_started.fetch_add(1, relaxed) * 0xAF251AF3B0F025B5ull);
     state.walker.adopt();
@@ -33,9 +33,9 @@ void ThreadState::refresh() {
     generation = switches.generation.load(acquire);
     paused = switches.paused.load(relaxed);
     native_frames = switches.native_frames.load(relaxed);
-    hooks = options.hooks;
-    takes_shortcut =
-        hooks && !native_frames && !paused && !options.verify_stacks && switches.active.load(relaxed);
+    hooks = switches.hooks.load(relaxed);
+    takes_shortcut = hooks && !native_frames && !paused && !switches.verify_stacks.load(relaxed) &&
+                     switches.active.load(relaxed);
     sample_interval = switches.sample_interval.load(relaxed);
     name = current_thread_name();
     is_finalizer = strcmp(text_of(name), ".NET Finalizer") == 0;

@@ -22,7 +22,7 @@ MetadataDispenser* dispenser;
 // The importers that the runtime hands out switch its own metadata to a slower, writable form. One opened
 // on the image's bytes does not. A single-file program does not export the dispenser.
 void open_dispenser() {
-    const NativeModule& library = native_module(native_module_at(**reinterpret_cast<uintptr_t**>(runtime)));
+    const NativeModule& library = native_module(native_module_at(runtime->code_address()));
     const char* file_name = strrchr(library.path, '/');
     if (file_name)
         add_property("runtime_directory",

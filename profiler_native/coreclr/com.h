@@ -32,6 +32,9 @@ public:
     }
     void release() { call(2); }
 
+    // An address in the code that implements this object.
+    uintptr_t code_address() const { return reinterpret_cast<uintptr_t>(methods_[0]); }
+
 protected:
     template <class... Arguments>
     MXT_INLINE Result call(int slot, Arguments... arguments) {

@@ -3,9 +3,17 @@
 #include <algorithm>
 
 #include "profiler_native/coreclr/il_offsets.h"
-#include "profiler_native/model/losses.h"
-#include "profiler_native/model/own_thread.h"
-#include "profiler_native/model/switches.h"
+#include "profiler_native/model/thread_flags.h"
+
+// An ID must never reach the runtime after its code has been unloaded, so an unload waits until everything
+// that is known has been named. Naming has two steps, because the two kinds of unload can wait for different
+// things.
+//
+// Resolving finds a frame's function, and names it if it is a dynamic method. None of those calls waits for a
+// GC. That matters, because a dynamic method is unloaded in cooperative mode, and so holds up any GC.
+//
+// Spelling reads metadata and debug information, under the runtime's locks, whose holders may be waiting for
+// a GC. Only a module's unload waits for it, in preemptive mode and with none of those locks.
 
 namespace mxt {
 
@@ -13,81 +21,163 @@ InternTable<TypeId, Type, 12> types;
 
 namespace {
 
+enum class Step : uint8_t { none, resolved, named };
+
 struct NamedFrame {
     MethodName method;
     RuntimeId function;
-    bool is_named;
+    std::atomic<Step> step;
 };
 
-// Held across calls into the runtime, so the program's threads wait for it only within a limit.
-SpinLock naming_lock;
-std::atomic<bool> has_stopped{false};
+struct NamedType {
+    TypeName name;
+    std::atomic<Step> step;
+};
 
-Slab<NamedFrame, Use::essential> frame_names;
-Slab<TypeName, Use::essential> type_names;
-std::atomic<uint32_t> frames_named{0};
-std::atomic<uint32_t> types_named{0};
-Vector<FrameId> mortal_frames;
-Vector<FrameId> dynamic_frames;
-Vector<TypeId> mortal_types;
-
-const NamedFrame* name_frame(FrameId id) {
-    NamedFrame* named = frame_names.ensure(static_cast<uint32_t>(id));
-    const Frame& frame = frames[id];
-    if (!named || named->is_named || frame.kind == FrameKind::marker || frame.module != NativeModuleId{})
-        return named;
-    RuntimeId version;
-    if (frame.kind == FrameKind::method) {
-        *named = {spell_method(frame.value), frame.value, true};
-    } else if (runtime->function_at(frame.value, &named->function, &version) != ok) {
-        named->method.lifetime.ends_with_any = true;
-    } else if (runtime->is_dynamic(named->function)) {
-        named->method = spell_method(named->function);
-    } else if (const NamedFrame* whole = name_frame(method_frame(named->function))) {
-        named->method = whole->method;
-        named->method.il = il_span_at(named->function, version, frame.value);
-    }
-    if (named->method.lifetime.is_mortal()) mortal_frames.push(id);
-    if (named->method.kind == MethodKind::dynamic) dynamic_frames.push(id);
-    return named;
-}
-
-void name_type(TypeId id) {
-    TypeName* name = type_names.ensure(static_cast<uint32_t>(id));
-    if (name && (*name = spell_type(types[id].type)).lifetime.is_mortal()) mortal_types.push(id);
-}
-
-template <class Id, class T, class Name>
-void name_each(const Interner<Id, T>& interned, std::atomic<uint32_t>& named, Name name) {
-    for (uint32_t next = named.load(relaxed) + 1; next <= interned.last() && !has_stopped.load(); next++) {
-        if (!interned.wait_until_filled(next)) return;
-        name(Id{next});
-        named.store(next, release);
+// Calls `visit` for each record that is new since `done`. A thread can be held up while it fills a record in.
+// That record is passed over for now, which is safe: the thread is running that code, so it is not being
+// unloaded.
+template <class Id, class T, class Visit>
+void visit_new(const Interner<Id, T>& interned, uint32_t& done, Visit visit) {
+    bool has_gap = false;
+    for (uint32_t next = done + 1; next <= interned.last(); next++) {
+        bool is_filled = interned.is_filled(next);
+        if (is_filled) visit(Id{next});
+        if (!(has_gap |= !is_filled)) done = next;
     }
 }
 
 // Removes the items for which `ends` is true.
 template <class Id, class Ends>
 void retire_where(Vector<Id>& items, Ends ends) {
-    items.resize(static_cast<size_t>(std::remove_if(items.begin(), items.end(), ends) - items.begin()));
+    items.shorten(static_cast<size_t>(std::remove_if(items.begin(), items.end(), ends) - items.begin()));
 }
 
-// Names everything while the IDs are still good, then runs `retire`.
-template <class Retire>
-void name_all_then(Retire retire) {
-    Untracked untracked;
-    if (has_stopped.load()) return;
-    if (!lock_within(naming_lock, 5 * one_second)) {
-        // A dead ID must never reach the runtime, and there is no telling which of the unnamed ones are.
-        count_loss(Loss::names_of_unloaded_code);
-        has_stopped.store(true);
-        return;
+class Names {
+public:
+    template <class Action>
+    void name_all_then(Action action) {
+        Untracked untracked;
+        if (has_stopped_.load()) return;
+        Locked locked(spelling_lock_);
+        visit_new(frames, frames_spelt_, [this](FrameId id) { spell(id); });
+        visit_new(types, types_spelt_, [this](TypeId id) { spell(id); });
+        action();
     }
-    name_each(frames, frames_named, name_frame);
-    name_each(types, types_named, name_type);
-    retire();
-    naming_lock.unlock();
-}
+
+    void forget_module(RuntimeId module) {
+        name_all_then([=] {
+            AssemblyId unloaded = note_module_unloading(module);
+            retire_where(mortal_types_, [=](TypeId type) {
+                bool ends = of(type).lifetime.ends_with(unloaded);
+                if (ends) types[type].retired.store(true, relaxed);
+                return ends;
+            });
+            retire_where(mortal_frames_, [=](FrameId frame) {
+                bool ends = of(frame).lifetime.ends_with(unloaded);
+                if (ends) retire_frame(frame);
+                return ends;
+            });
+            code_generation.fetch_add(1, release);
+        });
+    }
+
+    void forget_dynamic_method(RuntimeId function) {
+        Untracked untracked;
+        if (has_stopped_.load()) return;
+        Locked locked(resolving_lock_);
+        visit_new(frames, frames_resolved_, [this](FrameId id) { resolve(id); });
+        retire_where(dynamic_frames_, [=](FrameId frame) {
+            bool ends = frames_[static_cast<uint32_t>(frame)].function == function;
+            if (ends) retire_frame(frame);
+            return ends;
+        });
+    }
+
+    MethodName of(FrameId frame) {
+        const NamedFrame* named = frames_.ensure(static_cast<uint32_t>(frame));
+        return named && named->step.load(acquire) == Step::named ? named->method : MethodName{};
+    }
+
+    TypeName of(TypeId type) {
+        const NamedType* named = types_.ensure(static_cast<uint32_t>(type));
+        return named && named->step.load(acquire) == Step::named ? named->name : TypeName{};
+    }
+
+    void stop() { has_stopped_.store(true); }
+
+private:
+    // Null for a frame that is not managed code.
+    NamedFrame* record_of(FrameId id) {
+        const Frame& frame = frames[id];
+        bool is_managed = frame.kind != FrameKind::marker && frame.module == NativeModuleId{};
+        return is_managed && !has_stopped_.load() ? frames_.ensure(static_cast<uint32_t>(id)) : nullptr;
+    }
+
+    void resolve(FrameId id) {
+        NamedFrame* named = record_of(id);
+        if (!named || named->step.load(relaxed) != Step::none) return;
+        const Frame& frame = frames[id];
+        if (frame.kind == FrameKind::method) {
+            named->function = frame.value;
+        } else if (runtime->function_at(frame.value, &named->function, nullptr) != ok) {
+            named->function = 0;
+        }
+        bool is_dynamic = named->function && runtime->is_dynamic(named->function);
+        if (is_dynamic) named->method = spell_dynamic_method(named->function);
+        if (named->method.kind == MethodKind::dynamic) dynamic_frames_.push(id);
+        named->step.store(Step::resolved, release);
+    }
+
+    const NamedFrame* spell(FrameId id) {
+        NamedFrame* named = record_of(id);
+        if (!named || named->step.load(acquire) == Step::named) return named;
+        {
+            Locked locked(resolving_lock_);
+            resolve(id);
+        }
+        const Frame& frame = frames[id];
+        RuntimeId function, version;
+        if (!named->function) {
+            named->method.lifetime.ends_with_any = true;
+        } else if (named->method.kind != MethodKind::unknown) {
+            // It is a dynamic method, and may be gone by now.
+        } else if (frame.kind == FrameKind::method) {
+            named->method = spell_method(frame.value);
+        } else if (const NamedFrame* whole = spell(method_frame(named->function))) {
+            named->method = whole->method;
+            if (runtime->function_at(frame.value, &function, &version) == ok)
+                named->method.il = il_span_at(function, version, frame.value);
+        }
+        if (named->method.lifetime.is_mortal()) mortal_frames_.push(id);
+        named->step.store(Step::named, release);
+        return named;
+    }
+
+    void spell(TypeId id) {
+        NamedType* named = has_stopped_.load() ? nullptr : types_.ensure(static_cast<uint32_t>(id));
+        if (!named || named->step.load(relaxed) == Step::named) return;
+        named->name = spell_type(types[id].type);
+        if (named->name.lifetime.is_mortal()) mortal_types_.push(id);
+        named->step.store(Step::named, release);
+    }
+
+    Slab<NamedFrame, Use::essential> frames_;
+    Slab<NamedType, Use::essential> types_;
+    std::atomic<bool> has_stopped_{false};
+
+    SpinLock spelling_lock_;  // It comes before the resolving lock, and before any lock of the runtime.
+    uint32_t frames_spelt_ = 0;
+    uint32_t types_spelt_ = 0;
+    Vector<FrameId> mortal_frames_;
+    Vector<TypeId> mortal_types_;
+
+    SpinLock resolving_lock_;
+    uint32_t frames_resolved_ = 0;
+    Vector<FrameId> dynamic_frames_;
+};
+
+Names names;
 
 }  // namespace
 
@@ -98,52 +188,13 @@ TypeId type_of(RuntimeId type) {
 }
 
 void name_new_code() {
-    if (runtime) name_all_then([] {});
+    names.name_all_then([] {});
 }
-
-void hold_names(void (*action)()) { name_all_then(action); }
-
-MethodName name_of(FrameId frame) {
-    auto index = static_cast<uint32_t>(frame);
-    const NamedFrame* named = index <= frames_named.load(acquire) ? frame_names.ensure(index) : nullptr;
-    return named ? named->method : MethodName{};
-}
-
-TypeName name_of(TypeId type) {
-    auto index = static_cast<uint32_t>(type);
-    const TypeName* name = index <= types_named.load(acquire) ? type_names.ensure(index) : nullptr;
-    return name ? *name : TypeName{};
-}
-
-void forget_module(RuntimeId module) {
-    name_all_then([=] {
-        AssemblyId unloaded = note_module_unloading(module);
-        retire_where(mortal_types, [=](TypeId type) {
-            bool ends = name_of(type).lifetime.ends_with(unloaded);
-            if (ends) types[type].retired.store(true, relaxed);
-            return ends;
-        });
-        retire_where(mortal_frames, [=](FrameId frame) {
-            bool ends = frame_names[static_cast<uint32_t>(frame)].method.lifetime.ends_with(unloaded);
-            if (ends) retire_frame(frame);
-            return ends;
-        });
-        code_generation.fetch_add(1, release);
-    });
-}
-
-void forget_dynamic_method(RuntimeId function) {
-    name_all_then([=] {
-        retire_where(dynamic_frames, [=](FrameId frame) {
-            bool ends = frame_names[static_cast<uint32_t>(frame)].function == function;
-            if (ends) retire_frame(frame);
-            return ends;
-        });
-    });
-}
-
-void stop_naming() {
-    name_all_then([] { has_stopped.store(true); });
-}
+void hold_names(void (*action)()) { names.name_all_then(action); }
+MethodName name_of(FrameId frame) { return names.of(frame); }
+TypeName name_of(TypeId type) { return names.of(type); }
+void forget_module(RuntimeId module) { names.forget_module(module); }
+void forget_dynamic_method(RuntimeId function) { names.forget_dynamic_method(function); }
+void stop_naming() { names.stop(); }
 
 }  // namespace mxt

@@ -2,9 +2,7 @@
 
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/coreclr/runtime_walk.h"
-#include "profiler_native/heaps/managed/managed_heap.h"
 #include "profiler_native/model/losses.h"
-#include "profiler_native/model/options.h"
 
 namespace mxt {
 namespace {
@@ -16,6 +14,7 @@ struct MethodTable {
     uint32_t base_size;
 };
 
+ManagedHeap* managed_heap;
 std::atomic<bool> trusts_method_tables{true};
 
 uint64_t aligned(uint64_t size) { return (size + sizeof(void*) - 1) & ~uint64_t{sizeof(void*) - 1}; }
@@ -46,7 +45,7 @@ MXT_NOINLINE Result log_object(RuntimeId object, RuntimeId type) {
     // Objects are followed to the very end: the last collection must be able to tell reused addresses.
     ReentryGuard guard;
     ThreadState* state = current_thread_state();
-    if (MXT_UNLIKELY(!state || (!state->log && !(state->log = managed_heap.add_log())))) {
+    if (MXT_UNLIKELY(!state || (!state->log && !(state->log = managed_heap->add_log())))) {
         count_loss(Loss::objects_past_memory_cap);
         return ok;
     }
@@ -58,7 +57,7 @@ MXT_NOINLINE Result log_object(RuntimeId object, RuntimeId type) {
         Registers from = caller_registers();
         NodeId node = MXT_UNLIKELY(state->exception_seen) ? locate_after_exception(*state, from)
                                                           : state->locate_object(from);
-        if (MXT_UNLIKELY(options.verify_stacks)) check_stack(node);
+        if (MXT_UNLIKELY(switches.verify_stacks.load(relaxed))) check_stack(node);
         counter = state->counter_for(Heap::managed, state->object_context, node, type, size, from,
                                      [=] { return find_type(object, type); });
     }
@@ -96,6 +95,20 @@ MXT_INLINE bool log_usual_object(ThreadState& state, RuntimeId object, RuntimeId
 }
 
 }  // namespace
+
+ExactObjects::ExactObjects(FutexCounter& writer_wakings) : writer_wakings_(writer_wakings) {
+    managed_heap = &heap_;
+}
+
+// The writer applies the GC to the table, while the program runs on.
+void ExactObjects::judge(Collection& collection, int, bool, GenerationMap& after) {
+    heap_.accept(collection, after);
+    writer_wakings_.advance();
+}
+
+void ExactObjects::for_each_origin(OriginVisitor* visit, void* data) {
+    heap_.for_each([=](const Block& object) { visit(object.address(), object.counter(), 0, data); });
+}
 
 Result on_object_allocated(void*, RuntimeId object, RuntimeId type) {
     ThreadState* state = this_thread.state;

@@ -1,40 +1,16 @@
 #include "profiler_native/coreclr/profiler.h"
 
 #include "profiler_native/coreclr/assemblies.h"
-#include "profiler_native/coreclr/events.h"
 #include "profiler_native/coreclr/heap_graph/heap_graph.h"
-#include "profiler_native/model/facts.h"
-#include "profiler_native/model/options.h"
-#include "profiler_native/model/switches.h"
-#include "profiler_native/session/session.h"
+#include "profiler_native/coreclr/heap_graph/statics.h"
+#include "profiler_native/coreclr/runtime.h"
+#include "profiler_native/coreclr/runtime_walk.h"
 #include "shadowstack/shadow_stack.h"
-#include "shadowstack/unwind/stepper.h"
 
 namespace mxt {
-
-Runtime* runtime;
-
 namespace {
 
-enum Events : uint32_t {
-    monitor_class_loads = 0x2,
-    monitor_module_loads = 0x4,
-    monitor_exceptions = 0x40,
-    monitor_object_allocated = 0x100,
-    monitor_threads = 0x200,
-    monitor_enter_leave = 0x1000,
-    disable_inlining = 0x200000,
-    enable_object_allocated = 0x800000,
-    enable_stack_snapshot = 0x10000000,
-};
-
-enum HighEvents : uint32_t {
-    monitor_dynamic_function_unloads = 0x4,
-    basic_gc = 0x10,
-    monitor_event_pipe = 0x80,
-};
-
-constexpr uint32_t constant_events = monitor_module_loads | monitor_threads | enable_stack_snapshot;
+constexpr uint64_t recording_events = basic_gc | monitor_suspends | monitor_event_pipe;
 
 uintptr_t map_function(RuntimeId function, void*, int32_t* wants_hooks) {
     Untracked untracked;
@@ -42,61 +18,86 @@ uintptr_t map_function(RuntimeId function, void*, int32_t* wants_hooks) {
     return static_cast<uint32_t>(method_frame(function));
 }
 
-bool meet_runtime(ComObject* info) {
-    Runtime* found = info->as<Runtime>();
-    uint16_t major = 0, minor = 0, build = 0;
-    if (found) found->version(&major, &minor, &build);
-    if (major < 6) {
-        add_notice("old-runtime",
-                   "This runtime is older than .NET 6, so only native allocations were recorded.");
-        return false;
-    }
-    runtime = found;
-    runtime_thread_getter.store([] { return runtime->current_thread(); }, release);
-    add_property("runtime_version",
-                 Text().add_number(major).add(".").add_number(minor).add(".").add_number(build).c_str());
-    return true;
-}
-
 }  // namespace
 
-Result initialize_for_attach(void*, ComObject* info) {
-    Untracked untracked;
-    // The caller reports these as they are.
-    constexpr auto already_loaded = static_cast<Result>(0x800704DF),
-                   too_old = static_cast<Result>(0x80004001);
-    if (!info->as<Runtime>()) return too_old;
-    if (runtime || !accept_attachment()) return already_loaded;
-    return meet_runtime(info) ? ok : too_old;
-}
+Profiler::Profiler(const Options& options, GraphSink& graphs, FutexCounter& writer_wakings)
+    : options_(options),
+      graphs_(graphs),
+      objects_(options.samples_objects() ? static_cast<ObjectTracker&>(sampler_.emplace())
+                                         : exact_.emplace(writer_wakings)) {}
 
-Result initialize(void*, ComObject* info) {
-    Untracked untracked;
-    if (!start_dotnet_session() || !meet_runtime(info)) return cancel_activation;
-    if (!ask_for_events()) {
-        add_notice("profiler-refused",
-                   "The runtime refused the profiler's requests, so objects were not followed.");
-        runtime->set_events(0, 0);
-    }
-    return ok;
-}
-
-bool ask_for_events() {
-    uint32_t events = constant_events;
-    if (!options.samples_objects()) events |= monitor_object_allocated | enable_object_allocated;
-    if (options.hooks) events |= monitor_enter_leave | monitor_exceptions;
-    if (options.heap_graph) events |= monitor_class_loads;
-    if (options.no_inline) events |= disable_inlining;
-    if (runtime->set_events(events, monitor_dynamic_function_unloads | basic_gc | monitor_event_pipe) != ok)
-        return false;
-    if (options.hooks && (runtime->set_mapper(map_function) != ok ||
-                          runtime->set_hooks(mxt_enter_hook, mxt_leave_hook, mxt_leave_hook) != ok)) {
+bool Profiler::start() {
+    uint64_t events = naming_events | recording_events;
+    if (exact_) events |= monitor_object_allocated | enable_object_allocated;
+    if (options_.hooks) events |= monitor_enter_leave | monitor_exceptions;
+    if (options_.heap_graph) events |= monitor_class_loads;
+    if (options_.no_inline) events |= disable_inlining;
+    if (!change_events(events)) return false;
+    if (options_.hooks && (runtime->set_mapper(map_function) != ok ||
+                           runtime->set_hooks(mxt_enter_hook, mxt_leave_hook, mxt_leave_hook) != ok)) {
         return false;
     }
-    if (options.heap_graph) monitor_collections(true);
-    return start_events();
+    if (options_.heap_graph) change_events(monitor_gc);
+    return options_.attached ? events_.start_after_attach(objects_.events())
+                             : events_.start_at_launch(objects_.events());
 }
 
-void ask_for_idle_events() { runtime->set_events(constant_events, monitor_dynamic_function_unloads); }
+void Profiler::stop() {
+    // A GC that is announced after the events have ended would pass for one whose events were lost.
+    change_events(0, basic_gc);
+    events_.stop();
+    change_events(0, recording_events);
+}
+
+ForcedGc::Outcome Profiler::collect(bool takes_graph) {
+    ForcedGc::Collect* with_graph = [](void* self) {
+        return force_collection_with_graph(static_cast<Profiler*>(self)->graphs_);
+    };
+    ForcedGc::Collect* plain = [](void*) { return runtime->force_collection(); };
+    int64_t before = gcs_.full_gcs();
+    ForcedGc::Outcome outcome = forced_gc_.run(takes_graph && options_.heap_graph ? with_graph : plain, this);
+    bool was_followed = gcs_.full_gcs() > before;
+    return outcome == ForcedGc::Outcome::done && !was_followed ? ForcedGc::Outcome::failed : outcome;
+}
+
+void Profiler::report(Changes& changes) {
+    objects_.report(changes);
+    gcs_.report(changes);
+    report_stack_checks(changes);
+}
+
+void Profiler::on_event(uintptr_t provider, uint32_t id, uint32_t, uint32_t, const void*, uint32_t length,
+                        const uint8_t* payload) {
+    if (events_.accept(provider) && !objects_.handle_event(id, {payload, length}))
+        gcs_.handle_event(id, {payload, length});
+}
+
+void Profiler::on_module_loaded() {
+    events_.note_module_loaded();
+    // The flag was needed during initialisation, and any later callback can clear it.
+    if (options_.heap_graph && !has_loaded_module_.exchange(true)) change_events(0, monitor_gc);
+}
+
+void Profiler::on_thread_started(RuntimeId thread) {
+    if (options_.heap_graph) note_thread(thread, true);
+}
+
+void Profiler::on_thread_ended(RuntimeId thread) {
+    if (options_.heap_graph) note_thread(thread, false);
+}
+
+void Profiler::on_suspending() {
+    events_.on_suspending();
+    forced_gc_.on_suspending();
+}
+
+void Profiler::on_resuming() {
+    forced_gc_.on_resuming();
+    events_.on_resuming();
+}
+
+void Profiler::on_gc_started(int depth) { note_graph_gc_started(depth); }
+
+void Profiler::on_gc_judged() { finish_graph_walk(objects_); }
 
 }  // namespace mxt

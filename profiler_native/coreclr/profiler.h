@@ -1,18 +1,60 @@
-// How the profiler starts, and what it asks the runtime to tell it.
+// All that one recording asks of the runtime, and keeps of its answers.
 #pragma once
 
-#include "profiler_native/coreclr/com.h"
+#include <optional>
+
+#include "profiler_native/coreclr/forced_gc.h"
+#include "profiler_native/coreclr/gc_tracker.h"
+#include "profiler_native/coreclr/objects.h"
+#include "profiler_native/coreclr/sampled_allocations.h"
+#include "profiler_native/format/graph_draft.h"
+#include "profiler_native/model/options.h"
 
 namespace mxt {
 
-// The first callback, at start-up or on attaching.
-Result initialize(void* profiler, ComObject* info);
-Result initialize_for_attach(void* profiler, ComObject* info);
+class Profiler final : GcTracker::Observer {
+public:
+    // `writer_wakings` is advanced when there is work for `objects().catch_up()`.
+    Profiler(const Options& options, GraphSink& graphs, FutexCounter& writer_wakings);
 
-// All that the options need. Returns false if the runtime refuses.
-bool ask_for_events();
+    // Returns false if the runtime refuses.
+    bool start();
 
-// Only what keeps the names of threads and code right, for the time between two recordings.
-void ask_for_idle_events();
+    // For an attached profiler. Once it is idle as well, no thread of its own is left.
+    void stop();
+    bool is_idle() const { return events_.is_idle() && forced_gc_.is_idle(); }
+
+    // Runs a full blocking GC. With --heap-graph it can take a graph, for the next snapshot or the exit.
+    ForcedGc::Outcome collect(bool takes_graph);
+
+    ObjectTracker& objects() { return objects_; }
+    void report(Changes& changes);
+
+    // The runtime's callbacks.
+    void on_event(uintptr_t provider, uint32_t id, uint32_t, uint32_t, const void*, uint32_t length,
+                  const uint8_t* payload);
+    void on_provider_created(uintptr_t provider) { events_.note_provider_created(provider); }
+    void on_module_loaded();
+    void on_thread_started(RuntimeId thread);
+    void on_thread_ended(RuntimeId thread);
+    void on_suspending();
+    void on_suspended() { forced_gc_.on_suspended(); }
+    void on_resuming();
+    void on_collection() { gcs_.on_started(); }
+
+private:
+    void on_gc_started(int depth) override;
+    void on_gc_judged() override;
+
+    const Options& options_;
+    GraphSink& graphs_;
+    std::optional<ExactObjects> exact_;
+    std::optional<ObjectSampler> sampler_;
+    ObjectTracker& objects_;
+    GcTracker gcs_{objects_, *this};
+    EventSession events_;
+    ForcedGc forced_gc_;
+    std::atomic<bool> has_loaded_module_{false};
+};
 
 }  // namespace mxt

@@ -1,16 +1,12 @@
 #include "profiler_native/coreclr/sampled_allocations.h"
 
 #include "profiler_native/capture/thread_state.h"
-#include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/coreclr/names.h"
-#include "profiler_native/heaps/managed/sampled_objects.h"
+#include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/model/facts.h"
 #include "profiler_native/model/losses.h"
 
 namespace mxt {
-namespace {
-
-enum Event : uint32_t { allocation_tick = 10, allocation_sampled = 303 };
 
 // ICorProfilerInfo13. Its weak handles clear after finalization, which is when the memory goes.
 struct Handles : ComObject {
@@ -29,9 +25,9 @@ struct Handles : ComObject {
     }
 };
 
-Handles* handles;
-Event sample_event;
-Collection* judged_collection;
+namespace {
+
+enum Event : uint32_t { allocation_tick = 10, allocation_sampled = 303 };
 
 struct Allocation {
     RuntimeId object;
@@ -77,7 +73,7 @@ Allocation read_tick(Payload payload) {
 }
 
 // The event comes before the object has its class, which making a handle may look at.
-uintptr_t create_handle(const Allocation& allocation) {
+uintptr_t create_handle(Handles* handles, const Allocation& allocation) {
     Untracked untracked;
     auto& class_field = *reinterpret_cast<volatile RuntimeId*>(allocation.object);
     bool is_blank = class_field == 0;
@@ -85,25 +81,6 @@ uintptr_t create_handle(const Allocation& allocation) {
     uintptr_t handle = handles->create_weak(allocation.object);
     if (is_blank) class_field = 0;
     return handle;
-}
-
-void forget(const Sample& sample) {
-    if (handles) handles->destroy(sample.witness);
-}
-
-bool locate_by_handle(const Sample& sample, uint64_t& address) {
-    if (!(address = handles->target(sample.witness))) forget(sample);
-    return address;
-}
-
-bool locate_by_ranges(const Sample& sample, uint64_t& address) {
-    Collection::Fate fate = judged_collection->fate_at(sample.object.address());
-    address = sample.object.address() + static_cast<uint64_t>(fate.distance);
-    if (fate.kind != Collection::Fate::survives) return fate.kind == Collection::Fate::spared;
-    // Background sweeping reuses memory before it reports, so the survivor there can be another object.
-    constexpr RuntimeId mark_bits = 7;
-    RuntimeId type = *reinterpret_cast<const RuntimeId*>(static_cast<uintptr_t>(address));
-    return !((type ^ sample.witness) & ~mark_bits);
 }
 
 CounterId counter_for(const Allocation& allocation, const Registers& from) {
@@ -118,23 +95,28 @@ CounterId counter_for(const Allocation& allocation, const Registers& from) {
 
 }  // namespace
 
-EventProvider sampling_events(const char16_t* provider_name) {
-    constexpr uint64_t sampling_keyword = 0x80000000000;
-    constexpr uint32_t informational = 4, verbose = 5;
-    uint16_t major = 0, minor, build;
-    runtime->version(&major, &minor, &build);
-    if (!handles) handles = runtime->as<Handles>();
-    sample_event = major >= 10 ? allocation_sampled : allocation_tick;
-    if (sample_event == allocation_sampled)
-        return {provider_name, gc_keyword | sampling_keyword, informational, nullptr};
+ObjectSampler::ObjectSampler()
+    : handles_(runtime->as<Handles>()),
+      sample_event_(runtime_major_version() >= 10 ? allocation_sampled : allocation_tick) {
+    if (sample_event_ == allocation_sampled) return;
     add_notice("coarse-sampling",
                "Before .NET 10 the runtime samples objects at fixed steps, so managed estimates are coarser: "
                "totals hold, but a strictly repeating pattern can shift bytes between stacks.");
-    return {provider_name, handles ? gc_keyword : gc_keyword | survivor_keyword, verbose, nullptr};
 }
 
-bool handle_sample_event(uint32_t id, Payload payload) {
-    if (id != sample_event || !id) return false;
+ObjectSampler::~ObjectSampler() {
+    samples_.for_each([this](const Sample& sample) { forget(sample); });
+}
+
+EventFilter ObjectSampler::events() const {
+    constexpr uint64_t sampling_keyword = 0x80000000000;
+    if (sample_event_ == allocation_sampled)
+        return {EventFilter::gc | sampling_keyword, EventFilter::informational};
+    return {handles_ ? EventFilter::gc : EventFilter::gc | EventFilter::survivors, EventFilter::verbose};
+}
+
+bool ObjectSampler::handle_event(uint32_t id, Payload payload) {
+    if (id != sample_event_) return false;
     if (!switches.active.load(relaxed) || this_thread.untracked) return true;
     Allocation allocation = id == allocation_sampled ? read_sampled(payload) : read_tick(payload);
     if (!allocation.object || !allocation.type || !allocation.size || allocation.size > Block::max_size) {
@@ -145,25 +127,44 @@ bool handle_sample_event(uint32_t id, Payload payload) {
     if (counter == CounterId{}) return true;
     Sample sample{{allocation.object, allocation.size, counter},
                   allocation.weight,
-                  handles ? create_handle(allocation) : allocation.type,
+                  handles_ ? create_handle(handles_, allocation) : allocation.type,
                   allocation.is_old};
     if (!sample.witness) {
         count_loss(Loss::objects_past_memory_cap);
-    } else if (!sampled_objects.add(sample)) {
+    } else if (!samples_.add(sample)) {
         forget(sample);
     }
     return true;
 }
 
-bool samples_have_handles() { return handles; }
-
-void judge_samples(Collection& collection, int depth, bool is_background, const GenerationMap& after) {
-    Untracked untracked;
-    judged_collection = &collection;
-    sampled_objects.apply(depth, is_background, {handles ? locate_by_handle : locate_by_ranges, !handles},
-                          after);
+void ObjectSampler::forget(const Sample& sample) {
+    if (handles_) handles_->destroy(sample.witness);
 }
 
-void forget_samples() { sampled_objects.clear(forget); }
+bool ObjectSampler::locate(const Sample& sample, uint64_t& address) {
+    if (handles_) {
+        if (!(address = handles_->target(sample.witness))) forget(sample);
+        return address;
+    }
+    Collection::Fate fate = judged_collection_->fate_at(sample.object.address());
+    address = sample.object.address() + static_cast<uint64_t>(fate.distance);
+    if (fate.kind != Collection::Fate::survives) return fate.kind == Collection::Fate::spared;
+    // Background sweeping reuses memory before it reports, so the survivor there can be another object.
+    constexpr RuntimeId mark_bits = 7;
+    RuntimeId type = *reinterpret_cast<const RuntimeId*>(static_cast<uintptr_t>(address));
+    return !((type ^ sample.witness) & ~mark_bits);
+}
+
+void ObjectSampler::judge(Collection& collection, int depth, bool is_background, GenerationMap& after) {
+    Untracked untracked;
+    judged_collection_ = &collection;
+    samples_.apply(depth, is_background, *this, after);
+}
+
+void ObjectSampler::for_each_origin(OriginVisitor* visit, void* data) {
+    samples_.for_each([=](const Sample& sample) {
+        visit(sample.object.address(), sample.object.counter(), sample.weight.bytes, data);
+    });
+}
 
 }  // namespace mxt

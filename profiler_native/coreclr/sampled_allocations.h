@@ -1,24 +1,34 @@
 // Managed sampling. The runtime picks the objects and reports them as events, so its fast allocator stays on.
 #pragma once
 
-#include "profiler_native/coreclr/events.h"
-#include "profiler_native/heaps/managed/collection.h"
+#include "profiler_native/coreclr/object_tracker.h"
+#include "profiler_native/heaps/managed/sampled_objects.h"
 
 namespace mxt {
 
-// The events that sampling needs of this runtime's provider.
-EventProvider sampling_events(const char16_t* provider_name);
+class ObjectSampler final : public ObjectTracker, SampledObjects::Judge {
+public:
+    ObjectSampler();
+    ~ObjectSampler();
 
-// Returns false if the event is not a sample.
-bool handle_sample_event(uint32_t id, Payload payload);
+    EventFilter events() const override;
+    bool handle_event(uint32_t id, Payload payload) override;
+    void judge(Collection& collection, int depth, bool is_background, GenerationMap& after) override;
+    void for_each_origin(OriginVisitor* visit, void* data) override;
 
-// Whether samples are followed by weak handles. If not, collections must report their survivors.
-bool samples_have_handles();
+    void report(Changes& changes) override { samples_.report(changes); }
+    void restart_peaks() override { samples_.restart_peaks(); }
 
-// Finds out which samples have survived. `collection` must be closed.
-void judge_samples(Collection& collection, int depth, bool is_background, const GenerationMap& after);
+private:
+    bool locate(const Sample& sample, uint64_t& address) override;
+    bool sees_every_move() const override { return !handles_; }
+    void forget(const Sample& sample);
 
-// Call once no more events can come.
-void forget_samples();
+    struct Handles* const
+        handles_;  // Null on .NET 6, where samples are followed by the GC's survivor ranges.
+    const uint32_t sample_event_;
+    Collection* judged_collection_ = nullptr;
+    SampledObjects samples_;
+};
 
 }  // namespace mxt

@@ -138,6 +138,8 @@ private:
     Metadata::Name name_;
 };
 
+}  // namespace
+
 MethodName spell_dynamic_method(RuntimeId function) {
     Metadata::Name name = {};
     runtime->dynamic_function_name(function, name);
@@ -148,8 +150,6 @@ MethodName spell_dynamic_method(RuntimeId function) {
     return method;
 }
 
-}  // namespace
-
 TypeName spell_type(RuntimeId type) {
     Speller speller;
     Text text;
@@ -158,7 +158,6 @@ TypeName spell_type(RuntimeId type) {
 }
 
 MethodName spell_method(RuntimeId function) {
-    if (runtime->is_dynamic(function)) return spell_dynamic_method(function);
     Speller speller;
     MethodName method{};
     Instantiation own, of_type;

@@ -40,4 +40,7 @@ struct MethodName {
 TypeName spell_type(RuntimeId type);
 MethodName spell_method(RuntimeId function);
 
+// A dynamic method has no metadata, so this takes none of the runtime's locks.
+MethodName spell_dynamic_method(RuntimeId function);
+
 }  // namespace mxt

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
-#include "profiler_native/model/options.h"
-
 namespace mxt {
 
 // The rest of the trace matters more. Graphs share half of the cap, and none takes over half of what is free.
 int GraphDraft::add(const Blocks& blocks) {
     uint64_t start = file_.committed_length();
-    uint64_t room = std::min(options.max_file / 2 - bytes_kept_, (options.max_file - start) / 2);
+    uint64_t room = std::min(file_cap_ / 2 - bytes_kept_, (file_cap_ - start) / 2);
     int error = file_.add_draft(blocks, start + room);
     if (error) drop();
     return error;

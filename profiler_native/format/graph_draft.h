@@ -8,9 +8,19 @@ namespace mxt {
 
 enum class GraphStep { none, open, add, keep, drop };
 
+// Where a graph's blocks go.
+class GraphSink {
+public:
+    // Returns an errno value, or 0. A moment that is written meanwhile drops the graph.
+    virtual int write_graph(GraphStep step, const Blocks* blocks = nullptr) = 0;
+
+protected:
+    ~GraphSink() = default;
+};
+
 class GraphDraft {
 public:
-    explicit GraphDraft(TraceFile& file) : file_(file) {}
+    GraphDraft(TraceFile& file, uint64_t file_cap) : file_(file), file_cap_(file_cap) {}
 
     // Returns an errno value, or 0. To open, `blocks` are the tables' declarations.
     int take(GraphStep step, const Blocks* blocks);
@@ -23,6 +33,7 @@ private:
     int add(const Blocks& blocks);
 
     TraceFile& file_;
+    const uint64_t file_cap_;
     bool is_open_ = false;
     bool is_declared_ = false;
     uint64_t bytes_kept_ = 0;

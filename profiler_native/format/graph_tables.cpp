@@ -2,8 +2,6 @@
 
 #include <initializer_list>
 
-#include "profiler_native/session/writer.h"
-
 namespace mxt {
 
 GraphTables::GraphTables() {
@@ -13,8 +11,9 @@ GraphTables::GraphTables() {
         table->declare();
 }
 
-bool GraphTables::open() {
-    is_open_ = write_graph(GraphStep::open, &output_.definitions) == 0;
+bool GraphTables::open(GraphSink& sink) {
+    sink_ = &sink;
+    is_open_ = sink_->write_graph(GraphStep::open, &output_.definitions) == 0;
     if (is_open_ && is_lent_) {
         is_lent_ = false;
         discard_rows();
@@ -30,7 +29,7 @@ void GraphTables::discard_rows() {
 }
 
 void GraphTables::send() {
-    int error = is_open_ ? write_graph(GraphStep::add, &output_.changes) : ECANCELED;
+    int error = is_open_ ? sink_->write_graph(GraphStep::add, &output_.changes) : ECANCELED;
     is_open_ = !error;
     is_lent_ |= error == ETIMEDOUT;
     if (!is_lent_) output_.changes.clear();
@@ -41,8 +40,9 @@ bool GraphTables::close(bool is_whole) {
         output_.flush();
         send();
     }
-    bool is_kept = is_open_ && is_whole && write_graph(GraphStep::keep) == 0;
-    if (!is_kept) write_graph(GraphStep::drop);
+    bool is_kept = is_open_ && is_whole && sink_->write_graph(GraphStep::keep) == 0;
+    if (!is_kept && sink_) sink_->write_graph(GraphStep::drop);
+    sink_ = nullptr;
     is_open_ = false;
     discard_rows();
     return is_kept;

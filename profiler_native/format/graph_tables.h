@@ -1,7 +1,7 @@
 // The tables of a heap graph. The collector fills them, and hands their blocks to the writer as it goes.
 #pragma once
 
-#include "profiler_native/format/table.h"
+#include "profiler_native/format/graph_draft.h"
 
 namespace mxt {
 
@@ -10,7 +10,7 @@ public:
     GraphTables();
 
     // Returns false if the trace can take no graph.
-    bool open();
+    bool open(GraphSink& sink);
 
     // False once the graph has been given up, and there is no point in adding rows.
     bool is_open() const { return is_open_; }
@@ -29,6 +29,7 @@ private:
     void discard_rows();
 
     Output output_;  // Its definitions are the declarations, which are kept for the next trace.
+    GraphSink* sink_ = nullptr;
     bool is_open_ = false;
     bool is_lent_ = false;  // The writer did not answer in time, and may yet read the blocks.
 

@@ -3,13 +3,14 @@
 
 #include "profiler_native/format/table.h"
 #include "profiler_native/model/measures.h"
-#include "profiler_native/model/switches.h"
+#include "profiler_native/model/moments.h"
 
 namespace mxt {
 
 class MomentTables final : public Changes {
 public:
-    explicit MomentTables(Output& output) : output_(output) {}
+    // Counters from before `first_epoch` belong to earlier traces of this process, and are left out.
+    MomentTables(Output& output, uint32_t first_epoch) : output_(output), first_epoch_(first_epoch) {}
 
     void add(Measure measure, CounterId counter, Amount change) override {
         if (first_epoch_ && contexts[counters[counter].key.context].epoch < first_epoch_) return;
@@ -32,9 +33,10 @@ public:
     }
 
     // The moment's row must follow the blocks of all its changes.
-    void close(StringId kind, StringId name) {
+    void close(MomentKind kind, const char* name) {
         output_.flush();
-        moments_.add(elapsed(), kind, name);
+        moments_.add(elapsed(), intern_string(moment_kind_names[static_cast<int>(kind)]),
+                     intern_string(name));
         moments_.flush();
     }
 
@@ -47,7 +49,7 @@ private:
     static constexpr auto changes = Table::Holds::changes;
 
     Output& output_;
-    const uint32_t first_epoch_ = switches.first_epoch.load();
+    const uint32_t first_epoch_;
     Table measures_[static_cast<int>(Measure::kinds)] = {
         {output_, changes, "allocated counter~ count bytes"},
         {output_, changes, "temporary counter~ count bytes"},

@@ -14,7 +14,7 @@ static_assert(sizeof(off_t) == 8);
 
 struct FileHeader {
     char magic[8] = {'\x89', 'M', 'X', 'T', '\r', '\n', '\x1a', '\n'};
-    uint32_t version = 1;
+    uint32_t version = 2;
     uint32_t error = 0;
     uint64_t committed_length = sizeof(FileHeader);
 };

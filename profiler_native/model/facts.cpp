@@ -1,12 +1,6 @@
 #include "profiler_native/model/facts.h"
 
-#include <stdlib.h>
-#include <sys/utsname.h>
-
-#include "profiler_native/model/options.h"
-#include "profiler_native/resident/allocator.h"
-#include "shadowstack/arch/registers.h"
-#include "shadowstack/base/proc.h"
+#include "profiler_native/model/switches.h"
 
 namespace mxt {
 
@@ -14,60 +8,21 @@ InternTable<FactId, Fact, 4, Use::essential> facts;
 
 namespace {
 
-// Other variables can hold secrets, and stay out of the trace.
-constexpr const char* recorded_variables[] = {"DOTNET_gcServer",         "DOTNET_gcConcurrent",
-                                              "DOTNET_GCgen0size",       "DOTNET_GCHeapCount",
-                                              "DOTNET_GCHeapHardLimit",  "DOTNET_GCHeapHardLimitPercent",
-                                              "DOTNET_GCConserveMemory", "DOTNET_GCRetainVM",
-                                              "DOTNET_GCLOHThreshold",   "DOTNET_GCDynamicAdaptationMode",
-                                              "MALLOC_ARENA_MAX",        "MALLOC_TRIM_THRESHOLD_",
-                                              "MALLOC_MMAP_THRESHOLD_",  "MALLOC_TOP_PAD_",
-                                              "GLIBC_TUNABLES",          "MALLOC_CONF"};
-
-void add(Fact fact) {
+void add(bool is_notice, const char* key, const char* value) {
+    Fact fact{is_notice, intern_string(key), intern_string(value), switches.first_epoch.load(relaxed)};
     facts.intern(
         mix(static_cast<uint32_t>(fact.key), static_cast<uint32_t>(fact.value)),
         [&](const Fact& known) {
-            return known.is_notice && known.key == fact.key && known.value == fact.value;
+            return known.is_notice && known.key == fact.key && known.value == fact.value &&
+                   known.first_epoch == fact.first_epoch;
         },
         [&](Fact& fresh) { fresh = fact; });
 }
 
 }  // namespace
 
-void add_property(const char* key, const char* value) {
-    add({false, intern_string(key), intern_string(value)});
-}
+void add_property(const char* key, const char* value) { add(false, key, value); }
 void add_property(const char* key, uint64_t value) { add_property(key, Text().add_number(value).c_str()); }
-void add_notice(const char* code, const char* text) { add({true, intern_string(code), intern_string(text)}); }
-
-void add_process_properties() {
-    char buffer[Text::capacity];
-    size_t length = read_small_file("/proc/self/cmdline", buffer, sizeof buffer);
-    for (size_t index = 0; index + 1 < length; index++) {
-        if (!buffer[index]) buffer[index] = '\x1f';
-    }
-    add_property("command", buffer);
-    read_link("/proc/self/exe", buffer, sizeof buffer);
-    add_property("executable", buffer);
-    utsname machine;
-    if (uname(&machine) == 0) add_property("host", machine.nodename);
-    add_property("pid", static_cast<uint64_t>(getpid()));
-    add_property("parent_pid", static_cast<uint64_t>(getppid()));
-    add_property("cpu", cpu_name);
-    add_property("page_size", static_cast<uint64_t>(getpagesize()));
-    add_property("start_time", clock_microseconds(CLOCK_REALTIME));
-    add_property("recorder_version", MXT_VERSION);
-    add_property("stacks", options.hooks ? "hooks" : "unwind");
-    add_property("native", options.native);
-    add_property("sample", options.samples_objects());
-    add_property("attached", options.attached);
-    add_property("no_inline", options.no_inline);
-    add_property("heap_graph", options.heap_graph);
-    add_property("allocator", find_allocator());
-    for (const char* name : recorded_variables) {
-        if (const char* value = getenv(name)) add_property(Text().add("env.").add(name).c_str(), value);
-    }
-}
+void add_notice(const char* code, const char* text) { add(true, code, text); }
 
 }  // namespace mxt

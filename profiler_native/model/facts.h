@@ -11,6 +11,7 @@ struct Fact {
     bool is_notice;
     StringId key;
     StringId value;
+    uint32_t first_epoch;  // Of the recording that it belongs to; 0 if it holds for all of this process.
 };
 
 extern InternTable<FactId, Fact, 4, Use::essential> facts;
@@ -20,7 +21,5 @@ void add_property(const char* key, uint64_t value);
 
 // Something that every report must tell the user. A repeated notice is kept once.
 void add_notice(const char* code, const char* text);
-
-void add_process_properties();
 
 }  // namespace mxt

@@ -1,7 +1,7 @@
 // What could not be recorded. Each kind becomes a `lost.NAME` gauge.
 #pragma once
 
-#include "shadowstack/base/system.h"
+#include "profiler_native/model/measures.h"
 
 namespace mxt {
 
@@ -15,8 +15,7 @@ namespace mxt {
     X(imports_not_redirected)   \
     X(frees_not_seen)           \
     X(heap_graphs)              \
-    X(collections_not_followed) \
-    X(names_of_unloaded_code)
+    X(collections_not_followed)
 
 enum class Loss {
 #define MXT_ENUMERATOR(name) name,
@@ -36,5 +35,25 @@ inline std::atomic<uint64_t> losses[static_cast<int>(Loss::kinds)];
 inline void count_loss(Loss loss, uint64_t count = 1) {
     losses[static_cast<int>(loss)].fetch_add(count, relaxed);
 }
+
+// The losses since this object was made. The counts above are those of the whole process.
+class LossReport {
+public:
+    LossReport() {
+        for (int kind = 0; kind < kinds; kind++) before_[kind] = losses[kind].load(relaxed);
+    }
+
+    void report(Changes& changes) const {
+        for (int kind = 0; kind < kinds; kind++) {
+            changes.gauge(loss_gauge_names[kind],
+                          static_cast<int64_t>(losses[kind].load(relaxed) - before_[kind]));
+        }
+    }
+
+private:
+    static constexpr int kinds = static_cast<int>(Loss::kinds);
+
+    uint64_t before_[kinds];
+};
 
 }  // namespace mxt

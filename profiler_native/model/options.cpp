@@ -5,8 +5,6 @@
 
 namespace mxt {
 
-Options options;
-
 namespace {
 
 class Parser {

@@ -27,9 +27,6 @@ struct Options {
     bool samples_objects() const { return sample || attached; }
 };
 
-// Fixed once recording starts.
-extern Options options;
-
 // `settings` is a null-ended list of NAME=value. Returns false, with the reason, if a value is wrong.
 bool parse_options(const char* const* settings, Options& parsed, Text& problem);
 

@@ -1,16 +1,23 @@
-// The tracer's own threads, and how others wait for them. Every wait has a limit.
+// The recorder's own threads.
 #pragma once
 
-#include "shadowstack/base/system.h"
+#include "shadowstack/base/futex.h"
 
 namespace mxt {
 
-// Declared as a constant. The thread is detached, has all signals blocked and is not charged to the program.
+// The thread is detached, has all signals blocked and is not charged to the program.
 struct OwnThread {
     const char* name;
-    void (*run)();
+    void (*run)(void* owner);
+    void* owner;
 
-    // Returns an errno value.
+    // Describes a thread that runs `owner->method()`.
+    template <auto method, class Owner>
+    static constexpr OwnThread running(const char* name, Owner* owner) {
+        return {name, [](void* self) { (static_cast<Owner*>(self)->*method)(); }, owner};
+    }
+
+    // Returns an errno value. This object must last until the thread is running.
     int start() const;
 };
 
@@ -23,23 +30,5 @@ void use_private_descriptors();
 
 // Whether that has been refused.
 bool shares_descriptors();
-
-// A number that only rises. Safe in signal handlers.
-class FutexCounter {
-public:
-    uint32_t get() const { return value_.load(acquire); }
-    uint32_t advance();
-
-    // Returns false if the time ran out first.
-    bool wait_for(uint32_t value, uint64_t microseconds);
-
-private:
-    std::atomic<uint32_t> value_{0};
-};
-
-inline constexpr uint64_t one_second = 1000000;
-
-// Returns false, without the lock, if the time ran out.
-bool lock_within(SpinLock& lock, uint64_t microseconds);
 
 }  // namespace mxt

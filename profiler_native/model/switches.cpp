@@ -1,6 +1,5 @@
 #include "profiler_native/model/switches.h"
 
-#include "profiler_native/model/options.h"
 #include "profiler_native/model/sampling.h"
 
 namespace mxt {
@@ -8,12 +7,15 @@ namespace mxt {
 Switches switches;
 MXT_THREAD_LOCAL ThreadFlags this_thread;
 
-void switch_on() {
-    // A child's locks may be held by threads that it does not have. The session's fork handler stops it too,
-    // but other libraries' handlers can allocate before that, and a raw clone runs none.
+void switch_on(const Options& options) {
+    // A child's locks may be held by threads that it does not have. The recording's fork handler stops it
+    // too, but other libraries' handlers can allocate before that, and a raw clone runs none.
     constexpr long wipe_on_fork = 18;
     if (getpagesize() == sizeof switches) syscall(SYS_madvise, &switches, sizeof switches, wipe_on_fork);
     switches.common_label.store(0, relaxed);
+    switches.hooks.store(options.hooks, relaxed);
+    switches.verify_stacks.store(options.verify_stacks, relaxed);
+    switches.sample_seed.store(options.sample_seed, relaxed);
     switches.paused.store(options.paused, relaxed);
     switches.native_frames.store(options.native, relaxed);
     switches.sample_interval.store(options.sample ? static_cast<uint32_t>(options.sample_interval) : 0,

@@ -6,9 +6,9 @@
 
 #include "profiler_native/capture/mappings/libraries.h"
 #include "profiler_native/capture/mappings/mapped_heap.h"
-#include "profiler_native/coreclr/com.h"
 #include "profiler_native/resident/allocator.h"
 #include "shadowstack/base/peek.h"
+#include "shadowstack/clr_internals/runtime_library.h"
 
 // Where this library's zeroed data ends.
 extern "C" __attribute__((visibility("hidden"))) char _end[];
@@ -83,8 +83,9 @@ bool Owners::begin() {
     has_glibc_malloc_ = is_glibc_malloc();
     bool copied = copy_ranges(ranges_);
     range_ = ranges_.begin();
-    missed_runtime_start_ = runtime && std::none_of(ranges_.begin(), ranges_.end(),
-                                                    [](auto& range) { return range.part == Part::gc; });
+    missed_runtime_start_ =
+        runtime_address() &&
+        std::none_of(ranges_.begin(), ranges_.end(), [](auto& range) { return range.part == Part::gc; });
     return copied;
 }
 
@@ -116,7 +117,7 @@ Part Owners::runtime_part(const KernelMapping& mapping, const KernelMapping& nex
     bool borders_reservation = (next.start == mapping.end && next.stays_out_of_dumps) ||
                                (mapping.start == previous_end_ && follows_runtime_);
     if (!borders_reservation && !mapping.stays_out_of_dumps) return Part::unexplained;
-    uint64_t own = *reinterpret_cast<const uintptr_t*>(runtime);
+    uint64_t own = runtime_address();
     uint64_t distance = std::max<uint64_t>(own, mapping.start) - std::min<uint64_t>(own, mapping.start);
     bool is_code_space = sizeof(void*) == 8 ? distance < 1ull << 31 : next.end - mapping.start < 1 << 20;
     return is_code_space ? Part::runtime : Part::gc;

@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "profiler_native/capture/mappings/mapped_heap.h"
-#include "profiler_native/model/options.h"
 #include "profiler_native/model/own_thread.h"
 #include "profiler_native/model/switches.h"
 
@@ -120,16 +119,17 @@ void ResidentMemory::report_rows(bool commits) {
     has_new_rows_ = false;
 }
 
-void ResidentMemory::report(Changes& changes, const char* kind) {
-    auto is = [&](const char* name) { return strcmp(kind, name) == 0; };
+void ResidentMemory::report(Changes& changes, MomentKind kind) {
+    bool is_tick = kind == MomentKind::tick;
     ProcessSize size = process_size();
-    if (is("snapshot") || is("exit") || (is("tick") && elapsed() >= next_reading_ && is_stale(size))) {
-        int64_t rest = options.samples_objects() ? rest_after_mappings_in_production : rest_after_mappings;
+    if (is_snapshot(kind) || kind == MomentKind::exit ||
+        (is_tick && elapsed() >= next_reading_ && is_stale(size))) {
+        int64_t rest = is_sampling_ ? rest_after_mappings_in_production : rest_after_mappings;
         next_reading_ =
-            paced(rest, [&] { read_mappings(size, is("tick") ? repeats_at_tick : repeats_when_asked); });
+            paced(rest, [&] { read_mappings(size, is_tick ? repeats_at_tick : repeats_when_asked); });
     }
     // The exit can come from a signal handler that has interrupted malloc.
-    if (is("snapshot") || is("closing") ||
+    if (is_snapshot(kind) || kind == MomentKind::closing ||
         (switches.active.load(relaxed) && elapsed() >= next_allocator_reading_)) {
         next_allocator_reading_ = paced(rest_after_allocator, [&] { read_allocator(allocator_); });
     }

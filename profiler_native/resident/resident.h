@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiler_native/format/table.h"
+#include "profiler_native/model/moments.h"
 #include "profiler_native/resident/allocator.h"
 #include "profiler_native/resident/cgroup.h"
 #include "profiler_native/resident/owners.h"
@@ -11,10 +12,9 @@ namespace mxt {
 
 class ResidentMemory {
 public:
-    explicit ResidentMemory(Output& output) : output_(output) {}
+    ResidentMemory(Output& output, bool is_sampling) : output_(output), is_sampling_(is_sampling) {}
 
-    // `kind` is the moment's.
-    void report(Changes& changes, const char* kind);
+    void report(Changes& changes, MomentKind kind);
 
 private:
     struct Row {
@@ -34,6 +34,7 @@ private:
     void report_rows(bool commits);
 
     Output& output_;
+    const bool is_sampling_;
     Table table_{output_, Table::Holds::changes,
                  "mappings start~ size part name protection rss pss private_dirty private_clean shared swap"};
     Smaps smaps_;

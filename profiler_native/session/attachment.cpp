@@ -1,22 +1,22 @@
 #include "profiler_native/session/attachment.h"
 
+#include <pthread.h>
+
 #include <iterator>
 
 #include "profiler_native/capture/interposer/imports.h"
-#include "profiler_native/capture/native_blocks.h"
-#include "profiler_native/coreclr/assemblies.h"
-#include "profiler_native/coreclr/gc_events.h"
-#include "profiler_native/coreclr/profiler.h"
-#include "profiler_native/coreclr/sampled_allocations.h"
-#include "profiler_native/heaps/native/tallies.h"
+#include "profiler_native/coreclr/names.h"
+#include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/mixedtrace.h"
-#include "profiler_native/model/losses.h"
-#include "profiler_native/model/options.h"
 #include "profiler_native/session/control.h"
-#include "profiler_native/session/session.h"
+#include "profiler_native/session/launch.h"
+#include "profiler_native/session/properties.h"
+#include "profiler_native/session/recording.h"
 
 namespace mxt {
 namespace {
+
+std::atomic<bool> is_attached{false};
 
 // ICorProfilerModuleEnum.
 struct ModuleList : ComObject {
@@ -26,11 +26,7 @@ struct ModuleList : ComObject {
     }
 };
 
-SpinLock module_list_lock;
-bool is_recording;
-
 void meet_modules(size_t count) {
-    Locked locked(module_list_lock);
     ComObject* list = nullptr;
     if (runtime->list_modules(&list) != ok) return;
     for (RuntimeId module; count-- && static_cast<ModuleList*>(list)->next(module);)
@@ -38,73 +34,73 @@ void meet_modules(size_t count) {
     list->release();
 }
 
-// The core library must come before any module that loads meanwhile, and none may fall in between.
+// The core library must come before any module that loads meanwhile, and none may fall in between. Holding
+// the names keeps the listed modules from being unloaded.
 void meet_running_program() {
     static bool has_met = false;
-    if (has_met) return;
-    has_met = true;
+    if (std::exchange(has_met, true)) return;
     meet_modules(1);
-    ask_for_idle_events();
-    meet_modules(SIZE_MAX);
-}
-
-// Counters cannot be taken back from the threads, so the earlier ones stay, and new files leave them out.
-void forget_earlier_recording() {
-    forget_blocks();
-    for (auto& loss : losses) loss.store(0, relaxed);
-    switches.first_epoch.store(switches.epoch.fetch_add(1) + 1);
-    Birth::now.store(0, relaxed);
-    // Libraries have been unloaded unseen.
-    begin_native_unload();
-    end_native_unload();
+    change_events(naming_events);
+    hold_names([] { meet_modules(SIZE_MAX); });
 }
 
 int submit_verb(const char* const* words) {
-    if (!options.attached || !runtime) return switches.active.load() ? EBUSY : ENOTCONN;
+    if (!is_attached.load()) return switches.active.load() ? EBUSY : ENOTCONN;
     Text reply;
     return submit(words, reply);
 }
 
 }  // namespace
 
-void wait_for_module_list() {
-    if (lock_within(module_list_lock, 5 * one_second)) module_list_lock.unlock();
+Result initialize_for_attach(void*, ComObject* info) {
+    Untracked untracked;
+    // The caller reports these as they are.
+    constexpr auto already_loaded = static_cast<Result>(0x800704DF),
+                   too_old = static_cast<Result>(0x80004001);
+    if (!info->as<Runtime>()) return too_old;
+    if (runtime || !rule_out_launch()) return already_loaded;
+    if (!meet_runtime(info)) return too_old;
+    pthread_atfork(nullptr, nullptr, Recording::abandon);
+    is_attached.store(true);
+    return start_control() == 0 ? ok : already_loaded;
 }
 
-bool can_start_attachment() { return options.attached && !is_recording; }
+bool can_start_attachment() { return is_attached.load() && !is_writing() && Recording::retire(); }
 
 int start_attachment(const char* const* settings, Text& problem) {
     if (!can_start_attachment()) return EBUSY;
-    Options parsed;
-    if (!parse_options(settings, parsed, problem)) return EINVAL;
-    parsed.attached = true;
-    parsed.hooks = false;
-    options = parsed;
+    Options options;
+    if (!parse_options(settings, options, problem)) return EINVAL;
+    options.attached = true;
+    options.hooks = false;
     meet_running_program();
-    forget_earlier_recording();
+    // Libraries may have been unloaded while nothing was watching.
+    begin_native_unload();
+    end_native_unload();
     // Counting starts only once every free is seen.
     redirect_imports();
-    is_recording = true;
-    int error = start_attached_session();
-    restart_native_peak();
-    if (!error && !ask_for_events()) {
+    Recording* recording = Recording::start(options);
+    if (recording) recording->note_dotnet();
+    int error =
+        recording ? recording->open_file(text_of(absolute_output_path(options)), Existing::keep) : ENOMEM;
+    if (!error && !recording->start_profiler()) {
         problem.add("the runtime refused the profiler's requests");
         error = EPERM;
     }
-    if (error) stop_attachment();
+    if (error) {
+        end_recording();
+        restore_imports();
+        Recording::retire();
+    }
     return error;
 }
 
 int stop_attachment() {
-    if (!is_recording) return ENOTCONN;
-    close_dotnet_session(collect_at_exit);
-    stop_events();
-    ask_for_idle_events();
+    if (!is_writing()) return ESRCH;
+    if (!is_attached.load()) return ENOTCONN;
+    CurrentRecording()->close("detach");
     restore_imports();
-    forget_samples();
-    forget_collections();
-    forget_blocks();
-    is_recording = false;
+    Recording::retire();
     return 0;
 }
 

@@ -6,19 +6,14 @@
 #include <iterator>
 
 #include "profiler_native/capture/thread_names.h"
-#include "profiler_native/coreclr/event_source.h"
-#include "profiler_native/coreclr/events.h"
 #include "profiler_native/coreclr/exceptions.h"
-#include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/coreclr/heap_graph/heap_graph.h"
 #include "profiler_native/coreclr/heap_graph/statics.h"
 #include "profiler_native/coreclr/names.h"
-#include "profiler_native/coreclr/objects.h"
-#include "profiler_native/coreclr/profiler.h"
-#include "profiler_native/model/switches.h"
 #include "profiler_native/session/attachment.h"
+#include "profiler_native/session/launch.h"
 #include "profiler_native/session/obstacles.h"
-#include "profiler_native/session/session.h"
+#include "profiler_native/session/recording.h"
 
 namespace mxt {
 namespace {
@@ -35,6 +30,10 @@ enum Slot {
     ClassLoadFinished = 19,
     ThreadDestroyed = 30,
     ThreadAssignedToOSThread = 31,
+    RuntimeSuspendStarted = 42,
+    RuntimeSuspendFinished = 43,
+    RuntimeSuspendAborted = 44,
+    RuntimeResumeStarted = 45,
     ObjectAllocated = 50,
     ObjectReferences = 52,
     ExceptionThrown = 54,
@@ -66,21 +65,30 @@ Result query_interface(void* self, const Guid* id, void** found) {
     return known ? ok : no_interface;
 }
 
+// Passes a callback on to the current recording's profiler. Between two attaches there is none.
+template <auto method>
+struct ToProfiler;
+
+template <class... Arguments, void (Profiler::*method)(Arguments...)>
+struct ToProfiler<method> {
+    static void call(Arguments... arguments) {
+        CurrentRecording recording;
+        if (Profiler* profiler = recording ? recording->profiler() : nullptr)
+            (profiler->*method)(arguments...);
+    }
+};
+
+// The ProcessExit handlers have run by now, and the finalizer thread has stopped for good. So the program
+// cannot tell that a GC follows.
 void on_shutdown() {
+    if (CurrentRecording recording; recording) recording->close("");
     stop_naming();
-    end_session();
 }
 
 void on_module_loaded(RuntimeId module, Result result) {
     Untracked untracked;
     if (result >= 0) note_module_loaded(module);
-    note_start_up_progress();
-    stop_monitoring_collections_once();
-}
-
-void on_module_unloading(RuntimeId module) {
-    wait_for_module_list();
-    forget_module(module);
+    ToProfiler<&Profiler::on_module_loaded>::call();
 }
 
 void on_class_loaded(RuntimeId type, Result result) {
@@ -88,23 +96,18 @@ void on_class_loaded(RuntimeId type, Result result) {
 }
 
 void on_thread_started(RuntimeId thread, pid_t system_id) {
-    note_thread(thread, true);
+    ToProfiler<&Profiler::on_thread_started>::call(thread);
     start_managed_thread(thread, system_id);
 }
 
 void on_thread_ended(RuntimeId thread) {
-    note_thread(thread, false);
+    ToProfiler<&Profiler::on_thread_ended>::call(thread);
     end_managed_thread(thread);
 }
 
 void on_thread_renamed(RuntimeId thread, uint32_t length, const char16_t* name) {
     ReentryGuard guard;
     name_managed_thread(thread, Text().add_utf16(name, name ? length : 0).intern());
-}
-
-void on_event(uintptr_t provider, uint32_t id, uint32_t, uint32_t, const void*, uint32_t length,
-              const uint8_t* payload) {
-    handle_event(provider, id, {payload, length});
 }
 
 // With another profiler in the main slot, this one comes from CORECLR_NOTIFICATION_PROFILERS.
@@ -133,13 +136,13 @@ public:
     Callbacks() {
         for (int slot = 0; slot < slot_count; slot++) notify<ignore>(static_cast<Slot>(slot));
         set(QueryInterface, query_interface);
-        set(Initialize, initialize);
+        set(Initialize, initialize_at_launch);
         set(InitializeForAttach, initialize_for_attach);
         notify<tell_if_secondary>(LoadAsNotificationOnly);
         notify<on_shutdown>(Shutdown);
 
         notify<on_module_loaded>(ModuleLoadFinished);
-        notify<on_module_unloading>(ModuleUnloadStarted);
+        notify<forget_module>(ModuleUnloadStarted);
         notify<on_class_loaded>(ClassLoadFinished);
         notify<forget_dynamic_method>(DynamicMethodUnloaded);
         notify<on_thread_started>(ThreadAssignedToOSThread);
@@ -155,9 +158,14 @@ public:
         notify<note_handler_entered>(ExceptionCatcherEnter);
 
         set(ObjectAllocated, on_object_allocated);
-        notify<note_collection_started>(GarbageCollectionStarted);
-        notify<on_event>(EventPipeEventDelivered);
-        notify<note_provider_created>(EventPipeProviderCreated);
+        forward<&Profiler::on_event>(EventPipeEventDelivered);
+        forward<&Profiler::on_provider_created>(EventPipeProviderCreated);
+        forward<&Profiler::on_suspending>(RuntimeSuspendStarted);
+        forward<&Profiler::on_suspended>(RuntimeSuspendFinished);
+        forward<&Profiler::on_suspended>(RuntimeSuspendAborted);
+        forward<&Profiler::on_resuming>(RuntimeResumeStarted);
+        forward<&Profiler::on_collection>(GarbageCollectionStarted);
+
         set(ObjectReferences, on_object);
         set(RootReferences2, on_roots);
         set(ConditionalWeakTableElementReferences, on_dependent_handles);
@@ -172,6 +180,11 @@ private:
     template <auto handler>
     void notify(Slot slot) {
         set(slot, AsMethod<handler>::call);
+    }
+
+    template <auto method>
+    void forward(Slot slot) {
+        notify<ToProfiler<method>::call>(slot);
     }
 
     [[maybe_unused]] void** vtable_ = methods_;

@@ -2,20 +2,14 @@
 #pragma once
 
 #include "profiler_native/mixedtrace.h"
-#include "profiler_native/model/own_thread.h"
 #include "shadowstack/base/strings.h"
 
 namespace mxt {
 
-inline constexpr uint64_t snapshot_patience = 120 * one_second;
+// Runs a verb with its arguments, null-ended. Like the next function, it returns an errno value.
+int run_command(const char* const* words, Text& reply);
 
-// mixedtrace_snapshot, which waits no longer than `patience` for its turn, nor for the collection.
-int take_snapshot(const char* name, uint64_t patience = snapshot_patience);
-
-// For the acting thread: a verb and its arguments, null-ended. Returns an errno value.
-int carry_out(const char* const* words, Text& reply);
-
-// A label's number; past the limit, the one that all further labels share.
-StringId label_of(const char* text);
+// The snapshot that precedes a request to stop the program.
+int take_stop_snapshot();
 
 }  // namespace mxt

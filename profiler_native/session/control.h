@@ -1,5 +1,6 @@
-// The two threads that take orders. One listens, with descriptors of its own. The other acts, with the
-// program's: the runtime needs those to collect, and a thread inherits them from the one that starts it.
+// The two threads that take commands. One listens, with file descriptors of its own. The other runs them,
+// with the program's: the runtime needs those for a GC, and a thread inherits them from the one that starts
+// it.
 #pragma once
 
 #include "shadowstack/base/strings.h"
@@ -9,11 +10,12 @@ namespace mxt {
 // Returns an errno value.
 int start_control();
 
-// Both are safe in signal handlers.
+// These three are safe in signal handlers.
 void stop_control();
 void wake_control();
+bool can_run_commands();
 
-// Has the acting thread carry out a null-ended list of words, and waits. Returns an errno value.
+// Runs a null-ended list of words on the second thread, and waits. Returns an errno value.
 int submit(const char* const* words, Text& reply);
 
 }  // namespace mxt

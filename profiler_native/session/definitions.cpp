@@ -3,7 +3,7 @@
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/model/facts.h"
 #include "profiler_native/model/measures.h"
-#include "profiler_native/model/switches.h"
+#include "shadowstack/clr_internals/runtime_library.h"
 #include "shadowstack/tree/call_sites.h"
 
 namespace mxt {
@@ -98,7 +98,7 @@ bool Definitions::add_new() {
         !wait_until_filled(facts, written_.facts, last_fact)) {
         return false;
     }
-    name_new_code();
+    if (runtime_address()) name_new_code();
 
     add_modules();
     add_frames(last_frame);
@@ -107,6 +107,7 @@ bool Definitions::add_new() {
         types_.add(type.name, assembly_rows_[static_cast<uint32_t>(type.assembly)]);
     });
     add_each(facts, written_.facts, last_fact, [&](uint32_t, const Fact& fact) {
+        if (fact.first_epoch && fact.first_epoch != first_epoch_) return;
         (fact.is_notice ? notices_ : properties_).add(fact.key, fact.value);
     });
     add_each(nodes, written_.nodes, last_node, [&](uint32_t id, const Node& node) {
@@ -118,8 +119,8 @@ bool Definitions::add_new() {
                         site.size_class);
     });
     add_each(contexts, written_.contexts, last_context, [&](uint32_t, const Context& context) {
-        uint32_t first = switches.first_epoch.load(relaxed);
-        contexts_.add(context.thread, context.label, context.epoch > first ? context.epoch - first : 0,
+        contexts_.add(context.thread, context.label,
+                      context.epoch > first_epoch_ ? context.epoch - first_epoch_ : 0,
                       context.sample_interval);
     });
     add_each(counters, written_.counters, last_counter, [&](uint32_t, const Counter& counter) {

@@ -7,7 +7,7 @@ namespace mxt {
 
 class Definitions {
 public:
-    explicit Definitions(Output& output) : output_(output) {}
+    Definitions(Output& output, uint32_t first_epoch) : output_(output), first_epoch_(first_epoch) {}
 
     // Adds all that exists now, which is all that the changes gathered before can refer to.
     // Returns false if another thread has stalled half-way through making something.
@@ -24,6 +24,7 @@ private:
     uint32_t row_of_detail(uint32_t heap, uint32_t detail) const;
 
     Output& output_;
+    const uint32_t first_epoch_;
     Table properties_{output_, Holds::definitions, "properties key value"};
     Table notices_{output_, Holds::definitions, "notices code text"};
     Table modules_{output_, Holds::definitions, "modules managed path build_id pdb_id pdb_path base time"};

@@ -10,8 +10,7 @@
 
 #include "profiler_native/model/facts.h"
 #include "profiler_native/model/own_thread.h"
-#include "profiler_native/model/switches.h"
-#include "profiler_native/session/session.h"
+#include "profiler_native/session/recording.h"
 
 namespace mxt {
 namespace {
@@ -32,39 +31,30 @@ bool has_only_main_thread() {
     return std::min(own, own_thread_count()) + 1 >= all;
 }
 
-// Returns false if the time ran out first.
-template <class Condition>
-bool poll_until(Condition holds, uint64_t microseconds) {
-    uint64_t start = clock_microseconds();
-    while (!holds()) {
-        if (clock_microseconds() - start > microseconds) return false;
-        FutexCounter().wait_for(1, one_second / 100);
-    }
-    return true;
-}
-
 // The last thread to end calls exit, and the writer must not be it: it never ends, and has none of the
 // program's descriptors to flush the streams to. This thread shares them, and takes that part.
-constexpr OwnThread last_thread{"mixedtrace exit", [] {
-                                    poll_until(has_only_main_thread, UINT64_MAX);
-                                    this_thread.untracked = false;
-                                    pthread_sigmask(SIG_SETMASK, &signals_of_main_thread, nullptr);
-                                    exit(0);
-                                }};
+void exit_when_alone(void*) {
+    poll_until(has_only_main_thread, UINT64_MAX);
+    this_thread.untracked = false;
+    pthread_sigmask(SIG_SETMASK, &signals_of_main_thread, nullptr);
+    exit(0);
+}
+
+constexpr OwnThread last_thread{"mixedtrace exit", exit_when_alone, nullptr};
 
 void on_main_thread_ended(void*) {
     if (!is_writing()) return;
     pthread_sigmask(SIG_BLOCK, nullptr, &signals_of_main_thread);
     if (thread_count() > 0 && last_thread.start() == 0) return;
     add_notice("main-thread-ended", "Recording stopped when the main thread ended.");
-    end_session();
+    end_recording();
     poll_until([] { return own_thread_count() <= 0; }, one_second);
 }
 
 }  // namespace
 
 void watch_for_endings() {
-    at_quick_exit(end_session);
+    at_quick_exit(end_recording);
     pthread_atfork(nullptr, [] { has_forked.store(true, relaxed); }, nullptr);
     // A key's destructor runs on pthread_exit and on cancellation, but not on exit.
     pthread_key_t key;
@@ -92,7 +82,7 @@ bool leave_program_alone() {
     if (!is_writing() || !has_only_main_thread()) return false;
     add_notice("namespace",
                "Recording stopped when the program entered a namespace that allows it one thread.");
-    end_session();
+    end_recording();
     return poll_until([] { return thread_count() <= 1; }, 10 * one_second);
 }
 

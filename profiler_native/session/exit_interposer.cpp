@@ -5,7 +5,7 @@
 
 #include "profiler_native/capture/interposer/next_allocator.h"
 #include "profiler_native/session/endings.h"
-#include "profiler_native/session/session.h"
+#include "profiler_native/session/recording.h"
 
 using namespace mxt;
 
@@ -17,7 +17,7 @@ template <class... Arguments>
 int forward_exec(Next<int(Arguments...)>& next, Arguments... arguments) {
     auto* function = next.get();
     if (!function) return errno = ENOSYS, -1;
-    prepare_for_exec();
+    if (CurrentRecording recording; recording) recording->prepare_for_exec();
     return function(arguments...);
 }
 
@@ -41,7 +41,7 @@ int with_words(const char* first, va_list& rest, Exec exec) {
 
 // All that libc's version does is this system call.
 MXT_EXPORT void _exit(int status) {
-    end_session();
+    end_recording();
     for (;;) syscall(SYS_exit_group, status);
 }
 
@@ -50,7 +50,7 @@ MXT_EXPORT void _Exit(int status) { _exit(status); }
 MXT_EXPORT int daemon(int keep_directory, int keep_streams) {
     MXT_NEXT(next, "daemon", int(int, int));
     if (is_writing()) note_daemon();
-    end_session();
+    end_recording();
     return next.get()(keep_directory, keep_streams);
 }
 

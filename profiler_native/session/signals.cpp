@@ -3,9 +3,10 @@
 #include <signal.h>
 
 #include "profiler_native/capture/interposer/next_allocator.h"
-#include "profiler_native/model/options.h"
+#include "profiler_native/model/own_thread.h"
 #include "profiler_native/session/commands.h"
 #include "profiler_native/session/control.h"
+#include "profiler_native/session/signal_timer.h"
 
 // Ctrl-C and `docker stop` reach the program without passing a launcher, and its shutdown then releases
 // the very objects that the user is looking for. So the request is held back until the snapshot is taken.
@@ -14,7 +15,7 @@ namespace mxt {
 namespace {
 
 // Container managers send SIGKILL after ten seconds.
-constexpr uint64_t longest_delay = 5 * one_second;
+constexpr long longest_delay_in_seconds = 5;
 // A shutdown can send the signal again, and an impatient user will.
 constexpr uint32_t seconds_to_shut_down = 30;
 
@@ -29,6 +30,7 @@ struct StopSignal {
 StopSignal stop_signals[] = {{SIGINT, {}, {}}, {SIGTERM, {}, {}}};
 std::atomic<pid_t> watching_process{0};
 std::atomic<int> held_signal{0};
+SignalTimer release_timer;
 std::atomic<uint32_t> stopping_until{0};
 std::atomic<bool> wants_snapshot{false};
 
@@ -45,11 +47,23 @@ StopSignal* stop_signal(int number) {
 
 bool is_watching() { return watching_process.load(relaxed) && watching_process.load(relaxed) == getpid(); }
 
+// The timer sends the signal again in any case, so nothing that the recorder is busy with can delay it
+// longer.
+bool hold_back(int number) {
+    uint32_t until = stopping_until.load();
+    if (!is_watching() || !switches.active.load(relaxed) || !can_run_commands() || clock_seconds() < until ||
+        !stopping_until.compare_exchange_strong(until, clock_seconds() + seconds_to_shut_down) ||
+        !release_timer.start(number, longest_delay_in_seconds)) {
+        return false;
+    }
+    held_signal.store(number);
+    wake_control();
+    return true;
+}
+
 void on_stop_request(int number, siginfo_t* info, void* context) {
-    bool holds = is_watching() && switches.active.load(relaxed) && clock_seconds() >= stopping_until.load();
-    int none = 0;
-    if (holds && held_signal.compare_exchange_strong(none, number)) return wake_control();
-    if (StopSignal* signal = stop_signal(number)) signal->handler.load()(number, info, context);
+    StopSignal* signal = stop_signal(number);
+    if (signal && !hold_back(number)) signal->handler.load()(number, info, context);
 }
 
 int set_action(StopSignal& signal, const struct sigaction* action, struct sigaction* old) {
@@ -75,7 +89,7 @@ int set_action(StopSignal& signal, const struct sigaction* action, struct sigact
 
 }  // namespace
 
-void watch_snapshot_signal() {
+void watch_snapshot_signal(const Options& options) {
     if (!options.snapshot_signal) return;
     struct sigaction action = {};
     action.sa_handler = [](int) {
@@ -86,7 +100,7 @@ void watch_snapshot_signal() {
     next_sigaction.get()(static_cast<int>(options.snapshot_signal), &action, nullptr);
 }
 
-void watch_stop_requests() {
+void watch_stop_requests(const Options& options) {
     watching_process.store(getpid());
     for (StopSignal& signal : stop_signals) {
         struct sigaction current;
@@ -97,18 +111,14 @@ void watch_stop_requests() {
     }
 }
 
-void note_stop_snapshot() { stopping_until.store(clock_seconds() + seconds_to_shut_down); }
-
-bool has_been_asked_to_stop() { return stopping_until.load() != 0; }
+void let_stop_requests_pass() { stopping_until.store(clock_seconds() + seconds_to_shut_down); }
 
 void handle_pending_signals() {
-    if (int number = held_signal.load()) {
-        take_snapshot("stop", longest_delay);
-        note_stop_snapshot();
-        held_signal.store(0);
-        kill(getpid(), number);
+    if (int number = held_signal.exchange(0); number && release_timer.has_time_left()) {
+        take_stop_snapshot();
+        if (release_timer.cancel()) kill(getpid(), number);
     }
-    if (wants_snapshot.exchange(false)) take_snapshot("signal");
+    if (wants_snapshot.exchange(false)) mixedtrace_snapshot("signal");
 }
 
 }  // namespace mxt

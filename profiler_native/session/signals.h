@@ -1,17 +1,18 @@
-// Snapshots on signals. A handler cannot collect, so it leaves that to the acting thread.
+// Snapshots on signals. A handler cannot force a GC, so it leaves that to the thread that runs commands.
 #pragma once
+
+#include "profiler_native/model/options.h"
 
 namespace mxt {
 
 // Takes the signal that the user chose, if any.
-void watch_snapshot_signal();
+void watch_snapshot_signal(const Options& options);
 
-// From now on SIGINT and SIGTERM reach the program's handlers only after a snapshot named `stop`.
-void watch_stop_requests();
+// From now on SIGINT and SIGTERM reach the program's handlers only after a snapshot, or five seconds.
+void watch_stop_requests(const Options& options);
 
-// For a while after such a snapshot, the requests go straight through.
-void note_stop_snapshot();
-bool has_been_asked_to_stop();
+// For a while after this, they go straight through.
+void let_stop_requests_pass();
 
 void handle_pending_signals();
 

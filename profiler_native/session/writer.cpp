@@ -1,21 +1,12 @@
 #include "profiler_native/session/writer.h"
 
 #include "profiler_native/capture/mappings/mapped_heap.h"
-#include "profiler_native/coreclr/gc_events.h"
-#include "profiler_native/coreclr/runtime_walk.h"
 #include "profiler_native/format/moment_tables.h"
 #include "profiler_native/format/pace.h"
-#include "profiler_native/heaps/managed/managed_heap.h"
-#include "profiler_native/heaps/managed/sampled_objects.h"
-#include "profiler_native/heaps/native/tallies.h"
-#include "profiler_native/model/losses.h"
-#include "profiler_native/model/options.h"
-#include "profiler_native/model/own_thread.h"
+#include "profiler_native/model/block.h"
 #include "profiler_native/model/switches.h"
 #include "profiler_native/resident/resident.h"
 #include "profiler_native/session/definitions.h"
-#include "profiler_native/session/session.h"
-#include "shadowstack/shadow_stack.h"
 
 namespace mxt {
 namespace {
@@ -23,46 +14,37 @@ namespace {
 constexpr uint64_t tick = one_second / 4;
 constexpr uint64_t patience = 10 * one_second;
 
-struct Request {
-    const char* kind;
-    const char* name;
-    bool is_last;
-    GraphStep graph_step = GraphStep::none;
-    const Blocks* graph_blocks = nullptr;
-};
+}  // namespace
 
-TraceFile file;
-SpinLock request_lock;
-Request request;
-FutexCounter requested;
-FutexCounter served;
-FutexCounter wakings;
-std::atomic<int> last_error{0};
-std::atomic<int> graph_error{0};
-
-void report_process(Changes& changes) {
-    changes.gauge("tracer.bytes", static_cast<int64_t>(mapped_bytes()));
-    changes.gauge("paused", switches.paused.load(relaxed));
-    for (int kind = 0; kind < static_cast<int>(Loss::kinds); kind++) {
-        changes.gauge(loss_gauge_names[kind], static_cast<int64_t>(losses[kind].load(relaxed)));
-    }
-    changes.gauge("lost.calls_past_memory_cap", static_cast<int64_t>(lost_shadow_entries.load(relaxed)));
-}
-
-class Trace {
+// What the thread has written so far, and what it is about to write.
+class Writer::Trace {
 public:
-    void write(const char* kind, const char* name, bool commits) {
+    explicit Trace(Writer& writer) : writer_(writer) {}
+
+    void write_tick() {
+        if (writer_.error_.load() || graph_.is_open()) return;
+        const TraceFile& file = writer_.file_;
+        write(MomentKind::tick, "",
+              holds_committed_changes_ ||
+                  pace_.commits(elapsed(), file.committed_length(), file.definitions_length()));
+    }
+
+    void serve(const Request& asked) {
+        // A graph takes the place of the uncommitted moment.
+        if (asked.has_moment && !writer_.error_.load()) write(asked.kind, asked.name, true);
+        if (asked.graph_step != GraphStep::none && !writer_.error_.load())
+            writer_.graph_error_.store(graph_.take(asked.graph_step, asked.graph_blocks));
+    }
+
+private:
+    void write(MomentKind kind, const char* name, bool commits) {
         graph_.drop();
         moment_.commits = commits;
-        options.samples_objects() ? sampled_objects.report(moment_) : managed_heap.report(moment_);
-        report_native_changes(moment_);
+        writer_.source_.report(moment_);
         resident_.report(moment_, kind);
-        report_mapped_changes(moment_);
-        report_collections(moment_);
-        report_stack_checks(moment_);
-        report_process(moment_);
+        report_mapped_changes(moment_);  // It needs the resident shares that were just read.
         bool is_complete = definitions_.add_new();
-        moment_.close(intern_string(kind), intern_string(name));
+        moment_.close(kind, name);
         // Committed changes are gone from the heaps, so those of a moment that cannot be written yet must
         // wait here.
         if (!definitions_.add_new_strings() || !is_complete) {
@@ -70,110 +52,104 @@ public:
             holds_committed_changes_ |= commits;
             return;
         }
-        last_error.store(file.write(output_, commits, options.max_file));
+        writer_.error_.store(writer_.file_.write(output_, commits, options_.max_file));
         output_.definitions.clear();
         output_.changes.clear();
         holds_committed_changes_ = false;
     }
 
-    void write_tick() {
-        if (graph_.is_open()) return;
-        write("tick", "",
-              holds_committed_changes_ ||
-                  pace_.commits(elapsed(), file.committed_length(), file.definitions_length()));
-    }
-
-    void serve(const Request& asked) {
-        // A graph takes the place of the uncommitted moment.
-        if (*asked.kind) write(asked.kind, asked.name, true);
-        if (asked.graph_step != GraphStep::none && !last_error.load())
-            graph_error.store(graph_.take(asked.graph_step, asked.graph_blocks));
-    }
-
-private:
+    Writer& writer_;
+    const Options& options_ = writer_.options_;
+    const uint32_t first_epoch_ = switches.first_epoch.load();
     Output output_;
-    Definitions definitions_{output_};
-    MomentTables moment_{output_};
-    ResidentMemory resident_{output_};
-    GraphDraft graph_{file};
-    Pace pace_{options.max_file};
+    Definitions definitions_{output_, first_epoch_};
+    MomentTables moment_{output_, first_epoch_};
+    ResidentMemory resident_{output_, options_.samples_objects()};
+    GraphDraft graph_{writer_.file_, options_.max_file};
+    Pace pace_{options_.max_file};
     bool holds_committed_changes_ = false;
 };
 
-// The first request is to create the file, so that this thread's private descriptor is the only one.
-Existing existing_file;
-
-void run() {
-    use_private_descriptors();
-    last_error.store(file.create(request.name, existing_file));
-    bool is_last = last_error.load() != 0;
-    if (is_last) file.close();
-    uint32_t done = served.advance();
-    Trace trace;
+void Writer::serve_requests() {
+    Trace trace(*this);
     // The first tick comes early, so that even a brief run that is killed leaves something.
-    for (uint64_t next_tick = clock_microseconds() + tick / 5; !is_last;) {
-        uint32_t waking = wakings.get();
-        managed_heap.catch_up();
+    for (uint64_t next_tick = clock_microseconds() + tick / 5;;) {
+        uint32_t waking = wakings_.get();
+        source_.catch_up();
         uint64_t now = clock_microseconds();
-        if (requested.get() != done) {
-            is_last = request.is_last;
-            if (!last_error.load()) trace.serve(request);
-            if (is_last) file.close();
-            done = served.advance();
+        if (requested_.get() != served_.get()) {
+            trace.serve(request_);
+            served_.advance();
+        } else if (is_stopping_.load()) {
+            return trace.serve(last_request_);
         } else if (now < next_tick) {
-            wakings.wait_for(waking + 1, next_tick - now);
+            wakings_.wait_for(waking + 1, next_tick - now);
         } else {
-            next_tick = clock_microseconds() + tick;
+            next_tick = now + tick;
             Birth::now.store(Birth::encode(static_cast<uint64_t>(elapsed()) / 1000), relaxed);
-            if (!last_error.load()) trace.write_tick();
+            trace.write_tick();
         }
     }
 }
 
-constexpr OwnThread writer_thread{"mixedtrace", run};
+// The file is created here, so that this thread's private descriptor is the only one.
+void Writer::run() {
+    use_private_descriptors();
+    error_.store(file_.create(wanted_path_, existing_));
+    served_.advance();
+    if (!error_.load()) serve_requests();
+    file_.close();
+    stopped_.advance();
+    is_running_.store(false);
+}
 
-int wait_until_served() { return served.wait_for(requested.get(), patience) ? last_error.load() : ETIMEDOUT; }
+int Writer::wait_until_served() {
+    return served_.wait_for(requested_.get(), patience) ? error_.load() : ETIMEDOUT;
+}
 
-int ask(Request next) {
-    if (!lock_within(request_lock, patience)) return ETIMEDOUT;
+int Writer::ask(const Request& request) {
+    WaitingForWriter waiting;
+    if (!lock_within(request_lock_, patience)) return ETIMEDOUT;
     // An earlier request may have outlasted its caller's patience.
-    int error = wait_until_served();
-    if (error != ETIMEDOUT) {
-        request = next;
-        requested.advance();
-        wake_writer();
+    int error = is_stopping_.load() ? ESRCH : wait_until_served();
+    if (!error) {
+        request_ = request;
+        requested_.advance();
+        wakings_.advance();
         error = wait_until_served();
     }
-    request_lock.unlock();
+    request_lock_.unlock();
     return error;
 }
 
-}  // namespace
-
-int start_writer(const char* path, Existing existing) {
-    request = {"", text_of(intern_string(path)), false};
-    existing_file = existing;
-    requested.advance();
-    int error = writer_thread.start();
-    return error ? error : wait_until_served();
+int Writer::start(const char* path, Existing existing) {
+    wanted_path_ = text_of(intern_string(path));
+    existing_ = existing;
+    requested_.advance();
+    is_running_.store(true);
+    int error = thread_.start();
+    if (error) is_running_.store(false);
+    if (!error) error = wait_until_served();
+    if (error) is_stopping_.store(true);
+    return error;
 }
 
-void wake_writer() { wakings.advance(); }
-
-const char* trace_path() { return file.path(); }
-
-int move_trace(const char* path) { return file.move_to(path); }
-
-int write_moment(const char* kind, const char* name) {
-    return ask({kind, text_of(intern_string(name)), false});
+int Writer::write_moment(MomentKind kind, const char* name) {
+    return ask({true, kind, text_of(intern_string(name)), GraphStep::none, nullptr});
 }
 
-int write_graph(GraphStep step, const Blocks* blocks) {
-    if (!is_writing()) return ESRCH;
-    int error = ask({step == GraphStep::open ? "tick" : "", "", false, step, blocks});
-    return error ? error : graph_error.load();
+int Writer::write_graph(GraphStep step, const Blocks* blocks) {
+    int error = ask({step == GraphStep::open, MomentKind::tick, "", step, blocks});
+    return error ? error : graph_error_.load();
 }
 
-int stop_writer(const char* kind) { return ask({kind, "", true}); }
+// It takes no lock, since it can come from a signal handler that has interrupted another request.
+int Writer::stop(MomentKind kind, const char* name) {
+    WaitingForWriter waiting;
+    last_request_ = {true, kind, name, GraphStep::none, nullptr};
+    is_stopping_.store(true);
+    wakings_.advance();
+    return stopped_.wait_for(1, patience) ? error_.load() : ETIMEDOUT;
+}
 
 }  // namespace mxt

@@ -33,6 +33,13 @@ public:
 
     uint32_t last() const { return last_.load(acquire); }
 
+    // Call only once no other thread can reach the records.
+    void free() {
+        for (auto& chunk : chunks_)
+            unmap_pages(chunk.exchange(nullptr, relaxed), sizeof(T) << chunk_bits, use);
+        last_.store(0, relaxed);
+    }
+
 private:
     static constexpr uint32_t chunk_mask = (1u << chunk_bits) - 1;
 

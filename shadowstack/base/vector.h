@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <utility>
 
 #include "shadowstack/base/memory.h"
 #include "shadowstack/base/system.h"
@@ -63,12 +64,14 @@ private:
     size_t capacity_ = 0;
 };
 
-// For what belongs to one thread's stack.
-template <class T>
-struct OwnedVector : Vector<T> {
+// For what belongs to one thread's stack, or to one recording.
+template <class T, Use use = Use::essential>
+struct OwnedVector : Vector<T, use> {
     OwnedVector() = default;
     OwnedVector(const OwnedVector&) = delete;
     ~OwnedVector() { this->free(); }
+
+    void swap(OwnedVector& other) { std::swap<Vector<T, use>>(*this, other); }
 };
 
 }  // namespace mxt

@@ -7,8 +7,8 @@
 
 #include "profiler_native/capture/interposer/elf_image.h"
 #include "profiler_native/capture/interposer/next_allocator.h"
-#include "profiler_native/coreclr/com.h"
 #include "profiler_native/model/losses.h"
+#include "shadowstack/clr_internals/runtime_library.h"
 
 // The loader's locks come before any of the tracer's here, as a library's constructor can get here too.
 
@@ -139,7 +139,7 @@ void rewrite_slot(const ElfImage& image, const ImportSlot& slot, void* data) {
     Pass pass = *static_cast<Pass*>(data);
     Redirection lookup{
         {}, reinterpret_cast<uintptr_t>(&dlsym), reinterpret_cast<uintptr_t>(&find_for_runtime)};
-    bool is_lookup = strcmp(slot.name, "dlsym") == 0 && image.holds(**reinterpret_cast<uintptr_t**>(runtime));
+    bool is_lookup = strcmp(slot.name, "dlsym") == 0 && image.holds(runtime_address());
     const Redirection* redirection = is_lookup                    ? &lookup
                                      : is_wanted(slot.name, pass) ? redirection_of(slot.name)
                                                                   : nullptr;
@@ -188,6 +188,7 @@ void* find_global(const char* name) {
 }
 
 void redirect_imports() {
+    use_global_symbols();
     // Looking the allocator up takes the loader's locks, which no thread should do from inside malloc.
     next_allocator.free(nullptr);
     resolve_next_symbols();

@@ -4,8 +4,6 @@
 #include <cstring>
 
 #include "profiler_native/capture/interposer/imports.h"
-#include "profiler_native/model/options.h"
-#include "profiler_native/session/session.h"
 
 namespace mxt {
 
@@ -16,11 +14,12 @@ namespace {
 std::atomic<size_t> bootstrap_used{0};
 MXT_THREAD_LOCAL bool is_looking_up;
 bool has_been_called;
+bool uses_global_symbols;
 
 void* find_next(const char* name) {
     Untracked untracked;
     KeepErrno keep;
-    void* function = options.attached ? find_global(name) : dlsym(RTLD_NEXT, name);
+    void* function = uses_global_symbols ? find_global(name) : dlsym(RTLD_NEXT, name);
     if (!function) dlerror();
     return function;
 }
@@ -46,7 +45,7 @@ bool look_up_allocator() {
     has_been_called = true;
     is_looking_up = false;
     // Other libraries' constructors can run before this one's, and what they allocate counts.
-    start_counting_if_selected();
+    on_first_allocation();
     return true;
 }
 
@@ -66,6 +65,8 @@ Allocator next_allocator{
         if (look_up_allocator()) next_allocator.free(block);
     },
 };
+
+void use_global_symbols() { uses_global_symbols = true; }
 
 bool is_malloc_interposed() { return has_been_called; }
 

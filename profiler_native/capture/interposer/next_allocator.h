@@ -19,6 +19,13 @@ struct Allocator {
 
 extern Allocator next_allocator;
 
+// Called from inside the first malloc, which can come before any constructor has run and so before anything
+// could have registered a callback. Whoever links this layer defines it.
+void on_first_allocation();
+
+// A library that was not preloaded has no "next" definitions, and must take the ones that the program uses.
+void use_global_symbols();
+
 // Whether the program's calls reach this library's malloc.
 bool is_malloc_interposed();
 

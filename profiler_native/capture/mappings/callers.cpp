@@ -3,7 +3,7 @@
 #include "profiler_native/capture/interposer/next_allocator.h"
 #include "profiler_native/capture/native_blocks.h"
 #include "profiler_native/capture/thread_state.h"
-#include "profiler_native/coreclr/com.h"
+#include "shadowstack/clr_internals/runtime_library.h"
 
 namespace mxt {
 namespace {
@@ -14,7 +14,7 @@ bool holds(const NativeModule& module, uintptr_t address) {
 
 bool is_runtime(const NativeModule& module) {
     // A single-file application has the runtime in its executable.
-    if (runtime && holds(module, *reinterpret_cast<const uintptr_t*>(runtime))) return true;
+    if (holds(module, runtime_address())) return true;
     return strstr(module.path, "/libcoreclr.so") || strstr(module.path, "/libclrgc");
 }
 
@@ -30,7 +30,7 @@ Caller caller_at(uintptr_t code) {
 
 // Loader heaps and code heaps are reserved in smaller steps. The exception is up to 2 GB near libcoreclr,
 // which is taken before a profiler is loaded.
-bool is_gc_reservation(uint64_t size) { return size >= (runtime ? 2ull << 20 : 4ull << 30); }
+bool is_gc_reservation(uint64_t size) { return size >= (runtime_address() ? 2ull << 20 : 4ull << 30); }
 
 CounterId mapping_counter(NativeModuleId module, uint64_t size, const Registers& from) {
     if (this_thread.untracked || this_thread.counting) return {};

@@ -5,7 +5,6 @@
 #include "profiler_native/capture/mappings/callers.h"
 #include "profiler_native/model/block.h"
 #include "profiler_native/model/losses.h"
-#include "profiler_native/model/own_thread.h"
 #include "profiler_native/model/switches.h"
 
 namespace mxt {
@@ -15,6 +14,7 @@ SpinLock lock;
 RangeTable ranges;
 Accounts accounts;
 std::atomic<uint64_t> last_serial{0};
+std::atomic<bool> is_holder_waiting{false};
 
 // With W^X the runtime keeps its code in one file, and maps a part of it a second time for each write.
 std::atomic<int> code_file{-1};
@@ -28,10 +28,13 @@ void update(Change change) {
     change();
 }
 
-// The lock's holder may be waiting for the writer, in a signal handler that ends the process.
+// The writer's way to the tables. It goes without them while their lock's holder is waiting for the writer.
 template <class Change>
 bool update_if_free(Change change) {
-    if (!lock_within(lock, one_second / 2)) return false;
+    for (unsigned attempt = 0; !lock.try_lock(); attempt++) {
+        if (is_holder_waiting.load()) return false;
+        back_off(attempt);
+    }
     change();
     lock.unlock();
     return true;
@@ -187,6 +190,14 @@ void note_pool(const void* address) {
         range->part = Part::malloc;
         range->account = {};
     });
+}
+
+WaitingForWriter::WaitingForWriter() {
+    if (this_thread.mapping) is_holder_waiting.store(true);
+}
+
+WaitingForWriter::~WaitingForWriter() {
+    if (this_thread.mapping) is_holder_waiting.store(false);
 }
 
 bool copy_ranges(Vector<Range>& copy) {

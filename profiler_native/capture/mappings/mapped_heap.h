@@ -29,6 +29,13 @@ void note_remap(Pages pages, const Range& old, const Registers& from);
 // A pool reports blocks in this mapping, so they are counted and the mapping is not.
 void note_pool(const void* address);
 
+// Held by a thread while it waits for the writer. If it is in a signal handler that has interrupted one of
+// the calls above, it has their lock, and the writer must not wait for that.
+struct WaitingForWriter {
+    WaitingForWriter();
+    ~WaitingForWriter();
+};
+
 // The rest is for the writer.
 
 // Neighbours with one owner come as one. Returns false if the copy could not be made.

@@ -5,20 +5,14 @@
 
 #include "profiler_native/coreclr/heap_graph/fields.h"
 #include "profiler_native/coreclr/heap_graph/statics.h"
+#include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/format/graph_tables.h"
-#include "profiler_native/heaps/managed/managed_heap.h"
-#include "profiler_native/heaps/managed/sampled_objects.h"
 #include "profiler_native/model/facts.h"
 #include "profiler_native/model/losses.h"
-#include "profiler_native/model/measures.h"
-#include "profiler_native/model/options.h"
-#include "profiler_native/model/own_thread.h"
-#include "profiler_native/model/switches.h"
+#include "profiler_native/model/thread_flags.h"
 
 namespace mxt {
 namespace {
-
-enum Event : uint32_t { started = 1, ended = 2 };
 
 constexpr auto stop_walking = static_cast<Result>(0x80004005);
 
@@ -28,7 +22,6 @@ enum class Root { static_field = 1, thread_static, stack, handle, pinned_handle,
 // Other threads can cause young collections before the forced one, and those are walked as well.
 enum class Stage { idle, waiting, collecting, done };
 
-SpinLock taking_lock;
 std::atomic<Stage> stage{Stage::idle};
 
 // The walk runs on one thread, also under server GC.
@@ -84,41 +77,20 @@ void add_object(RuntimeId object, uint64_t size, RuntimeId type, bool has_refere
     totals.references += references;
 }
 
-// The recorder's tables have the new addresses only once the collection has ended, which is after the walk.
-void add_origins() {
-    if (options.samples_objects()) {
-        return sampled_objects.for_each([](const Sample& sample) {
-            tables->origins.add(sample.object.address(), sample.object.counter(), sample.weight.bytes);
-        });
-    }
-    managed_heap.for_each([](const Block& object) {
-        if (!tables->is_open()) return;
-        tables->origins.add(object.address(), object.counter(), 0);
-        tables->send_full_blocks();
-    });
-}
-
-void note_start(Payload payload) {
-    payload.skip(sizeof(uint32_t));
-    Stage expected = Stage::waiting;
-    if (payload.read<uint32_t>() >= Collection::full)
-        stage.compare_exchange_strong(expected, Stage::collecting);
-}
-
-bool take_graph(Result& result) {
+bool take_graph(GraphSink& sink, Result& result) {
     // Never destroyed: a snapshot can be under way when the process exits.
     alignas(GraphTables) static char storage[sizeof(GraphTables)];
     if (!tables) tables = new (storage) GraphTables;
     totals = {};
     hold_names(find_static_fields);
-    if (!monitor_collections(true)) {
+    if (!change_events(monitor_gc)) {
         add_notice("no-heap-graph",
                    "No heap graph was taken: the runtime allows none beside another profiler.");
-    } else if (tables->open()) {
+    } else if (tables->open(sink)) {
         stage.store(Stage::waiting);
     }
     result = runtime->force_collection();
-    monitor_collections(false);
+    change_events(0, monitor_gc);
     bool is_whole = stage.exchange(Stage::idle) == Stage::done;
     if (is_whole) {
         hold_names([] { add_fields(tables->fields); });
@@ -131,33 +103,26 @@ bool take_graph(Result& result) {
 
 }  // namespace
 
-bool monitor_collections(bool is_wanted) {
-    constexpr uint32_t monitor_gc = 0x80;
-    uint32_t low, high;
-    return runtime->events(&low, &high) == ok &&
-           runtime->set_events(is_wanted ? low | monitor_gc : low & ~monitor_gc, high) == ok;
-}
-
-void stop_monitoring_collections_once() {
-    static std::atomic<bool> has_stopped{false};
-    if (options.heap_graph && !has_stopped.exchange(true)) monitor_collections(false);
-}
-
-Result force_collection_with_graph() {
-    if (!lock_within(taking_lock, 60 * one_second)) {
-        count_loss(Loss::heap_graphs);
-        return runtime->force_collection();
-    }
+Result force_collection_with_graph(GraphSink& sink) {
     Result result;
-    if (!take_graph(result)) count_loss(Loss::heap_graphs);
-    taking_lock.unlock();
+    if (!take_graph(sink, result)) count_loss(Loss::heap_graphs);
     return result;
 }
 
-void handle_graph_event(uint32_t id, Payload payload) {
-    if (id == started) note_start(payload);
-    if (id != ended || !is_taking() || !totals.objects) return;
-    add_origins();
+void note_graph_gc_started(int depth) {
+    Stage expected = Stage::waiting;
+    if (depth >= Collection::full) stage.compare_exchange_strong(expected, Stage::collecting);
+}
+
+void finish_graph_walk(ObjectTracker& objects) {
+    if (!is_taking() || !totals.objects) return;
+    objects.for_each_origin(
+        [](uint64_t address, CounterId counter, int64_t estimate, void*) {
+            if (!tables->is_open()) return;
+            tables->origins.add(address, counter, estimate);
+            if (!estimate) tables->send_full_blocks();  // Samples are few, and their table is locked.
+        },
+        nullptr);
     stage.store(Stage::done);
 }
 

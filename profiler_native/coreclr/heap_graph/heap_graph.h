@@ -5,21 +5,18 @@
 // not, but it crashes .NET 6 to 10 by reading the static fields of a dead collectible assembly.
 #pragma once
 
-#include "profiler_native/coreclr/events.h"
+#include "profiler_native/coreclr/object_tracker.h"
+#include "profiler_native/format/graph_draft.h"
 
 namespace mxt {
 
-// Returns false if the runtime refuses.
-bool monitor_collections(bool is_wanted);
+// ForceGC, which also takes a graph. Call it through ForcedGc, which runs one at a time.
+Result force_collection_with_graph(GraphSink& sink);
 
-// Any callback after the profiler's initialisation will do.
-void stop_monitoring_collections_once();
+void note_graph_gc_started(int depth);
 
-// ForceGC, which also takes a graph. Call it on a new thread of the tracer's.
-Result force_collection_with_graph();
-
-// Call after the event has been applied to the tables of live objects.
-void handle_graph_event(uint32_t id, Payload payload);
+// Adds where the objects were allocated. The tracker has their new addresses only once it has judged the GC.
+void finish_graph_walk(ObjectTracker& objects);
 
 // RootReferences2, ConditionalWeakTableElementReferences and ObjectReferences.
 Result on_roots(void*, uint32_t count, const RuntimeId* objects, const uint32_t* kinds, const uint32_t* flags,

@@ -4,7 +4,6 @@
 
 #include "profiler_native/coreclr/heap_graph/generic_statics.h"
 #include "profiler_native/coreclr/names.h"
-#include "profiler_native/model/options.h"
 
 namespace mxt {
 namespace {
@@ -111,7 +110,6 @@ void note_class_loaded(RuntimeId type) {
 }
 
 void note_thread(RuntimeId thread, bool is_running) {
-    if (!options.heap_graph) return;
     Locked locked(threads_lock);
     threads.shorten(
         static_cast<size_t>(std::remove(threads.begin(), threads.end(), thread) - threads.begin()));

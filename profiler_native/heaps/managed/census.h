@@ -38,7 +38,7 @@ private:
         Amount by_generation[frozen + 1];
     };
 
-    Vector<Row> rows_;
+    OwnedVector<Row> rows_;
     bool is_new_ = false;
 };
 

@@ -1,7 +1,6 @@
 #include "profiler_native/heaps/managed/collection.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "profiler_native/heaps/managed/sort_runs.h"
 
@@ -62,8 +61,8 @@ bool Collection::close(int depth) {
 }
 
 void Collection::take(Collection& other) {
-    std::swap(generations, other.generations);
-    std::swap(survivors_, other.survivors_);
+    generations.swap(other.generations);
+    survivors_.swap(other.survivors_);
     close(other.depth_);
 }
 

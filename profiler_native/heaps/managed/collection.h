@@ -23,11 +23,12 @@ public:
     void clear() { ranges_.clear(); }
     void add(const GenerationRange& range);
     void sort();
+    void swap(GenerationMap& other) { ranges_.swap(other.ranges_); }
     void drop_older_than(int generation);
     Span span_at(uint64_t address) const;
 
 private:
-    Vector<GenerationRange> ranges_;
+    OwnedVector<GenerationRange> ranges_;
 };
 
 class Collection {
@@ -69,7 +70,7 @@ private:
         int64_t distance;
     };
 
-    Vector<Survivors> survivors_;
+    OwnedVector<Survivors> survivors_;
     bool is_sorted_ = false;
     size_t cursor_ = 0;
     GenerationMap::Span span_{};

@@ -6,8 +6,6 @@
 
 namespace mxt {
 
-ManagedHeap managed_heap;
-
 ObjectLog* ManagedHeap::add_log() {
     uint32_t index = logs_.add();
     return index ? &logs_[index] : nullptr;
@@ -103,7 +101,7 @@ void ManagedHeap::accept(Collection& collection, GenerationMap& after) {
     Locked locked(lock_);
     apply_accepted();
     accepted_.take(collection);
-    std::swap(generations_after_, after);
+    generations_after_.swap(after);
     cut_logs();
     has_accepted_ = true;
 }

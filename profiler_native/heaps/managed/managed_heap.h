@@ -55,6 +55,4 @@ private:
     Census census_;
 };
 
-extern ManagedHeap managed_heap;
-
 }  // namespace mxt

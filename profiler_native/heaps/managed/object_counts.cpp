@@ -53,10 +53,6 @@ void ObjectCounts::finish_collection(bool full) {
 
 void ObjectCounts::restart_peaks() { bytes_at_[peak] = bytes_at_[largest_confirmed] = 0; }
 
-void ObjectCounts::forget_marks() {
-    for (int mark = 0; mark < marks; mark++) bytes_at_[mark] = time_of_[mark] = 0;
-}
-
 void ObjectCounts::report(Changes& changes) {
     constexpr Measure measure_of[marks] = {Measure::own_peak, Measure::peak, Measure::confirmed,
                                            Measure::largest_confirmed};

@@ -9,6 +9,8 @@ namespace mxt {
 // An object is allocated, and then either dies young or is kept until a later collection finds it dead.
 class ObjectCounts {
 public:
+    ~ObjectCounts() { holdings_.free(); }
+
     // Makes room for every counter that exists now. Counter 0 takes the objects that are followed but not
     // counted.
     bool prepare();
@@ -22,7 +24,6 @@ public:
 
     void finish_collection(bool full);
     void restart_peaks();
-    void forget_marks();  // For a new trace, once nothing is kept.
     void report(Changes& changes);
 
 private:
@@ -70,11 +71,11 @@ private:
 
     enum class Touched : uint8_t { no, yes };  // Unlike a char, it cannot alias the other members.
 
-    Vector<Flow> flows_;
-    Vector<Touched> touched_groups_;
-    Vector<uint32_t> holding_of_counter_;
+    OwnedVector<Flow> flows_;
+    OwnedVector<Touched> touched_groups_;
+    OwnedVector<uint32_t> holding_of_counter_;
     Slab<Holding, Use::essential, 10> holdings_;
-    Vector<uint32_t> stale_[marks];  // The holdings that changed since each mark was taken.
+    OwnedVector<uint32_t> stale_[marks];  // The holdings that changed since each mark was taken.
     int64_t kept_bytes_ = 0;
     int64_t bytes_at_[marks] = {};
     int64_t time_of_[marks] = {};

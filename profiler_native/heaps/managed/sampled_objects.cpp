@@ -4,8 +4,6 @@
 
 namespace mxt {
 
-SampledObjects sampled_objects;
-
 bool SampledObjects::add(const Sample& sample) {
     Locked locked(lock_);
     if (!counts_.prepare() || !samples_.push(sample)) {
@@ -17,10 +15,10 @@ bool SampledObjects::add(const Sample& sample) {
     return true;
 }
 
-void SampledObjects::apply(int depth, bool is_background, Judge judge, const GenerationMap& after) {
+void SampledObjects::apply(int depth, bool is_background, Judge& judge, const GenerationMap& after) {
     Locked locked(lock_);
     bool is_full = depth == Collection::full;
-    size_t kept = judge.sees_every_move ? 0 : start_of_[depth];
+    size_t kept = judge.sees_every_move() ? 0 : start_of_[depth];
     size_t dead_before[Collection::full] = {};
     for (size_t index = kept; index < samples_.size(); index++) {
         Sample sample = samples_[index];
@@ -48,18 +46,6 @@ void SampledObjects::apply(int depth, bool is_background, Judge judge, const Gen
         census_.add(sample.object.counter(), after.span_at(sample.object.address()).generation,
                     sample.weight);
     }
-}
-
-void SampledObjects::clear(void (*forget)(const Sample&)) {
-    Locked locked(lock_);
-    for (const Sample& sample : samples_) {
-        forget(sample);
-        counts_.die(sample.object, sample.weight);
-    }
-    samples_.free();
-    start_of_[0] = start_of_[1] = 0;
-    census_.restart();
-    counts_.forget_marks();
 }
 
 void SampledObjects::restart_peaks() {

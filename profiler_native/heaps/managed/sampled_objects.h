@@ -16,20 +16,23 @@ struct Sample {
 
 class SampledObjects {
 public:
-    struct Judge {
+    class Judge {
+    public:
         // Returns false if the object is dead, and otherwise where it is now.
-        bool (*locate)(const Sample& sample, uint64_t& address);
-        bool sees_every_move;  // It loses an object unless it is asked at every collection.
+        virtual bool locate(const Sample& sample, uint64_t& address) = 0;
+
+        // Whether it loses an object unless it is asked at every collection.
+        virtual bool sees_every_move() const = 0;
+
+    protected:
+        ~Judge() = default;
     };
 
     // Returns false if the sample cannot be followed.
     bool add(const Sample& sample);
 
     // The program's threads must be suspended. A background collection promotes nothing.
-    void apply(int depth, bool is_background, Judge judge, const GenerationMap& after);
-
-    // Writes every sample off, after passing it to `forget`.
-    void clear(void (*forget)(const Sample&));
+    void apply(int depth, bool is_background, Judge& judge, const GenerationMap& after);
 
     template <class Visit>
     void for_each(Visit visit) {
@@ -45,10 +48,8 @@ private:
     ObjectCounts counts_;
     Census census_;
     // Oldest first, so a generation is a run of them, and a young collection need not look at the rest.
-    Vector<Sample, Use::tables> samples_;
+    OwnedVector<Sample, Use::tables> samples_;
     size_t start_of_[Collection::full + 1] = {};
 };
-
-extern SampledObjects sampled_objects;
 
 }  // namespace mxt

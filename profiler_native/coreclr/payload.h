@@ -1,9 +1,8 @@
-// The profiler's EventPipe session. Events are delivered at once, on the thread that sends them.
+// The fields of an EventPipe event.
 #pragma once
 
+#include <cstdint>
 #include <cstring>
-
-#include "profiler_native/coreclr/com.h"
 
 namespace mxt {
 
@@ -30,10 +29,5 @@ private:
     const uint8_t* next_;
     size_t left_;
 };
-
-bool start_events();
-void stop_events();  // Only in an attached profiler.
-void note_provider_created(uintptr_t provider);
-void handle_event(uintptr_t provider, uint32_t id, Payload payload);
 
 }  // namespace mxt

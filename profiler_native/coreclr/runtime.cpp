@@ -1,0 +1,51 @@
+#include "profiler_native/coreclr/runtime.h"
+
+#include "profiler_native/model/facts.h"
+#include "shadowstack/clr_internals/runtime_library.h"
+#include "shadowstack/unwind/stepper.h"
+
+namespace mxt {
+
+Runtime* runtime;
+
+bool meet_runtime(ComObject* info) {
+    Runtime* found = info->as<Runtime>();
+    uint16_t major = 0, minor = 0, build = 0;
+    if (found) found->version(&major, &minor, &build);
+    if (major < 6) {
+        add_notice("old-runtime",
+                   "This runtime is older than .NET 6, so only native allocations were recorded.");
+        return false;
+    }
+    runtime = found;
+    runtime_code_address.store(runtime->code_address(), relaxed);
+    runtime_thread_getter.store([] { return runtime->current_thread(); }, release);
+    Text text;
+    add_property("runtime_version",
+                 text.add_number(major).add(".").add_number(minor).add(".").add_number(build).c_str());
+    if (!is_tested_runtime(major)) {
+        add_notice("untested-runtime", Text()
+                                           .add("This version of mixedtrace has not been tested on .NET ")
+                                           .add_number(major)
+                                           .add(".")
+                                           .c_str());
+    }
+    return true;
+}
+
+unsigned runtime_major_version() {
+    uint16_t major = 0, minor, build;
+    runtime->version(&major, &minor, &build);
+    return major;
+}
+
+bool change_events(uint64_t add, uint64_t remove) {
+    static SpinLock mask_lock;
+    Locked locked(mask_lock);
+    uint32_t low, high;
+    if (runtime->events(&low, &high) != ok) return false;
+    uint64_t mask = ((uint64_t{high} << 32 | low) & ~remove) | add;
+    return runtime->set_events(static_cast<uint32_t>(mask), static_cast<uint32_t>(mask >> 32)) == ok;
+}
+
+}  // namespace mxt

@@ -1,0 +1,25 @@
+#include "shadowstack/clr_internals/internal_calls.h"
+
+#include <cstring>
+
+#include "shadowstack/base/system.h"
+#include "shadowstack/clr_internals/runtime_image.h"
+
+namespace mxt {
+
+const uintptr_t* find_internal_call(const char* name) {
+    RuntimeImage image;
+    size_t length = strlen(name) + 1;
+    return image.find_word([&](const uintptr_t* word, size_t words_after) MXT_UNCHECKED {
+        return word[0] && words_after && image.holds(word[0], 1, PF_X) &&
+               image.holds(word[1], length, PF_R) &&
+               __builtin_strncmp(reinterpret_cast<const char*>(word[1]), name, length) == 0;
+    });
+}
+
+GcLatencyMode::GcLatencyMode() {
+    if (const uintptr_t* slot = find_internal_call("GetGCLatencyMode"))
+        get_ = reinterpret_cast<uint32_t (*)()>(*slot);
+}
+
+}  // namespace mxt

@@ -1,0 +1,29 @@
+// The native functions behind the core library's [MethodImpl(InternalCall)] methods.
+//
+// The runtime lists them in a table in which each function's address is followed by a pointer to its name.
+// Tested on .NET 6, 8, 9 and 10. An entry counts only if the name is there and the address lies in code.
+#pragma once
+
+#include <cstdint>
+
+namespace mxt {
+
+// The table's slot for the first function of that name, or null. It takes the loader's lock.
+const uintptr_t* find_internal_call(const char* name);
+
+// GCSettings.LatencyMode, which no profiler call or event gives. The function only reads a field of the GC,
+// so any thread may call it.
+class GcLatencyMode {
+public:
+    GcLatencyMode();
+
+    bool is_known() const { return get_; }
+    bool is_no_gc_region() const { return get_ && get_() == no_gc_region; }
+
+private:
+    static constexpr uint32_t no_gc_region = 4;
+
+    uint32_t (*get_)() = nullptr;
+};
+
+}  // namespace mxt
