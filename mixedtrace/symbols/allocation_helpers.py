@@ -10,11 +10,13 @@ _HELPERS = {
     "System.RuntimeTypeHandle": ("InternalAlloc", "<InternalAlloc"),
     "System.Runtime.CompilerServices.CastHelpers": ("Box",),
     "System.Runtime.CompilerServices.RuntimeHelpers": ("Box", "AllocateUninitializedClone"),
+    "System.RuntimeType": ("Box",),
     "System.RuntimeType.BoxCache": ("Box",),
     "System.RuntimeType.ActivatorCache": ("CreateUninitializedObject",),
+    "System.RuntimeType.CreateUninitializedCache": ("CreateUninitializedObject",),
     "System.String": ("FastAllocateString",),
     "System.Array": ("InternalCreate", "<InternalCreate", "CreateInstanceMDArray", "Ctor"),
-    "System.GC": ("AllocateNewArray", "<AllocateNewArray"),
+    "System.GC": ("AllocateNewArray", "<AllocateNewArray", "<AllocateUninitializedArray"),
 }
 
 
