@@ -66,6 +66,19 @@ def attached(pid, output, *options, **start_options):
             assert client.wait(harness.TIMEOUT) == 0, client.report
 
 
+def attach_between_pauses(command, output):
+    """Records a program that waits for a line after "ready" and after "done". Returns the lines between."""
+    with harness.started(command) as process:
+        assert process.stdout.readline() == "ready\n"
+        with attached(process.pid, output):
+            print(file=process.stdin, flush=True)
+            lines = []
+            while (line := process.stdout.readline()) != "done\n":
+                assert line, f"status {process.wait()}: {process.stderr.read()}"
+                lines.append(line)
+    return lines
+
+
 def blocks(path, function, **selectors):
     """The bytes under a function, in the puppet's large blocks."""
     total = mixedtrace.load(path).select(focus=function, **selectors).total

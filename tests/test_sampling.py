@@ -6,6 +6,7 @@ from statistics import mean, stdev
 import pytest
 
 import mixedtrace
+from tests import puppets
 
 NATIVE_INTERVAL = 128 << 10
 MANAGED_INTERVAL = 100 << 10
@@ -111,3 +112,11 @@ def test_sampled_objects_are_followed_through_collections(program, trace, runtim
     assert gauges["gc.gen2"] == full_collections + 1
     assert gauges["tracer.bytes"] < 16e6
     assert not [name for name, value in gauges.items() if name.startswith("lost.") and value]
+
+
+def test_a_failed_allocation_is_neither_counted_nor_lost(program, trace, runtime):
+    env = {"DOTNET_GCHeapHardLimit": hex(200 << 20)}
+    traced = trace(program("Sampling.cs"), "exceed", options=["--sample"], runtime=runtime, env=env)
+    assert traced.stdout == "out of memory\n"
+    assert not puppets.losses(traced.path)
+    assert traced.folded(heap="managed", metric="allocated").total() < 1 << 30

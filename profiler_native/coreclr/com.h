@@ -135,6 +135,14 @@ struct EventProvider {
     const char16_t* filter;
 };
 
+// ICorProfilerModuleEnum and ICorProfilerThreadEnum.
+struct IdList : ComObject {
+    bool next(RuntimeId& id) {
+        uint32_t count = 0;
+        return call(7, uint32_t{1}, &id, &count) == ok && count == 1;
+    }
+};
+
 // ICorProfilerInfo12, which .NET 6 and later have.
 struct Runtime : ComObject {
     static constexpr Guid id{0x27B24CCD, 0x1CB1, 0x47C5, {0x96, 0xEE, 0x98, 0x19, 0x0D, 0xC3, 0x09, 0x59}};
@@ -193,7 +201,14 @@ struct Runtime : ComObject {
     Result set_hooks(void (*enter)(), void (*leave)(), void (*tail_call)()) {
         return call(61, enter, leave, tail_call);
     }
-    Result list_modules(ComObject** list) { return call(66, list); }
+    Result list_modules(IdList** list) { return call(66, list); }
+    template <class Visit>
+    void for_each_thread(Visit visit) {
+        IdList* list = nullptr;
+        if (call(71, &list) != ok) return;
+        for (RuntimeId thread; list->next(thread);) visit(thread);
+        list->release();
+    }
     Result version(uint16_t* major, uint16_t* minor, uint16_t* build) {
         return call(67, nullptr, nullptr, major, minor, build, nullptr, uint32_t{0}, nullptr, nullptr);
     }

@@ -5,6 +5,8 @@
 #include "profiler_native/coreclr/heap_graph/statics.h"
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/coreclr/runtime_walk.h"
+#include "profiler_native/model/facts.h"
+#include "shadowstack/clr_internals/unreported_objects.h"
 #include "shadowstack/shadow_stack.h"
 
 namespace mxt {
@@ -16,6 +18,14 @@ uintptr_t map_function(RuntimeId function, void*, int32_t* wants_hooks) {
     Untracked untracked;
     *wants_hooks = !is_exception_dispatcher(function);
     return static_cast<uint32_t>(method_frame(function));
+}
+
+void ask_for_unreported_objects() {
+    if (runtime_major_version() < first_version_with_unreported_objects || disable_unreported_allocation())
+        return;
+    add_notice("unreported-objects",
+               "This runtime could not be made to report all objects, so many boxed values and combined "
+               "delegates may be missing. --sample sees them all.");
 }
 
 }  // namespace
@@ -33,6 +43,9 @@ bool Profiler::start() {
     if (options_.heap_graph) events |= monitor_class_loads;
     if (options_.no_inline) events |= disable_inlining;
     if (!change_events(events)) return false;
+    if (exact_) ask_for_unreported_objects();
+    if (sampler_ && options_.attached)
+        runtime->for_each_thread([this](RuntimeId thread) { sampler_->note_thread(thread, true); });
     if (options_.hooks && (runtime->set_mapper(map_function) != ok ||
                            runtime->set_hooks(mxt_enter_hook, mxt_leave_hook, mxt_leave_hook) != ok)) {
         return false;
@@ -79,10 +92,12 @@ void Profiler::on_module_loaded() {
 }
 
 void Profiler::on_thread_started(RuntimeId thread) {
+    if (sampler_) sampler_->note_thread(thread, true);
     if (options_.heap_graph) note_thread(thread, true);
 }
 
 void Profiler::on_thread_ended(RuntimeId thread) {
+    if (sampler_) sampler_->note_thread(thread, false);
     if (options_.heap_graph) note_thread(thread, false);
 }
 

@@ -27,14 +27,15 @@ struct Handles : ComObject {
 
 namespace {
 
-enum Event : uint32_t { allocation_tick = 10, allocation_sampled = 303 };
+enum Event : uint32_t { pause_ending = 7, allocation_tick = 10, allocation_sampled = 303 };
 
 struct Allocation {
     RuntimeId object;
     RuntimeId type;
     uint64_t size;
     Amount weight;
-    bool is_old;
+    uint32_t interval;  // The mean bytes between samples of such objects, from which reports get the margin.
+    bool is_on_loh_or_poh;
 };
 
 void skip_name(Payload& payload) {
@@ -45,21 +46,38 @@ void skip_name(Payload& payload) {
 // Each byte has had the same chance.
 Allocation read_sampled(Payload payload) {
     Allocation found{};
-    found.is_old = payload.read<uint32_t>() != 0;
+    found.is_on_loh_or_poh = payload.read<uint32_t>() != 0;
     payload.skip(sizeof(uint16_t));
     found.type = payload.read<RuntimeId>();
     skip_name(payload);
     found.object = payload.read<RuntimeId>();
     found.size = payload.read<uint64_t>();
     found.weight = sample_weight(found.size, object_sample_interval);
+    found.interval = object_sample_interval;
     return found;
 }
 
-// The object that was being made when the bytes since the last tick passed the interval takes them all.
-Allocation read_tick(Payload payload) {
+int64_t weigh_small_object(TickWeights& weights, const Allocation& allocation, int64_t amount) {
+    int64_t bytes = weights.weigh(runtime->current_thread(), allocation.object, allocation.size, amount);
+    if (bytes) return bytes;
+    add_notice("uncorrected-ticks",
+               "A thread's allocation context could not be read, so managed estimates can be too high, above "
+               "all for threads that allocate little.");
+    return amount;
+}
+
+// A sample that stands for few bytes had a high chance. Powers of two keep the number of counters small.
+uint32_t interval_for(int64_t bytes) {
+    uint32_t interval = 256;
+    while (interval < bytes && interval < object_sample_interval) interval *= 2;
+    return interval < object_sample_interval / 2 ? interval : object_sample_interval;
+}
+
+// The tick's object stands for the bytes since the last tick.
+Allocation read_tick(Payload payload, TickWeights& weights) {
     Allocation found{};
     payload.skip(sizeof(uint32_t));
-    found.is_old = payload.read<uint32_t>() != 0;
+    found.is_on_loh_or_poh = payload.read<uint32_t>() != 0;
     payload.skip(sizeof(uint16_t));
     auto bytes = payload.read<int64_t>();
     found.type = payload.read<RuntimeId>();
@@ -68,7 +86,10 @@ Allocation read_tick(Payload payload) {
     found.object = payload.read<RuntimeId>();
     found.size = payload.read<uint64_t>();
     auto size = static_cast<int64_t>(found.size);
-    if (size) found.weight = {(bytes * count_scale + size / 2) / size, bytes};
+    if (!size || !found.object) return found;
+    if (!found.is_on_loh_or_poh) bytes = weigh_small_object(weights, found, bytes);
+    found.interval = interval_for(bytes);
+    found.weight = {(bytes * count_scale + size / 2) / size, bytes};
     return found;
 }
 
@@ -88,8 +109,14 @@ CounterId counter_for(const Allocation& allocation, const Registers& from) {
     ThreadState* state = current_thread_state();
     if (!state) count_loss(Loss::objects_past_memory_cap);
     if (!state || state->paused) return {};
-    return state->counter_for(Heap::managed, state->object_context, state->locate_object(from),
-                              allocation.type, allocation.size, from,
+    ContextId context = state->object_context;
+    if (allocation.interval != object_sample_interval && context != ContextId{}) {
+        Context finer = contexts[context];
+        finer.sample_interval = allocation.interval;
+        context = context_of(finer);
+    }
+    return state->counter_for(Heap::managed, context, state->locate_object(from), allocation.type,
+                              allocation.size, from,
                               [&] { return static_cast<uint32_t>(type_of(allocation.type)); });
 }
 
@@ -101,7 +128,8 @@ ObjectSampler::ObjectSampler()
     if (sample_event_ == allocation_sampled) return;
     add_notice("coarse-sampling",
                "Before .NET 10 the runtime samples objects at fixed steps, so managed estimates are coarser: "
-               "totals hold, but a strictly repeating pattern can shift bytes between stacks.");
+               "a strictly repeating pattern can shift bytes between stacks, and a thread that allocates "
+               "under 8 KiB between two GCs shows only its first object.");
 }
 
 ObjectSampler::~ObjectSampler() {
@@ -116,10 +144,13 @@ EventFilter ObjectSampler::events() const {
 }
 
 bool ObjectSampler::handle_event(uint32_t id, Payload payload) {
+    if (id == pause_ending) tick_weights_.note_pause_ending();
     if (id != sample_event_) return false;
     if (!switches.active.load(relaxed) || this_thread.untracked) return true;
-    Allocation allocation = id == allocation_sampled ? read_sampled(payload) : read_tick(payload);
-    if (!allocation.object || !allocation.type || !allocation.size || allocation.size > Block::max_size) {
+    Allocation allocation =
+        id == allocation_sampled ? read_sampled(payload) : read_tick(payload, tick_weights_);
+    if (!allocation.object) return true;  // The allocation has failed: an OutOfMemoryException follows.
+    if (!allocation.type || !allocation.size || allocation.size > Block::max_size) {
         count_loss(Loss::unreadable_samples);
         return true;
     }
@@ -127,9 +158,10 @@ bool ObjectSampler::handle_event(uint32_t id, Payload payload) {
     if (counter == CounterId{}) return true;
     Sample sample{{allocation.object, allocation.size, counter},
                   allocation.weight,
-                  handles_ ? create_handle(handles_, allocation) : allocation.type,
-                  allocation.is_old};
-    if (!sample.witness) {
+                  allocation.type,
+                  handles_ ? create_handle(handles_, allocation) : 0,
+                  allocation.is_on_loh_or_poh};
+    if (handles_ && !sample.weak_handle) {
         count_loss(Loss::objects_past_memory_cap);
     } else if (!samples_.add(sample)) {
         forget(sample);
@@ -137,13 +169,17 @@ bool ObjectSampler::handle_event(uint32_t id, Payload payload) {
     return true;
 }
 
+void ObjectSampler::note_thread(RuntimeId thread, bool is_running) {
+    if (sample_event_ == allocation_tick) tick_weights_.note_thread(thread, is_running);
+}
+
 void ObjectSampler::forget(const Sample& sample) {
-    if (handles_) handles_->destroy(sample.witness);
+    if (handles_) handles_->destroy(sample.weak_handle);
 }
 
 bool ObjectSampler::locate(const Sample& sample, uint64_t& address) {
     if (handles_) {
-        if (!(address = handles_->target(sample.witness))) forget(sample);
+        if (!(address = handles_->target(sample.weak_handle))) forget(sample);
         return address;
     }
     Collection::Fate fate = judged_collection_->fate_at(sample.object.address());
@@ -152,7 +188,7 @@ bool ObjectSampler::locate(const Sample& sample, uint64_t& address) {
     // Background sweeping reuses memory before it reports, so the survivor there can be another object.
     constexpr RuntimeId mark_bits = 7;
     RuntimeId type = *reinterpret_cast<const RuntimeId*>(static_cast<uintptr_t>(address));
-    return !((type ^ sample.witness) & ~mark_bits);
+    return !((type ^ sample.type) & ~mark_bits);
 }
 
 void ObjectSampler::judge(Collection& collection, int depth, bool is_background, GenerationMap& after) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiler_native/coreclr/object_tracker.h"
+#include "profiler_native/coreclr/tick_weights.h"
 #include "profiler_native/heaps/managed/sampled_objects.h"
 
 namespace mxt {
@@ -10,6 +11,9 @@ class ObjectSampler final : public ObjectTracker, SampledObjects::Judge {
 public:
     ObjectSampler();
     ~ObjectSampler();
+
+    // It must be told of every managed thread, also those that are older than an attach.
+    void note_thread(RuntimeId thread, bool is_running);
 
     EventFilter events() const override;
     bool handle_event(uint32_t id, Payload payload) override;
@@ -24,10 +28,11 @@ private:
     bool sees_every_move() const override { return !handles_; }
     void forget(const Sample& sample);
 
-    struct Handles* const
-        handles_;  // Null on .NET 6, where samples are followed by the GC's survivor ranges.
+    // Null on .NET 6, where samples are followed by the GC's survivor ranges.
+    struct Handles* const handles_;
     const uint32_t sample_event_;
     Collection* judged_collection_ = nullptr;
+    TickWeights tick_weights_;
     SampledObjects samples_;
 };
 

@@ -18,19 +18,10 @@ namespace {
 
 std::atomic<bool> is_attached{false};
 
-// ICorProfilerModuleEnum.
-struct ModuleList : ComObject {
-    bool next(RuntimeId& module) {
-        uint32_t count = 0;
-        return call(7, uint32_t{1}, &module, &count) == ok && count == 1;
-    }
-};
-
 void meet_modules(size_t count) {
-    ComObject* list = nullptr;
+    IdList* list = nullptr;
     if (runtime->list_modules(&list) != ok) return;
-    for (RuntimeId module; count-- && static_cast<ModuleList*>(list)->next(module);)
-        note_module_loaded(module);
+    for (RuntimeId module; count-- && list->next(module);) note_module_loaded(module);
     list->release();
 }
 

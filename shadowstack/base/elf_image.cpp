@@ -1,4 +1,4 @@
-#include "profiler_native/capture/interposer/elf_image.h"
+#include "shadowstack/base/elf_image.h"
 
 #include <sys/mman.h>
 
@@ -12,6 +12,22 @@ bool protect(uintptr_t page, int protection) {
 }
 
 }  // namespace
+
+ElfImage ElfImage::holding(uintptr_t address) {
+    struct Search {
+        uintptr_t address;
+        ElfImage found;
+    } search{address, {}};
+    dl_iterate_phdr(
+        [](dl_phdr_info* info, size_t, void* data) -> int {
+            auto& wanted = *static_cast<Search*>(data);
+            if (!ElfImage(*info).holds(wanted.address)) return false;
+            wanted.found = ElfImage(*info);
+            return true;
+        },
+        &search);
+    return search.found;
+}
 
 const ElfW(Phdr) * ElfImage::segment(uint32_t type) const {
     for (size_t index = 0; index < header_count_; index++) {
@@ -68,16 +84,16 @@ void ElfImage::for_each_slot(void (*visit)(const ElfImage&, const ImportSlot&, v
     visit_table(DT_REL, DT_RELSZ, false);
 }
 
-bool ElfImage::replace(const ImportSlot& slot, uintptr_t expected, uintptr_t value) const {
+bool ElfImage::replace(std::atomic<uintptr_t>& place, uintptr_t expected, uintptr_t value) const {
     uintptr_t page_mask = ~(static_cast<uintptr_t>(getpagesize()) - 1);
-    uintptr_t page = reinterpret_cast<uintptr_t>(slot.place) & page_mask;
+    uintptr_t page = reinterpret_cast<uintptr_t>(&place) & page_mask;
     // The loader has rounded both ends down.
     const ElfW(Phdr)* relro = segment(PT_GNU_RELRO);
     bool is_read_only = relro && page >= ((bias_ + relro->p_vaddr) & page_mask) &&
                         page < ((bias_ + relro->p_vaddr + relro->p_memsz) & page_mask);
     Locked locked(protection_lock);
     if (is_read_only && !protect(page, PROT_READ | PROT_WRITE)) return false;
-    slot.place->compare_exchange_strong(expected, value);
+    place.compare_exchange_strong(expected, value);
     if (is_read_only) protect(page, PROT_READ);
     return true;
 }

@@ -21,14 +21,17 @@ public:
     explicit ElfImage(const dl_phdr_info& info)
         : bias_(info.dlpi_addr), headers_(info.dlpi_phdr), header_count_(info.dlpi_phnum) {}
 
+    // The file that holds `address`, or an empty image. It takes the loader's lock.
+    static ElfImage holding(uintptr_t address);
+
     uintptr_t bias() const { return bias_; }
     bool holds(uintptr_t address, uint32_t flags = 0) const;
 
     // The slots of all relocations that name a symbol.
     void for_each_slot(void (*visit)(const ElfImage&, const ImportSlot&, void* data), void* data) const;
 
-    // Stores `value` if the slot still holds `expected`. Returns false if the slot cannot be written.
-    bool replace(const ImportSlot& slot, uintptr_t expected, uintptr_t value) const;
+    // Stores `value` if `place` still holds `expected`. Returns false if it cannot be written.
+    bool replace(std::atomic<uintptr_t>& place, uintptr_t expected, uintptr_t value) const;
 
 private:
     const ElfW(Phdr) * segment(uint32_t type) const;

@@ -29,6 +29,12 @@ static class Sampling
         for (int i = 0; i < times; i++) action();
     }
 
+    static void Exceed()
+    {
+        try { sink = new byte[1 << 30]; }
+        catch (OutOfMemoryException) { Console.WriteLine("out of memory"); }
+    }
+
     static void Sizes()
     {
         Repeat(10_000_000, MakeTiny);
@@ -67,6 +73,8 @@ static class Sampling
 
     static void Main(string[] args)
     {
-        if (args[0] == "sizes") Sizes(); else Survival();
+        if (args[0] == "sizes") Sizes();
+        else if (args[0] == "exceed") Exceed();
+        else Survival();
     }
 }

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <iterator>
 
-#include "profiler_native/capture/interposer/elf_image.h"
 #include "profiler_native/capture/interposer/next_allocator.h"
 #include "profiler_native/model/losses.h"
+#include "shadowstack/base/elf_image.h"
 #include "shadowstack/clr_internals/runtime_library.h"
 
 // The loader's locks come before any of the tracer's here, as a library's constructor can get here too.
@@ -85,13 +85,8 @@ void for_each_image(Visit visit) {
         link_map* map = nullptr;
         if (!handle) continue;
         ElfImage image;
-        if (dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0) {
-            iterate([&](const dl_phdr_info& info) {
-                bool found = ElfImage(info).holds(reinterpret_cast<uintptr_t>(map->l_ld));
-                if (found) image = ElfImage(info);
-                return found;
-            });
-        }
+        if (dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0)
+            image = ElfImage::holding(reinterpret_cast<uintptr_t>(map->l_ld));
         if (!image.holds(reinterpret_cast<uintptr_t>(&redirect_imports))) is_done = visit(image, handle);
         unpin(handle);
     }
@@ -146,14 +141,15 @@ void rewrite_slot(const ElfImage& image, const ImportSlot& slot, void* data) {
     if (!redirection) return;
     uintptr_t value = slot.place->load(relaxed);
     if (pass == Pass::restore) {
-        if (value == redirection->ours) image.replace(slot, value, redirection->original);
+        if (value == redirection->ours) image.replace(*slot.place, value, redirection->original);
         return;
     }
     // Any other value is a function of the library's own choosing. Another version of dlsym does the same
     // job.
     bool is_unbound = slot.is_call && image.holds(value) && value != slot.own_address;
     bool matches = value == redirection->original || is_unbound || (is_lookup && value != lookup.ours);
-    if (matches && !image.replace(slot, value, redirection->ours)) count_loss(Loss::imports_not_redirected);
+    if (matches && !image.replace(*slot.place, value, redirection->ours))
+        count_loss(Loss::imports_not_redirected);
 }
 
 void rewrite(Pass pass) {

@@ -24,7 +24,7 @@ void SampledObjects::apply(int depth, bool is_background, Judge& judge, const Ge
         Sample sample = samples_[index];
         uint64_t address;
         if (judge.locate(sample, address)) {
-            if (is_full || !sample.is_old) {
+            if (is_full || !sample.is_on_loh_or_poh) {
                 sample.object.survive(static_cast<int64_t>(address - sample.object.address()));
             }
             samples_[kept++] = sample;

@@ -10,8 +10,9 @@ namespace mxt {
 struct Sample {
     Block object;
     Amount weight;
-    uintptr_t witness;  // What tells whether the object is still there: a weak handle, or its class.
-    bool is_old;        // It was born in a heap that only full collections look at.
+    uintptr_t type;         // Its ClassID.
+    uintptr_t weak_handle;  // 0 where the runtime makes no handles for a profiler.
+    bool is_on_loh_or_poh;  // Only full GCs look at those.
 };
 
 class SampledObjects {
