@@ -9,9 +9,11 @@ if TYPE_CHECKING:
     from mixedtrace.control.tracker import Tracker
     from mixedtrace.launch.api import Recording, record
     from mixedtrace.query import Groups, Profile, Selection, Tree, View, load
+    from mixedtrace.reports.why import HeapGraph
 
 __all__ = [
     "Groups",
+    "HeapGraph",
     "MixedtraceError",
     "Profile",
     "Recording",
@@ -25,6 +27,7 @@ __all__ = [
 
 # Every command imports this file, so the API is imported only on first use.
 _MODULES = {
+    "HeapGraph": "mixedtrace.reports.why",
     "Tracker": "mixedtrace.control.tracker",
     "Recording": "mixedtrace.launch.api",
     "record": "mixedtrace.launch.api",

@@ -6,7 +6,7 @@ import pytest
 
 import mixedtrace
 from mixedtrace.query.graphs import graph_moments
-from mixedtrace.reports import why
+from mixedtrace.reports.why import HeapGraph
 from tests import harness
 
 SERVER = {"DOTNET_gcServer": 1, "DOTNET_GCHeapCount": 2, "DOTNET_GCDynamicAdaptationMode": 0}
@@ -24,7 +24,7 @@ def planted(app, trace):
 
 
 def explain(traced, pattern, **selectors):
-    return why.build(mixedtrace.load(traced.path).select(heap="managed", **selectors), pattern, 5)
+    return HeapGraph(mixedtrace.load(traced.path).select(**selectors)).explain(pattern)
 
 
 def only_path(document):

@@ -5,7 +5,8 @@ import random
 import pytest
 
 import mixedtrace
-from mixedtrace.reports import why
+from mixedtrace.reports.why import HeapGraph
+from mixedtrace.retention import analysis, cache
 from tests.trace_builder import TraceBuilder
 
 COLUMNS = {
@@ -13,29 +14,33 @@ COLUMNS = {
     "graph_objects": "address~ type size references",
     "graph_references": "target~ offset",
     "graph_roots": "target kind field",
+    "graph_hashes": "object~ hash",
 }
 STATIC, FINALIZER = 1, 6
 
 
-def write_graph(folder, types, edges, roots, extra_references=0):
-    """Object N has the size N + 1. `roots` maps objects to kinds."""
+def write_graph(folder, types, edges, roots, extra_references=0, hashes=(), size=None):
+    """Object N has the size N + 1, unless all have one `size`. `roots` maps objects to kinds."""
     builder = TraceBuilder(columns=COLUMNS, heap_graph=1)
     builder.row("graphs", objects=len(types), references=sum(map(len, edges)) + extra_references)
     for number, (name, targets) in enumerate(zip(types, edges, strict=True)):
         type = builder.define("types", name=name)
         builder.row(
-            "graph_objects", address=-64 * number, type=type, size=number + 1, references=len(targets)
+            "graph_objects", address=-64 * number, type=type, size=size or number + 1, references=len(targets)
         )
         for target in targets:
             builder.row("graph_references", target=-64 * target)
     for target, kind in roots.items():
         builder.row("graph_roots", target=-64 * target, kind=kind, field=builder.string(f"root{target}"))
+    for number in hashes:
+        builder.row("graph_hashes", object=number, hash=hashes[number])
     builder.moment(1, "exit")
     return builder.save(folder)
 
 
 def explain(path, pattern):
-    return why.build(mixedtrace.load(path).select(), pattern, 1000)
+    graph = HeapGraph(mixedtrace.load(path).select())
+    return graph.explain(pattern, 1000) if pattern else graph.overview(1000)
 
 
 def distances(edges, roots, without=None):
@@ -111,3 +116,55 @@ def test_only_why_reads_a_graphs_blocks(tmp_path):
     assert mixedtrace.load(path).select().total == 0
     with pytest.raises(mixedtrace.MixedtraceError, match="corrupt"):
         explain(path, "A")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_holders_share_out_the_heap_by_closest_owner(tmp_path, seed):
+    chance = random.Random(seed)
+    parents = [chance.randrange(max(node - 6, 0), node) for node in range(1, 60)]
+    owners = {0, *chance.sample(range(60), 8)}
+    types = [f"Owner{node}" if node in owners else "System.Object" for node in range(60)]
+    edges = [[child for child, parent in enumerate(parents, 1) if parent == node] for node in range(60)]
+    retained, expected = list(range(1, 61)), {"static field root0": 1}
+    for node in reversed(range(1, 60)):
+        retained[parents[node - 1]] += retained[node]
+    for node in range(1, 60):
+        owner = parents[node - 1]
+        while owner not in owners or retained[owner] <= retained[0] / 100:
+            owner = parents[owner - 1]
+        expected[types[owner]] = expected.get(types[owner], 0) + node + 1
+    found = dict.fromkeys(expected, 0)
+    for row in explain(write_graph(tmp_path, types, edges, {0: STATIC}), None)["holders"]:
+        found[row["name"]] += row["retained"]
+    assert found == expected
+
+
+def test_trees_are_cached_privately_by_content(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(cache, "LEAST_OBJECTS", 1)
+    path = write_graph(tmp_path, "ABC", [[1], [2], []], {0: STATIC})
+    first = explain(path, "B")
+    [stored] = (tmp_path / "mixedtrace-graphs").iterdir()
+    assert stored.stat().st_mode & 0o777 == 0o600
+    with monkeypatch.context() as patch:
+        patch.setattr(analysis, "read_graph", None)
+        assert explain(path, "B") == first
+
+    for damaged in (b"", stored.read_bytes()[:-9], stored.read_bytes().replace(b"\2\0\0\0", b"\1\0\0\0")):
+        stored.write_bytes(damaged)
+        assert explain(path, "B") == first
+
+    monkeypatch.setattr(cache, "MOST_BYTES", stored.stat().st_size)
+    assert explain(write_graph(tmp_path, "ABC", [[1, 2], [], []], {0: STATIC}), "B")["retained"] == 2
+    assert [other != stored for other in stored.parent.iterdir()] == [True]
+
+
+def test_duplicates_are_charged_to_the_field_outside_the_collection(tmp_path):
+    types = ["Row", "System.String[]", *["System.String"] * 4, "System.Byte[]"]
+    edges = [[1, 5, 6], [2, 3, 4], [], [], [], [], []]
+    path = write_graph(tmp_path, types, edges, {0: STATIC}, hashes={2: 7, 3: 7, 4: 8, 5: 9, 6: 7}, size=10)
+    document = HeapGraph(mixedtrace.load(path).select()).duplicates()
+    assert (document["compared"], document["copies"], document["wasted"]) == (5, 1, 10)
+    assert document["fields"] == [
+        {"name": "Row", "type": "System.String", "count": 4, "values": 3, "bytes": 40, "wasted": 10}
+    ]

@@ -46,5 +46,5 @@ def test_a_cgroups_page_cache_counts_as_room(tmp_path, files):
 
 
 def test_running_out_after_all_is_explained():
-    with pytest.raises(MixedtraceError, match="memory ran out"), room_for(GraphPlace(None, 1, 5, 5, 0), 1):
+    with pytest.raises(MixedtraceError, match="memory ran out"), room_for(GraphPlace(None, 1, 5, 5, 0)):
         raise MemoryError

@@ -19,13 +19,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", help="a .mxt file")
     text = "another; without it, --since and --at name two moments of OLD"
     parser.add_argument("new", metavar="NEW", nargs="?", help=text)
-    parser.add_argument("--by", choices=GROUPINGS, default="site", help="what a row is (default: site)")
+    text = "what a row is (default: site, or holder for two heap snapshots)"
+    parser.add_argument("--by", choices=(*GROUPINGS, "holder"), help=text)
     views.add_depth(parser)
     views.add_output(parser, 15)
     views.add_selectors(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    from mixedtrace.query.graphs import is_heap_snapshot
     from mixedtrace.reports import diff
 
     if args.new is None and args.since is None:
@@ -38,5 +40,14 @@ def run(args: argparse.Namespace) -> int:
             new = profile.select(replace(selection, since=None))
         else:
             old, new = profile.select(selection), views.open_view(args, args.new)
-        document = diff.build(old, new, args.by, args.top)
-    return views.present(args, document, partial(diff.show, depth=args.depth))
+        has_stacks = not all(is_heap_snapshot(side.profile.trace) for side in (old, new))
+        if (by := args.by or ("site" if has_stacks else "holder")) == "holder":
+            from mixedtrace.reports.why import HeapGraph
+            from mixedtrace.reports.why_screen import show_growth
+
+            growth = HeapGraph(new).growth_since(HeapGraph(old), args.top)
+            present = partial(views.present, args, growth, partial(show_growth, depth=args.depth))
+        else:
+            document = diff.build(old, new, by, args.top)
+            present = partial(views.present, args, document, partial(diff.show, depth=args.depth))
+    return present()

@@ -16,6 +16,11 @@ class GraphPlace(NamedTuple):
     waiting_for_finalizer: int
 
 
+def is_heap_snapshot(trace: Trace) -> bool:
+    """Whether it holds one heap graph and no allocation stacks."""
+    return trace.properties.get("snapshot") == "1"
+
+
 def graph_moments(trace: Trace) -> list[GraphPlace]:
     places = []
     for rows, closing_moments in trace.batches("graphs"):

@@ -27,24 +27,29 @@ class MomentDocument(TypedDict):
     name: str | None  # What `--at` calls it; a tick has no name.
 
 
-class Scope(TypedDict):
-    """What was selected. A report's document extends this, and is built as `{**describe(view), ...}`."""
+class Subject(TypedDict):
+    """The process, the moments and the filters."""
 
     trace: str
     process: str
-    heap: str
-    metric: str
-    unit: str
     at: MomentDocument
     since: MomentDocument | None
     net_change: bool
     filters: dict[str, list[str]]
+    ended: bool
+    warnings: list[str]
+
+
+class Scope(Subject):
+    """What was selected. A report's document extends this, and is built as `{**describe(view), ...}`."""
+
+    heap: str
+    metric: str
+    unit: str
     total: int
     margin: int
     unconfirmed: int
     sampled: bool
-    ended: bool
-    warnings: list[str]
 
 
 class Blamed(TypedDict):
@@ -106,7 +111,7 @@ def moment_text(moment: MomentDocument | Document) -> str:
     return f"{moment['name']} ({time})" if moment["name"] else time
 
 
-def scope_text(document: Scope | Document) -> str:
+def scope_text(document: Subject | Document) -> str:
     """Such as `at exit (2.10 s), since warm (1.00 s), thread main`."""
     parts = [f"at {moment_text(document['at'])}"]
     if document["since"]:

@@ -1,147 +1,223 @@
-"""`why`: what keeps the objects of a type alive, what they keep alive, and who allocated them."""
+"""`why`: what holds the memory, or keeps the objects of a type alive, and who allocated them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, largest, sum_by
-from mixedtrace.errors import UsageError
+from mixedtrace.arrays import Ints, Mask, largest, sum_by
+from mixedtrace.errors import MixedtraceError, UsageError
 from mixedtrace.query import View
-from mixedtrace.query.graphs import GraphPlace, find_graph
-from mixedtrace.reports.common import Document, describe
+from mixedtrace.query.graphs import find_graph
+from mixedtrace.reports import why_document as documents
+from mixedtrace.reports.common import describe
 from mixedtrace.reports.stacks import describe_frames
 from mixedtrace.retention.analysis import Retention
+from mixedtrace.retention.awaits import await_chains
+from mixedtrace.retention.duplicates import find_duplicates
+from mixedtrace.retention.growth import growth_by_holder
+from mixedtrace.retention.holders import HolderDocument, Holders, owner_types, type_rows
 from mixedtrace.retention.paths import Paths
+from mixedtrace.retention.pieces import gather
 from mixedtrace.retention.room import room_for
 
-_BYTES_PER_OBJECT = 200
-_SHARED = ("trace", "process", "at", "since", "net_change", "filters", "ended", "warnings")
+_DEFAULT_TOP = 5
 
 
-def build(view: View, pattern: str | None, top: int) -> Document:
-    if view.is_change:
-        raise UsageError("objects are told apart by snapshots, not by times; give --since a snapshot")
-    place = find_graph(view)
-    with room_for(place, _BYTES_PER_OBJECT * place.objects):
-        return _explain(view.select(at=f"moment:{place.moment.number}"), place, pattern, top)
+class HeapGraph:
+    """The graph at a view's moment, and the objects in it that the view selects. docs/api.md has examples."""
 
-
-def _explain(view: View, place: GraphPlace, pattern: str | None, top: int) -> Document:
-    heap = Retention(view.profile, place)
-    symbols = None if pattern is None else heap.types_matching(pattern)
-    chosen = heap.is_object if symbols is None else np.isin(heap.symbol, symbols)
-    selection = view.selection
-    is_filtered = any((view.since, selection.thread, selection.label, selection.focus, selection.ignore))
-    targets = np.flatnonzero(chosen & view.mask[heap.counter] if is_filtered else chosen)
-
-    outermost = heap.outermost(targets)
-    document: Document = {
-        "type": pattern,
-        "count": len(targets),
-        "bytes": int(heap.size[targets].sum()),
-        "retained": int(heap.retained[outermost].sum()),
-        "heap": {"count": place.objects, "bytes": int(heap.size.sum())},
-        "types": _types(heap, targets, top),
-    }
-    if symbols is None:
-        document |= _roots(heap, outermost, top)
-    else:
-        document["matched_types"] = len(symbols)
-        document |= _paths(heap, targets, outermost, top)
-        document["dominators"] = _dominators(heap, outermost, top)
-        document["keeps"] = _by_type(heap, np.flatnonzero(heap.dominators.below(outermost)), top)
-        document |= _stacks(view, heap, targets, top)
-    described: Document = {**describe(view)}
-    if is_filtered and heap.estimate is not None:
-        described["warnings"].append("Only sampled objects have a known origin, so only they are selected.")
-    return {name: described[name] for name in _SHARED} | document
-
-
-def _totals(heap: Retention, nodes: Ints, group: Ints, groups: int) -> dict[str, Ints]:
-    return {"count": np.bincount(group, minlength=groups), "bytes": sum_by(group, heap.size[nodes], groups)}
-
-
-def _row(columns: dict[str, Ints], number: int) -> Document:
-    return {name: int(column[number]) for name, column in columns.items()}
-
-
-def _by_type(heap: Retention, nodes: Ints, top: int, retained: Ints | None = None) -> list[Document]:
-    columns = _totals(heap, nodes, heap.symbol[nodes].astype(np.int64), len(heap.profile.symbols))
-    columns |= {} if retained is None else {"retained": retained}
-    ranked = largest(columns.get("retained", columns["bytes"]), top).tolist()
-    return [{"name": heap.type_name(symbol)} | _row(columns, symbol) for symbol in ranked]
-
-
-def _types(heap: Retention, targets: Ints, top: int) -> list[Document]:
-    tops = heap.outermost(targets, heap.symbol[targets].astype(np.int64))
-    retained = sum_by(heap.symbol[tops].astype(np.int64), heap.retained[tops], len(heap.profile.symbols))
-    return _by_type(heap, targets, top, retained)
-
-
-def _roots(heap: Retention, outermost: Ints, top: int) -> Document:
-    values = sum_by(outermost, heap.retained[outermost], len(heap.size))
-    nodes = np.array(list(heap.roots))
-    retained = heap.dominators.sums(values)[nodes]
-    rows = [heap.roots[nodes[n]]._asdict() | {"retained": int(retained[n])} for n in largest(retained, top)]
-    return {"roots": rows, "held_by_several_roots": int(values.sum() - retained.sum())}
-
-
-def _paths(heap: Retention, targets: Ints, outermost: Ints, top: int) -> Document:
-    paths = Paths(heap, targets)
-    columns = _totals(heap, targets, paths.group, paths.size)
-    group_of_outermost = paths.group[np.searchsorted(targets, outermost)]
-    columns["retained"] = sum_by(group_of_outermost, heap.retained[outermost], paths.size)
-    rows = []
-    for group in largest(np.maximum(columns["retained"], columns["bytes"]), top).tolist():
-        root, first, steps = paths.describe(group)
-        rows.append(
-            _row(columns, group)
-            | {
-                "root": root._asdict(),
-                "first_allocated_by": _site(heap, first),
-                "steps": [s._asdict() for s in steps],
-            }
+    def __init__(self, view: View) -> None:
+        if view.is_change:
+            raise UsageError("objects are told apart by snapshots, not by times; give --since a snapshot")
+        self._place = find_graph(view)
+        self._view = view.select(at=f"moment:{self._place.moment.number}")
+        selection = view.selection
+        self._is_filtered = any(
+            (view.since, selection.thread, selection.label, selection.focus, selection.ignore)
         )
-    return {"paths": rows, "path_count": int(np.count_nonzero(columns["count"]))}
+
+    def overview(self, top: int = _DEFAULT_TOP) -> documents.Overview:
+        with self._analysed() as (heap, chosen):
+            return {
+                "holders": self.holders(top),
+                **_roots(heap, chosen, top),
+                "awaits": await_chains(heap, chosen, top),
+                **self._objects(chosen, None, top),
+            }
+
+    def holders(self, top: int = _DEFAULT_TOP) -> list[HolderDocument]:
+        with self._analysed() as (heap, chosen):
+            holders = Holders(heap, owner_types([heap], int(heap.size.sum(where=chosen, dtype=np.int64))))
+            return holders.describe(largest(holders.retained(chosen), top).tolist(), chosen)
+
+    def explain(self, pattern: str, top: int = _DEFAULT_TOP) -> documents.Explanation:
+        with self._analysed() as (heap, _):
+            kinds, targets = self._of_types(pattern)
+            outermost = heap.outermost(targets)
+            return {
+                "matched_types": len(kinds),
+                **_paths(heap, targets, outermost, top),
+                "dominators": _dominators(heap, outermost, top),
+                "keeps": type_rows(heap, heap.by_kind(targets | heap.dominators.below(targets)), top),
+                **_stacks(self._view, heap, targets, top),
+                **self._objects(targets, pattern, top),
+            }
+
+    def duplicates(self, pattern: str | None = None, top: int = _DEFAULT_TOP) -> documents.DuplicatesReport:
+        with self._analysed() as (heap, _):
+            return {**find_duplicates(heap, self._of_types(pattern)[1], top), **self._scope()}
+
+    def awaits(self, pattern: str | None = None, top: int = _DEFAULT_TOP) -> documents.AwaitsReport:
+        with self._analysed() as (heap, _):
+            if not heap.fields:
+                raise MixedtraceError(
+                    f"{heap.profile.trace.path} names no fields, so it does not tell who awaits whom; "
+                    "take a graph with `mixedtrace snapshot PID`"
+                )
+            return {**await_chains(heap, self._of_types(pattern)[1], top), **self._scope()}
+
+    def growth_since(self, old: "HeapGraph", top: int = _DEFAULT_TOP) -> documents.GrowthReport:
+        with old._analysed() as (before, then), self._analysed() as (after, now):
+            growth = growth_by_holder([before, after], [then, now], top)
+            sides = old._totals(then), self._totals(now)
+        warnings = list(dict.fromkeys(warning for side in sides for warning in side["warnings"]))
+        return {"old": sides[0], "new": sides[1], "by": "holder", **growth, "warnings": warnings}
+
+    @contextmanager
+    def _analysed(self) -> Iterator[tuple[Retention, Mask]]:
+        with room_for(self._place, is_loaded="_heap" in vars(self)):
+            yield self._heap, self._chosen
+
+    @cached_property
+    def _heap(self) -> Retention:
+        return Retention(self._view.profile, self._place)
+
+    @cached_property
+    def _chosen(self) -> Mask:
+        heap = self._heap
+        if not self._is_filtered:
+            return heap.is_object
+        return (
+            gather(self._view.mask, heap.trees.counter) if len(heap.trees.counter) else heap.is_object & False
+        )
+
+    def _of_types(self, pattern: str | None) -> tuple[list[int], Mask]:
+        if pattern is None:
+            return [], self._chosen
+        kinds = self._heap.kinds_matching(pattern)
+        return kinds, self._chosen & gather(np.isin(np.arange(len(self._heap.names)), kinds), self._heap.kind)
+
+    def _scope(self) -> documents.GraphScope:
+        """Call it last, because naming frames can add warnings."""
+        scope, trees = describe(self._view), self._heap.trees
+        if self._is_filtered and (len(trees.sampled) or not len(trees.counter)):
+            scope["warnings"].append("Only sampled objects have a known origin, so only they are selected.")
+        return {
+            "trace": scope["trace"],
+            "process": scope["process"],
+            "at": scope["at"],
+            "since": scope["since"],
+            "net_change": scope["net_change"],
+            "filters": scope["filters"],
+            "ended": scope["ended"],
+            "warnings": scope["warnings"],
+            "heap": {"count": self._place.objects, "bytes": self._heap.total},
+        }
+
+    def _totals(self, chosen: Mask) -> documents.GraphTotals:
+        size = int(self._heap.size.sum(where=chosen, dtype=np.int64))
+        return {**self._scope(), "count": int(np.count_nonzero(chosen)), "bytes": size}
+
+    def _objects(self, chosen: Mask, pattern: str | None, top: int) -> documents.Objects:
+        heap = self._heap
+        totals = heap.census if chosen is heap.is_object else heap.by_kind(chosen)
+        retained = heap.retained_by_kind(chosen)
+        return {
+            **self._totals(chosen),
+            "type": pattern,
+            "retained": heap.retained_by(chosen),
+            "types": [
+                {
+                    "name": heap.names[kind],
+                    "count": int(totals.objects[kind]),
+                    "bytes": int(totals.bytes[kind]),
+                    "retained": int(retained[kind]),
+                }
+                for kind in largest(retained, top).tolist()
+            ],
+        }
 
 
-def _site(heap: Retention, node: int) -> str | None:
-    """The method that allocated the object, which is the best clue to a root without a name."""
-    counter = heap.counter[[node]].astype(np.int64)
-    return heap.profile.symbols[heap.profile.stacks.sites(counter)[0]].name if counter[0] else None
+def _roots(heap: Retention, chosen: Mask, top: int) -> documents.Roots:
+    roots = np.array([0, *sorted(heap.roots)])
+
+    def root_of(nodes: Ints) -> Ints:
+        position = np.searchsorted(roots, nodes) - 1
+        return position * heap.dominators.contains(roots[position], nodes)
+
+    retained = heap.totals(heap.outermost(chosen), root_of, len(roots), heap.retained).bytes
+    shared, retained[0] = int(retained[0]), 0
+    rows: list[documents.RootRow] = [
+        {**heap.roots[roots[number]].document(), "retained": int(retained[number])}
+        for number in largest(retained, top).tolist()
+    ]
+    return {"roots": rows, "held_by_several_roots": shared}
 
 
-def _dominators(heap: Retention, outermost: Ints, top: int) -> list[Document]:
-    """The closest object or root on all paths. `name` and `root` are null if there is none."""
-    holder = heap.dominators.parent[outermost]
-    symbols = len(heap.profile.symbols)
-    nodes = np.array(list(heap.roots))  # In order.
-    position = np.searchsorted(nodes, holder).clip(max=len(nodes) - 1)
-    group = np.where(nodes[position] == holder, symbols + position, heap.symbol[holder])
-    columns = {
-        "count": np.bincount(group),
-        "retained": sum_by(group, heap.retained[outermost], symbols + len(nodes)),
-    }
+def _paths(heap: Retention, targets: Mask, outermost: Mask, top: int) -> documents.PathGroups:
+    paths = Paths(heap, targets)
+    totals = heap.totals(targets, paths.group_of, paths.groups)
+    retained = heap.totals(outermost, paths.group_of, paths.groups, heap.retained).bytes
+    rows: list[documents.PathRow] = [
+        {
+            "count": int(totals.objects[group]),
+            "bytes": int(totals.bytes[group]),
+            "retained": int(retained[group]),
+            **paths.of_group(group),
+        }
+        for group in largest(np.maximum(retained, totals.bytes), top).tolist()
+    ]
+    return {"paths": rows, "path_count": int(np.count_nonzero(totals.objects))}
+
+
+def _dominators(heap: Retention, outermost: Mask, top: int) -> list[documents.DominatorRow]:
+    kinds, roots = len(heap.names), np.array(sorted(heap.roots))
+
+    def holder_of(nodes: Ints) -> Ints:
+        holder = heap.dominators.parent[nodes]
+        position = np.searchsorted(roots[:-1], holder)
+        return np.where(roots[position] == holder, kinds + position, heap.kinds(holder))
+
+    totals = heap.totals(outermost, holder_of, kinds + len(roots), heap.retained)
     return [
         {
-            "name": heap.type_name(number) if 0 < number < symbols else None,
-            "root": heap.roots[nodes[number - symbols]]._asdict() if number >= symbols else None,
+            "name": heap.names[number] if 0 < number < kinds else None,
+            "root": heap.roots[roots[number - kinds]].document() if number >= kinds else None,
+            "count": int(totals.objects[number]),
+            "retained": int(totals.bytes[number]),
         }
-        | _row(columns, number)
-        for number in largest(columns["retained"], top).tolist()
+        for number in largest(totals.bytes, top).tolist()
     ]
 
 
-def _stacks(view: View, heap: Retention, targets: Ints, top: int) -> Document:
-    counter, size = heap.counter[targets].astype(np.int64), heap.size[targets]
-    weight = size if heap.estimate is None else heap.estimate[targets]
-    counters = len(view.mask)
-    sizes, counts = (
-        sum_by(counter, weight, counters),
-        sum_by(counter, weight // np.maximum(size, 1), counters),
-    )
+def _stacks(view: View, heap: Retention, targets: Mask, top: int) -> documents.Origins:
+    trees, counters = heap.trees, len(view.mask)
+    if not len(trees.counter):
+        unknown = int(np.count_nonzero(targets))
+        return {"stacks": [], "stacks_sampled": view.sampled, "without_stack": 0 if view.sampled else unknown}
+    if len(trees.sampled):
+        nodes, estimate = trees.sampled[targets[trees.sampled]], trees.estimate[targets[trees.sampled]]
+        counter = trees.counter[nodes].astype(np.int64)
+        sizes = sum_by(counter, estimate, counters)
+        counts = sum_by(counter, estimate // np.maximum(heap.size[nodes], 1), counters)
+    else:
+        counts, sizes = heap.totals(targets, trees.counter.take, counters)
     unknown, sizes[0] = int(counts[0]), 0
     tree = view.tree(values=sizes)
     counts = tree.own_of(counts)
-    rows = [
+    rows: list[documents.OriginRow] = [
         {"bytes": int(tree.own[row]), "count": int(counts[row]), "frames": describe_frames(tree, row)}
         for row in largest(tree.own, top).tolist()
     ]

@@ -1,61 +1,69 @@
-"""Prints the document of `why`."""
+"""Prints the documents of `why` and `diff --by holder`."""
+
+from collections.abc import Sequence
 
 from mixedtrace.reports import figures
-from mixedtrace.reports.common import Document, scope_text
+from mixedtrace.reports import why_document as documents
+from mixedtrace.reports.common import scope_text
 from mixedtrace.reports.names import shorten, shorten_type
 from mixedtrace.reports.screen import STYLES, Screen
-from mixedtrace.reports.stacks import show_ranking
+from mixedtrace.reports.stacks import show_stacks
+from mixedtrace.reports.why_paths import root_text, show_holders, show_path
+from mixedtrace.retention.awaits import AwaitChain
+from mixedtrace.retention.holders import HolderDocument
 
-# With a name, and without one.
-_ROOTS = {
-    "static": ("static field ", "unnamed static field"),
-    "thread-static": ("thread-static field ", "unnamed thread-static field"),
-    "stack": ("stack frame ", "stack frame of the runtime"),
-    "handle": ("", "strong handle"),
-    "pinned": ("", "pinned handle"),
-    "finalizer": ("", "finalizer queue (waiting for finalization)"),
-    "other": ("", "root of the runtime"),
-    "unreported": ("", "no reported root (a constant, or held by the runtime)"),
-}
-_NARROWEST = 12
 _FIGURES = 24  # The most that those before a root's name take.
 _SHARED = "no single object or root"
+_LEAST_CHAINS = 10  # Any program has a few suspended methods.
 
 
-def show(document: Document, screen: Screen, depth: int) -> None:
-    what = "objects" if document["type"] is None else f"objects of {document.get('matched_types')} types"
-    if document["type"] is not None and document["matched_types"] == 1:
-        what = document["types"][0]["name"] if document["types"] else document["type"]
-    amounts = f"{figures.count(document['count'])} {what}, {figures.size(document['bytes'])}"
-    if document["retained"] != document["bytes"]:
-        amounts += f", retaining {figures.size(document['retained'])}"
-    screen.header(document, f"{document['process']}: {amounts}, {scope_text(document)}")
+def show_overview(document: documents.Overview, screen: Screen, depth: int) -> None:
+    _show_title(document, "objects", screen)
     if not document["count"]:
         return
-    if document.get("matched_types") != 1:
-        screen.heading("Types", "with what only they keep alive")
-        _show_table(document["types"], screen, "type", "retained", "bytes", "count")
-    if document["type"] is None:
-        several = figures.size(document["held_by_several_roots"])
-        screen.heading("Roots", f"with what only they keep alive; {several} has several")
-        _show_table(
-            [row | {"name": _root_text(row, screen.width - _FIGURES)} for row in document["roots"]],
-            screen,
-            "root",
-            "retained",
-        )
-        return
+    screen.heading("Holders", "the top of the dominator tree; no byte is counted twice")
+    show_holder_ranking(document["holders"], document["bytes"], screen, depth)
+    _show_types(document, screen)
+    several = figures.size(document["held_by_several_roots"])
+    screen.heading("Roots", f"with what only they keep alive; {several} has several")
+    room = screen.width - _FIGURES
+    screen.table(
+        ["retained", "root"], [[figures.size(r["retained"]), root_text(r, room)] for r in document["roots"]]
+    )
+    if chains := [chain for chain in document["awaits"]["chains"] if chain["count"] >= _LEAST_CHAINS]:
+        screen.heading("Suspended async methods", "why --async shows what they wait for")
+        _show_chains(chains, screen, depth, with_paths=False)
 
+
+def show_holder_ranking(rows: Sequence[HolderDocument], whole: int, screen: Screen, depth: int) -> None:
+    cells = [[figures.size(row["retained"]), figures.share(row["retained"], whole)] for row in rows]
+    show_holders(["retained", ""], cells, rows, screen, depth)
+
+
+def show_explanation(document: documents.Explanation, screen: Screen, depth: int) -> None:
+    what = f"objects of {document['matched_types']} types"
+    if document["matched_types"] == 1:
+        what = document["types"][0]["name"] if document["types"] else str(document["type"])
+    _show_title(document, what, screen)
+    if not document["count"]:
+        return
+    if document["matched_types"] > 1:
+        _show_types(document, screen)
     _show_paths(document, screen)
     screen.heading("Dominators", "all paths to the outermost ones pass through these")
-    rows = [
-        r | {"name": _root_text(r["root"], screen.width - _FIGURES) if r["root"] else r["name"] or _SHARED}
+    room = screen.width - _FIGURES
+    cells = [
+        [
+            figures.size(r["retained"]),
+            figures.count(r["count"]),
+            root_text(r["root"], room) if r["root"] else r["name"] or _SHARED,
+        ]
         for r in document["dominators"]
     ]
-    _show_table(rows, screen, "held by", "retained", "count")
+    screen.table(["retained", "count", "held by"], cells)
     if document["retained"] != document["bytes"]:
         screen.heading("Retained", "would be freed with them")
-        _show_table(document["keeps"], screen, "type", "bytes", "count")
+        screen.table(["bytes", "count", "type"], [[*_amount(row), row["name"]] for row in document["keeps"]])
     remark = "estimated from samples" if document["stacks_sampled"] else ""
     if document["without_stack"]:
         remark = f"{figures.count(document['without_stack'])} have no recorded stack, as with constants"
@@ -63,62 +71,89 @@ def show(document: Document, screen: Screen, depth: int) -> None:
         "Allocated by", remark if document["stacks"] else "no stack was recorded for these objects"
     )
     if stacks := document["stacks"]:
-        cells = [[figures.size(row["bytes"]), figures.count(row["count"])] for row in stacks]
-        show_ranking("stack", ["bytes", "count"], cells, stacks, screen, depth)
+        show_stacks(["bytes", "count"], [_amount(row) for row in stacks], stacks, screen, depth)
 
 
-def _root_text(root: Document, room: int, with_type: bool = True) -> str:
-    named, unnamed = _ROOTS[root["kind"]]
-    if root["name"]:
-        return named + shorten(root["name"], max(room - len(named), _NARROWEST))
-    if root["holds"] and with_type:
-        return f"{unnamed} → {shorten_type(root['holds'], max(room - len(unnamed) - 3, _NARROWEST))}"
-    return unnamed
+def show_duplicates(document: documents.DuplicatesReport, screen: Screen) -> None:
+    found = f"{figures.count(document['copies'])} of {figures.count(document['compared'])} strings and arrays"
+    _show_header(document, f"{found} are copies, wasting {figures.size(document['wasted'])}", screen)
+    if not (rows := document["fields"]):
+        return
+    screen.heading("Duplicates", "by the field that holds them")
+    cells = [[figures.size(row["wasted"]), *_amount(row), figures.count(row["values"])] for row in rows]
+    lines, room = screen.columns(["wasted", "bytes", "count", "values"], cells)
+    screen.line((lines[0] + "field", "dim"))
+    for line, row in zip(lines[1:], rows, strict=True):
+        kind = shorten_type(row["type"], room // 3)
+        screen.line(line, (shorten(row["name"], room - len(kind) - 3), "bold"), " → ", (kind, STYLES["type"]))
 
 
-def _show_table(rows: list[Document], screen: Screen, label: str, *columns: str) -> None:
-    cells = [
-        [*(figures.amount(row[c], "count" if c == "count" else "bytes") for c in columns), row["name"]]
-        for row in rows
-    ]
-    screen.table([*columns, label], cells)
+def show_awaits(document: documents.AwaitsReport, screen: Screen, depth: int) -> None:
+    _show_header(document, f"{figures.count(document['suspended'])} suspended async methods", screen)
+    if document["chains"]:
+        screen.heading("Await chains", "each method is awaited by the next; then what holds the first")
+        _show_chains(document["chains"], screen, depth, with_paths=True)
 
 
-def _show_paths(document: Document, screen: Screen) -> None:
-    paths = document["paths"]
-    more = (
-        f"{len(paths)} of {figures.count(document['path_count'])}"
-        if document["path_count"] > len(paths)
-        else ""
+def show_growth(document: documents.GrowthReport, screen: Screen, depth: int) -> None:
+    for label, side in (("old", document["old"]), ("new", document["new"])):
+        amounts = f"{figures.count(side['count'])} objects, {figures.size(side['bytes'])}"
+        screen.paragraph(f"{side['process']}: {amounts}, {scope_text(side)}", indent=f"{label}  ")
+    screen.header(document, f"Change: {figures.change(document['change'], 'bytes')}")
+    if rows := document["rows"]:
+        screen.line()
+        cells = [
+            [figures.change(r["change"], "bytes"), figures.size(r["old"]), figures.size(r["new"])]
+            for r in rows
+        ]
+        show_holders(["change", "old", "new"], cells, rows, screen, depth, signed=True)
+
+
+def _amount(row: documents.Amount) -> list[str]:
+    return [figures.size(row["bytes"]), figures.count(row["count"])]
+
+
+def _show_header(document: documents.GraphScope, findings: str, screen: Screen) -> None:
+    screen.header(document, f"{document['process']}: {findings}, {scope_text(document)}")
+
+
+def _show_title(document: documents.Objects, what: str, screen: Screen) -> None:
+    amounts = f"{figures.count(document['count'])} {what}, {figures.size(document['bytes'])}"
+    if document["retained"] != document["bytes"]:
+        amounts += f", retaining {figures.size(document['retained'])}"
+    _show_header(document, amounts, screen)
+
+
+def _show_types(document: documents.Objects, screen: Screen) -> None:
+    screen.heading("Types", "with what only they keep alive")
+    cells = [[figures.size(row["retained"]), *_amount(row), row["name"]] for row in document["types"]]
+    screen.table(["retained", "bytes", "count", "type"], cells)
+
+
+def _show_paths(document: documents.PathGroups, screen: Screen) -> None:
+    paths, count = document["paths"], document["path_count"]
+    screen.heading(
+        "Shortest paths from roots", f"{len(paths)} of {figures.count(count)}" if count > len(paths) else ""
     )
-    screen.heading("Shortest paths from roots", more)
-    cells = [
-        [figures.size(p["retained"]), figures.size(p["bytes"]), figures.count(p["count"])] for p in paths
-    ]
+    cells = [[figures.size(path["retained"]), *_amount(path)] for path in paths]
     lines, _ = screen.columns(["retained", "bytes", "count"], cells)
     screen.line((lines[0], "dim"))
     for line, path in zip(lines[1:], paths, strict=True):
         screen.line((line, "bold"))
-        screen.line(
-            "    ",
-            (shorten(_root_text(path["root"], screen.width - 4, False), screen.width - 4), STYLES["thread"]),
-        )
-        if path["first_allocated_by"] and not path["root"]["name"] and path["root"]["kind"] != "finalizer":
-            screen.line(
-                (f"    to an object made by {shorten(path['first_allocated_by'], screen.width - 25)}", "dim")
-            )
-        for step in path["steps"]:
-            _show_step(step, screen)
+        show_path(path, screen)
 
 
-def _show_step(step: Document, screen: Screen) -> None:
-    field = step["field"]
-    lead = f"    {'' if field[:1] in ('', '<') else '.'}{shorten(field, screen.width // 3)}"
-    lead += " → " if field else "→ "
-    fold = f" × {figures.count(step['repeats'])}" if step["repeats"] > 1 else ""
-    name = shorten_type(step["type"], screen.width - len(lead) - len(fold))
-    remark = f", linked by {', '.join(step['links'])}" if step["links"] else ""
-    remark += f", through {', '.join(step['through'])}" if step["through"] else ""
-    room = screen.width - len(lead + name + fold)
-    remark = remark if len(remark) <= room else remark[: room - 1] + "…" if room > 15 else ""
-    screen.line(lead, (name, STYLES["type"]), (fold, "bold"), (remark, "dim"))
+def _show_chains(chains: list[AwaitChain], screen: Screen, depth: int, with_paths: bool) -> None:
+    cells = [[figures.count(chain["count"]), figures.size(chain["retained"])] for chain in chains]
+    lines, _ = screen.columns(["chains", "retained"], cells)
+    screen.line((lines[0], "dim"))
+    for line, chain in zip(lines[1:], chains, strict=True):
+        screen.line((line, "bold"))
+        methods = chain["methods"]
+        for number, method in enumerate(methods[:depth]):
+            remark = f" × {figures.count(method['count'])}" if method["count"] != chain["count"] else ""
+            remark += f" ← {len(methods) - depth} more" if number + 1 == depth < len(methods) else ""
+            name = shorten(method["name"], screen.width - 6 - len(remark))
+            screen.line(("    ← " if number else "    ", "dim"), name, (remark, "dim"))
+        if with_paths:
+            show_path(chain["path"], screen, depth)

@@ -1,84 +1,148 @@
-"""One heap graph, with its roots, shortest paths and dominators."""
+"""One heap graph, with its roots, dominators and shortest paths."""
 
 import re
+from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, distinct, sum_by, zeros
+from mixedtrace.arrays import Ints, Mask, zeros
 from mixedtrace.errors import UsageError
 from mixedtrace.query import Profile
 from mixedtrace.query.graphs import GraphPlace
 from mixedtrace.query.patterns import matcher
-from mixedtrace.retention.graph import DEPENDENT, Edges, GraphReader, Numbers, Root
+from mixedtrace.retention import cache
+from mixedtrace.retention.fields import Fields
+from mixedtrace.retention.graph import graph_table, read_graph
+from mixedtrace.retention.pieces import Column, gather, members, pieces
+from mixedtrace.retention.preorder import Preorder
 from mixedtrace.retention.trees import build_trees
-from mixedtrace.symbols.managed import field_name
 
-# Garbage that awaits its finalizer refers to live objects too, so it explains only what nothing else does.
-_TIERS = range(1, 4)
-_TIER_OF_KIND = {"finalizer": 2, "unreported": 3}
 _KEYWORDS = {"bool": "Boolean", "byte": "Byte", "char": "Char", "double": "Double", "float": "Single"}
 _KEYWORDS |= {"int": "Int32", "long": "Int64", "object": "Object", "short": "Int16", "string": "String"}
 _NAMESPACES = re.compile(r"(?<![\w.])(?:\w+\.)+(?=\w)")
 
 
+class Totals(NamedTuple):
+    """By group."""
+
+    objects: Ints
+    bytes: Ints
+
+
 class Retention:
-    """Arrays have an element for each node: an object, a root, or one of the few that join the roots."""
+    """Arrays have an element for each node of the dominator tree: an object, a root, or 0 above the roots.
+
+    The tree of shortest paths has the same nodes in another order, which are called places.
+    """
 
     def __init__(self, profile: Profile, place: GraphPlace) -> None:
-        self.profile = profile
-        reader = GraphReader(profile, place)
-        edges, (roots, root, rooted) = reader.edges(), reader.roots()
-        roots.append(Root("unreported", ""))
-        first = _TIERS.stop + len(roots)
-        _join_roots(edges, len(reader.size), roots, root, rooted)
-        size, types, self._fields = reader.size, reader.type, reader.fields()
-        counter, sampled, estimate = reader.origins()
-        del reader
-        trees = build_trees(first + len(size), edges, _TIERS, first - 1)
+        self.profile, self.graph_place = profile, place
+        trace, symbols = profile.trace, profile.symbols
+        self.fields = Fields(trace, graph_table(trace, place, "graph_fields"))
+        symbol_of_type = symbols.of_types(np.arange(len(trace.table("types"))))
+        # Types with one name are one kind. Kind 0 is for what is no object.
+        distinct, kind = np.unique(symbol_of_type, return_inverse=True)
+        self.names = ["", *(symbols[symbol].name[1:-1] for symbol in distinct)]
+        self._type_names: list[str] = [self.names[number + 1] for number in kind]
 
-        self.size: Ints = np.concatenate((zeros(first), size))[trees.vertex]
-        self.type: Numbers = np.concatenate((np.zeros(first, np.int32), types))[trees.vertex]
-        self.counter: Numbers = np.concatenate((np.zeros(first, np.int32), counter))[trees.vertex]
-        self.estimate: Ints | None = None  # When objects were sampled: the bytes that each stands for.
-        if len(sampled):
-            self.estimate = sum_by(sampled + first, estimate, len(self.size))[trees.vertex]
-        self.symbol: Numbers = profile.symbols.of_types(self.type.astype(np.int64)).astype(np.int32)
-        self.is_object = trees.vertex >= first
-        self.symbol[~self.is_object] = 0
-        nodes = np.flatnonzero(~self.is_object & (trees.vertex >= _TIERS.stop))
-        self.roots = {int(node): roots[trees.vertex[node] - _TIERS.stop] for node in nodes}
-        self.offset = trees.offset
-        # A node's parent is the step before it on a shortest path, and the closest node on all its paths.
-        self.paths, self.dominators = trees.paths, trees.dominators
+        path = cache.cache_path(trace, place)
+        if not (found := path and cache.load(path)):
+            graph = read_graph(profile, place)
+            found = graph.roots, build_trees(graph, self._type_names, self.fields)
+            del graph
+            if path:
+                cache.store(path, *found)
+        roots, self.trees = found
 
-    @cached_property
-    def retained(self) -> Ints:
-        """The bytes that would be freed with each node."""
-        return self.dominators.sums(self.size)
+        trees = self.trees
+        self.size = trees.size
+        self.dominators = Preorder(trees.dominator, trees.dominated_end)
+        self.paths = Preorder(trees.path_parent, trees.path_end)
+        self.roots = dict(zip(trees.node_of_vertex[1 : 1 + len(roots)].tolist(), roots, strict=True))
+        self.node_of_row = trees.node_of_vertex[1 + len(roots) :]
+        self.kind: Column = gather((kind + 1).astype(np.min_scalar_type(len(self.names))), trees.type)
+        self.kind[[0, *self.roots]] = 0
+        self.is_object: Mask = self.kind > 0
 
-    def outermost(self, nodes: Ints, kind: Ints | int = 0) -> Ints:
-        """Those that no other of their kind dominates, so that their retained sizes can be added up."""
-        found: Ints = nodes[self.dominators.topmost(nodes, kind) == nodes]
+    def kinds(self, nodes: Column) -> Ints:
+        return self.kind.take(nodes).astype(np.int64)
+
+    def type_name(self, row: int) -> str:
+        """Of a row of the trace's `types`."""
+        return self._type_names[row]
+
+    def retained(self, nodes: Column) -> Ints:
+        """The bytes that would be freed with each of these nodes."""
+        found: Ints = self._bytes_before.take(self.dominators.end.take(nodes)) - self._bytes_before.take(
+            nodes
+        )
         return found
 
-    def type_name(self, symbol: int) -> str:
-        return self.profile.symbols[symbol].name[1:-1]
+    @property
+    def total(self) -> int:
+        return int(self._bytes_before[-1])
 
-    def field(self, holder: int, offset: int) -> str:
-        """Of a row of `types`. Empty for an array, and the struct's name for a reference inside a struct."""
-        if offset == DEPENDENT:
-            return "<dependent handle>"
-        rows = np.flatnonzero((self._fields["type"] == holder) & (self._fields["offset"] <= offset))
-        if not rows.size:
-            return ""
-        row = rows[np.argmax(self._fields["offset"][rows])]
-        return field_name(self.profile.trace.strings[self._fields["name"][row]])
+    @cached_property
+    def _bytes_before(self) -> Ints:
+        running = zeros(len(self.size) + 1)
+        for piece in pieces(len(self.size)):
+            running[1:][piece] = np.cumsum(self.size[piece], dtype=np.int64) + running[piece.start]
+        return running
 
-    def types_matching(self, pattern: str) -> list[int]:
+    def outermost(self, chosen: Mask) -> Mask:
+        """Those that no other of them dominates, so that their retained sizes can be added up."""
+        return chosen & ~self.dominators.below(chosen)
+
+    def retained_by(self, chosen: Mask) -> int:
+        return sum(int(self.retained(nodes).sum()) for nodes in members(self.outermost(chosen)))
+
+    def totals(
+        self,
+        chosen: Mask,
+        group_of: Callable[[Ints], Column],
+        groups: int,
+        bytes_of: Callable[[Ints], Column] | None = None,
+    ) -> Totals:
+        """Adds up the chosen nodes' sizes, or whatever `bytes_of` gives."""
+        found = Totals(zeros(groups), zeros(groups))
+        for nodes in members(chosen):
+            group = group_of(nodes).astype(np.int64, copy=False)
+            np.add.at(found.objects, group, 1)
+            np.add.at(found.bytes, group, (bytes_of or self.size.take)(nodes).astype(np.int64, copy=False))
+        return found
+
+    def by_kind(self, chosen: Mask) -> Totals:
+        return self.totals(chosen, self.kinds, len(self.names))
+
+    @cached_property
+    def census(self) -> Totals:
+        return self.by_kind(self.is_object)
+
+    def retained_by_kind(self, chosen: Mask) -> Ints:
+        found = zeros(len(self.names))
+        for nodes, tops in self.dominators.topmost(chosen, self.kinds):
+            tops = nodes[nodes == tops]
+            np.add.at(found, self.kinds(tops), self.retained(tops))
+        return found
+
+    def field_to(self, place: int) -> str:
+        """The field by which the place before refers to this one."""
+        holder = self.trees.node[self.paths.parent[place]]
+        return self.fields.name(int(self.trees.type[holder]), int(self.trees.offset[place]))
+
+    def link_keys(self, places: Column) -> Ints:
+        """For each place, a number that is the same where `field_to` must be. `link_name` reads it."""
+        holder = self.trees.type.take(self.trees.node.take(self.paths.parent.take(places)))
+        return holder.astype(np.int64) << 32 | self.trees.offset.take(places).astype(np.int64) + 1
+
+    def link_name(self, key: int) -> str:
+        return self.fields.name(key >> 32, (key & 0xFFFFFFFF) - 1)
+
+    def kinds_matching(self, pattern: str) -> list[int]:
         """A whole name picks only itself, with or without its namespaces; anything else is a pattern."""
-        present = distinct(self.symbol.astype(np.int64), len(self.profile.symbols))[1:].tolist()
-        names = {symbol: self.type_name(symbol) for symbol in present}
+        names = {kind: self.names[kind] for kind in np.flatnonzero(self.census.objects).tolist()}
         text = pattern[1:-1] if pattern.startswith("[") and pattern.endswith("]") else pattern
         whole = re.sub(r"\w+", lambda w: f"System.{_KEYWORDS[w[0]]}" if w[0] in _KEYWORDS else w[0], text)
         whole = re.sub(r",\s*(?=\w)", ", ", whole).replace("+", ".")
@@ -88,19 +152,6 @@ class Retention:
             lambda name: name.endswith(f".{whole}") or _NAMESPACES.sub("", name) == short,
             matcher([text]),
         ):
-            if found := [symbol for symbol, name in names.items() if matches(name)]:
+            if found := [kind for kind, name in names.items() if matches(name)]:
                 return found
         raise UsageError(f"no live object has a type that matches {pattern!r}; leave TYPE out to list them")
-
-
-def _join_roots(edges: Edges, objects: int, roots: list[Root], root: Ints, rooted: Numbers) -> None:
-    """Puts the tiers and the roots before the objects. The last root takes what nothing refers to."""
-    first = _TIERS.stop + len(roots)
-    is_orphan = np.ones(objects, np.bool_)
-    is_orphan[edges.target] = is_orphan[rooted] = False
-    orphans = np.flatnonzero(is_orphan)
-    tiers = [0] * len(_TIERS) + [_TIER_OF_KIND.get(root.kind, _TIERS.start) for root in roots]
-    sources = (np.array(tiers), root + _TIERS.stop, np.full(len(orphans), first - 1), edges.source + first)
-    targets = (np.arange(1, first), rooted + first, orphans + first, edges.target + first)
-    edges.source, edges.target = (np.concatenate(parts, dtype=np.int32) for parts in (sources, targets))
-    edges.offset = np.concatenate((np.zeros(len(edges.source) - len(edges.offset), np.int32), edges.offset))

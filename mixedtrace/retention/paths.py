@@ -1,18 +1,20 @@
-"""Groups objects by the shape of their shortest path, with each recursive structure folded into one step."""
+"""Shortest paths from the roots, with each recursive structure folded into one step."""
 
-from typing import NamedTuple
+from collections import Counter
+from typing import TypedDict
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, distinct, largest, zeros
-from mixedtrace.query.forest import Ancestry, merge
+from mixedtrace.arrays import Ints, Mask
 from mixedtrace.retention.analysis import Retention
-from mixedtrace.retention.graph import Root
+from mixedtrace.retention.folding import Folding
+from mixedtrace.retention.pieces import Numbering, Numbers, gather, members, pieces
+from mixedtrace.retention.roots import RootDocument
 
 _MOST_NAMED = 4  # Of the links and other types inside a folded step.
 
 
-class Step(NamedTuple):
+class Step(TypedDict):
     field: str  # By which the step before refers to this one; empty after a root or an array.
     type: str
     repeats: int  # How many objects of the type the path passes in a row.
@@ -20,58 +22,78 @@ class Step(NamedTuple):
     through: list[str]  # The other types in between.
 
 
+class PathDocument(TypedDict):
+    root: RootDocument
+    first_allocated_by: str | None  # The best clue to a root without a name.
+    steps: list[Step]
+
+
 class Paths:
-    """`group` has an element for each of `targets`, and is below `size`."""
+    """Groups the `targets` by the types and fields on their paths."""
 
-    def __init__(self, heap: Retention, targets: Ints) -> None:
-        self._heap, self._targets = heap, targets
-        parent, symbol = heap.paths.parent, heap.symbol.astype(np.int64)
-        symbols = len(heap.profile.symbols)
-        # Unrelated collections use the same arrays, so an array repeats only under the same owner.
-        is_array = np.array([heap.profile.symbols[number].name.endswith("]]") for number in range(symbols)])
-        kind = symbol + np.where(is_array[symbol], symbol[parent] * symbols, 0)
-        kind[~heap.is_object] = -1 - np.arange(np.count_nonzero(~heap.is_object))
-        self._head = heap.paths.topmost(np.arange(len(parent)), kind)
-        del kind
+    def __init__(self, heap: Retention, targets: Mask) -> None:
+        self._heap, trees = heap, heap.trees
+        self._targets = np.zeros_like(targets)
+        for nodes in members(targets):
+            self._targets[trees.place[nodes]] = True
+        steps = Numbering(int)
 
-        above = self._head[parent]
-        nodes = Ancestry(above).of(self._head[targets])
-        number = zeros(len(parent))
-        number[nodes] = np.arange(len(nodes))
-        shape = np.where(
-            heap.is_object[nodes], (heap.offset[nodes] + 1) * np.int64(symbols) + symbol[nodes], -nodes
+        def step_of(places: Ints) -> Numbers:
+            kind, offset = heap.kinds(trees.node[places]), trees.offset[places].astype(np.int64)
+            return steps.of(np.where(kind, kind << 32 | offset + 1, -places))
+
+        self._folding = Folding(
+            heap, heap.paths, heap.paths.with_ancestors(self._targets), trees.node.take, step_of
         )
-        del symbol
-        row, row_parent, _, _ = merge(number[above[nodes]], np.unique(shape, return_inverse=True)[1])
-        self.group: Ints = row[number[self._head[targets]]]
-        self.size = len(row_parent)
+        self.groups = len(self._folding.row_parent)
 
-    def describe(self, group: int) -> tuple[Root, int, list[Step]]:
-        """The path to the group's last member, one of the furthest: its root, first object and steps."""
-        heap = self._heap
-        path = heap.paths.path(int(self._targets[self.group == group].max()))
+    @classmethod
+    def to_typical(cls, heap: Retention, groups: list[Numbers]) -> list[PathDocument]:
+        """For each group, the path to the middle one by place and bytes, which most of them share."""
+        places, targets = [], np.zeros_like(heap.is_object)
+        for nodes in groups:
+            ordered = np.sort(gather(heap.trees.place, nodes))
+            running = np.cumsum(heap.retained(gather(heap.trees.node, ordered)))
+            places.append(int(ordered[np.searchsorted(running, running[-1] // 2)]))
+        targets[heap.trees.node[places]] = True
+        return list(map(cls(heap, targets)._describe, places))
+
+    def group_of(self, nodes: Ints) -> Numbers:
+        return self._folding.row.take(self._heap.trees.place[nodes])
+
+    def of_group(self, group: int) -> PathDocument:
+        """The path to the member that is furthest inside a recursive structure."""
+        places = self._targets & (self._folding.row == group)
+        return self._describe(self._heap.paths.deepest(places))
+
+    def _describe(self, place: int) -> PathDocument:
+        heap, node = self._heap, self._heap.trees.node
+        path = heap.paths.path(place)
         steps, end = [], len(path)
-        while heap.is_object[path[end - 1]]:
-            start = int(np.searchsorted(path, self._head[path[end - 1]]))
+        while heap.is_object[node[path[end - 1]]]:
+            start = int(np.searchsorted(path, self._folding.head[path[end - 1]]))
             steps.append(self._step(path[start:end]))
             end = start
-        return heap.roots[int(path[end - 1])], int(path[end]), steps[::-1]
+        counter = heap.trees.counter[node[path[end]] :][:1].astype(np.int64)
+        site = heap.profile.symbols[heap.profile.stacks.sites(counter)[0]].name if counter.any() else None
+        root = heap.roots[int(node[path[end - 1]])]
+        return {"root": root.document(), "first_allocated_by": site, "steps": steps[::-1]}
 
-    def _step(self, nodes: Ints) -> Step:
-        heap, head = self._heap, int(nodes[0])
-        symbol, holder = heap.symbol[nodes].astype(np.int64), heap.type[heap.paths.parent[nodes]]
-        links, uses = np.unique(
-            (holder.astype(np.int64) << 32 | heap.offset[nodes] + 1)[1:], return_counts=True
-        )
-        names = (
-            heap.field(link >> 32, (link & 0xFFFFFFFF) - 1)
-            for link in links[largest(uses, _MOST_NAMED)].tolist()
-        )
-        others = distinct(symbol[symbol != symbol[0]], len(heap.profile.symbols))[:_MOST_NAMED]
-        return Step(
-            heap.field(int(holder[0]), int(heap.offset[head])),
-            heap.type_name(symbol[0]),
-            int(np.count_nonzero(symbol == symbol[0])),
-            [name for name in dict.fromkeys(names) if name],
-            [heap.type_name(other) for other in others],
-        )
+    def _step(self, places: Numbers) -> Step:
+        heap = self._heap
+        kinds = gather(heap.kind, gather(heap.trees.node, places))
+        links: Counter[str] = Counter()
+        others: set[int] = set()
+        for piece in pieces(len(places) - 1):
+            for key, uses in zip(
+                *np.unique(heap.link_keys(places[1:][piece]), return_counts=True), strict=True
+            ):
+                links[heap.link_name(int(key))] += int(uses)
+            others.update(np.flatnonzero(np.bincount(kinds[1:][piece])).tolist())
+        return {
+            "field": heap.field_to(int(places[0])),
+            "type": heap.names[kinds[0]],
+            "repeats": int(np.count_nonzero(kinds == kinds[0])),
+            "links": [name for name, _ in links.most_common(_MOST_NAMED) if name],
+            "through": [heap.names[kind] for kind in sorted(others - {kinds[0]})[:_MOST_NAMED]],
+        }

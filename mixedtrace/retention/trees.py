@@ -1,118 +1,93 @@
-"""Reduces a graph to two trees: of shortest paths from the roots, and of dominators.
-
-igraph does the sequential parts. It needs far more memory than arrays do, so it sees only what it must.
-"""
+"""Reduces a heap graph to two trees: of dominators, and of shortest paths from the roots."""
 
 from typing import NamedTuple
 
-import igraph  # type: ignore[import-untyped]
 import numpy as np
 
-from mixedtrace.arrays import Mask, zeros
-from mixedtrace.query.forest import nearest
-from mixedtrace.retention.graph import Edges, Numbers
-from mixedtrace.retention.subtrees import Subtrees
+from mixedtrace.arrays import Ints
+from mixedtrace.retention.continuations import find_awaiters
+from mixedtrace.retention.dominators import Shortcuts, immediate_dominators
+from mixedtrace.retention.fields import Fields
+from mixedtrace.retention.graph import ObjectGraph
+from mixedtrace.retention.pieces import Column, Numbers, gather, inverse
+from mixedtrace.retention.preorder import lay_out, rearranged
+from mixedtrace.retention.search import shortest_paths
 
-_MOST_OWNERS = 8  # Each takes a pass over the edges.
+# Garbage that awaits its finalizer refers to live objects too, so it explains only what nothing else does.
+_TIER_OF_KIND = {"finalizer": 1, "unreported": 2}
 
 
 class Trees(NamedTuple):
-    """Vertices are renumbered, so that in both trees a parent precedes its children."""
+    """Each tree is numbered in preorder: the dominator tree by *node*, and the tree of paths by *place*."""
 
-    vertex: Numbers  # The former number.
-    offset: Numbers  # Of the reference in the parent on the path.
-    paths: Subtrees
-    dominators: Subtrees
-
-
-def build_trees(vertices: int, edges: Edges, tiers: range, last_resort: int) -> Trees:
-    """Vertex 0 refers to the `tiers`, and paths start from the first of them that has one.
-
-    What none reaches goes under `last_resort`. `edges` is emptied, as the memory is needed.
-    """
-    source, target, offset = edges.source, edges.target, edges.offset
-    del edges.source, edges.target, edges.offset
-    vertex, parent = _search(vertices, source, target, tiers, last_resort)
-    number = np.empty(vertices, np.int32)
-    number[vertex] = np.arange(vertices, dtype=np.int32)
-    on_path = parent[target] == source
-    offset_in_parent = np.zeros(vertices, np.int32)
-    offset_in_parent[number[target[on_path]]] = offset[on_path]
-    source, target, parent = number[source[~on_path]], number[target[~on_path]], number[parent[vertex]]
-    del offset, on_path, number
-
-    paths = Subtrees(parent)
-    core, graph = _core(paths, source, target)
-    del source, target
-    found = np.array(graph.dominator(0)[1:] if len(core) else [], np.int32)
-    del graph
-    dominator = parent.copy()
-    dominator[core[1:]] = core[found]
-    is_same = np.array_equal(dominator, parent)
-    return Trees(vertex, offset_in_parent, paths, paths if is_same else Subtrees(dominator))
+    node_of_vertex: Numbers
+    # By node:
+    dominator: Numbers
+    dominated_end: Numbers
+    place: Numbers
+    size: Column
+    type: Column
+    counter: Column  # Empty if the recorder followed no object.
+    # By place:
+    node: Numbers
+    path_parent: Numbers
+    path_end: Numbers
+    offset: Column  # Of the reference in the parent.
+    # Lists of nodes, each with a second column:
+    sampled: Numbers
+    estimate: Ints
+    boxes: Numbers
+    awaiter: Numbers
 
 
-def _graph(kept: Mask, source: Numbers, target: Numbers) -> tuple[Numbers, igraph.Graph]:
-    """The kept vertices, and a graph that numbers them in that order."""
-    number = np.cumsum(kept, dtype=np.int32) - 1
-    # igraph would turn an array into a list of lists.
-    pairs = zip(number[source].data, number[target].data, strict=True)
-    return np.flatnonzero(kept).astype(np.int32), igraph.Graph(int(number[-1]) + 1, pairs, directed=True)
+def build_trees(graph: ObjectGraph, type_names: list[str], fields: Fields) -> Trees:
+    """Takes the edges out of `graph`, as their memory is needed."""
+    boxes, awaiter = find_awaiters(graph, type_names, fields)
+    tier = np.array([_TIER_OF_KIND.get(root.kind, 0) for root in graph.roots])
+    tiers = [np.flatnonzero(tier == number).astype(np.int32) + 1 for number in range(3)]
+    parent, via = shortest_paths(graph.edges, tiers, last_resort=len(graph.roots))
+    offset = gather(graph.offset, via) * (via >= 0)
+    del via
+    shortcuts = _shortcuts(graph, parent)
+    del graph.edges, graph.offset
+
+    paths, place_of_vertex = lay_out(parent)
+    del parent
+    gather(place_of_vertex, shortcuts.source, shortcuts.source)
+    gather(place_of_vertex, shortcuts.target, shortcuts.target)
+    dominator = immediate_dominators(paths, shortcuts)
+    del shortcuts
+    dominators, node = rearranged(paths, dominator)
+    del dominator
+
+    offset = gather(offset, inverse(place_of_vertex))
+    node_of_vertex = gather(node, place_of_vertex, place_of_vertex)
+    vertex = inverse(node_of_vertex)
+    size, types = gather(graph.size, vertex), gather(graph.type, vertex)
+    counter = gather(graph.counter, vertex) if len(graph.counter) else graph.counter
+    del vertex
+    return Trees(
+        node_of_vertex,
+        *(dominators.parent, dominators.end, inverse(node), size, types, counter),
+        *(node, paths.parent, paths.end, offset),
+        *(node_of_vertex[graph.sampled], graph.estimate, node_of_vertex[boxes], awaiter),
+    )
 
 
-def _search(
-    vertices: int, source: Numbers, target: Numbers, tiers: range, last_resort: int
-) -> tuple[Numbers, Numbers]:
-    """Breadth first. Gives the vertices with each after its parent, and their parents."""
-    # Much of a heap is strings and arrays with one owner.
-    is_leaf = np.bincount(target, minlength=vertices) == 1
-    is_leaf[source] = is_leaf[: last_resort + 1] = False
-    to_leaf = is_leaf[target]
-    inner, graph = _graph(~is_leaf, source[~to_leaf], target[~to_leaf])
-    parent = np.full(vertices, -1, np.int32)
-    parent[0] = 0
-    order = [inner[:1]]
-    for tier in tiers:
-        reached, above = (np.array(found, np.int32) for found in graph.bfs(tier)[::2])
-        reached = reached[parent[inner[reached]] < 0]
-        parent[inner[reached]] = inner[above[reached]]
-        parent[tier] = 0
-        order.append(inner[reached])
-    order += [inner[parent[inner] < 0], target[to_leaf]]
-    parent[order[-2]], parent[order[-1]] = last_resort, source[to_leaf]
-    return np.concatenate(order), parent
-
-
-def _without_edges_to_owners(paths: Subtrees, source: Numbers, target: Numbers) -> tuple[Numbers, Numbers]:
-    """An edge back to a dominator changes nothing, and many collections have one from each element."""
-    for owner in np.flatnonzero(np.bincount(target) > len(target) // _MOST_OWNERS).astype(np.int32)[:, None]:
-        is_inside = paths.contains(owner, source)
-        if not (paths.contains(owner, target) & (target != owner) & ~is_inside).any():
-            kept = ~is_inside | (target != owner)
-            source, target = source[kept], target[kept]
-    return source, target
-
-
-def _core(paths: Subtrees, source: Numbers, target: Numbers) -> tuple[Numbers, igraph.Graph]:
-    """The part of the graph where dominators can differ from the parents on the paths.
-
-    `source` and `target` are the edges that are on no path.
-    """
-    parent = paths.parent
-    # Only an edge from outside the subtree of its target's parent can lead around a vertex. Where no such
-    # edge ends below a vertex, edges to its children change nothing.
-    marked = zeros(len(parent))
-    marked[parent[target[~paths.contains(parent[target], source)]]] = 1
-    matters = (paths.sums(marked) > 0)[parent[target]]
-    source, target = _without_edges_to_owners(paths, source[matters], target[matters])
-    marked[:] = 0
-    marked[target] = 1
-    in_core = paths.sums(marked) > 0
-    # The rest hangs from the core by one edge, so its edges may as well start where it hangs.
-    keys = np.sort(nearest(parent.astype(np.int64), in_core)[source] << 32 | target)
-    keys = keys[np.diff(keys, prepend=-1) != 0]
-    children = np.flatnonzero(in_core)[1:].astype(np.int32)
-    source = np.concatenate((parent[children], (keys >> 32).astype(np.int32)))
-    target = np.concatenate((children, keys.astype(np.int32)))
-    del marked, matters, keys, children
-    return _graph(in_core, source, target)
+def _shortcuts(graph: ObjectGraph, parent: Numbers) -> Shortcuts:
+    # Only the part that is written takes memory.
+    found = Shortcuts(
+        np.empty_like(graph.edges.target), np.empty_like(graph.edges.target), np.empty_like(graph.offset)
+    )
+    count = 0
+    for source, edge in graph.edges.edges_of():
+        run = slice(edge[0], edge[-1] + 1)
+        target = graph.edges.target[run]
+        kept = np.flatnonzero((parent.take(target) != source) & (target != source) & (target > 0))
+        part = slice(count, count := count + len(kept))
+        found.source[part], found.target[part], found.field[part] = (
+            source[kept],
+            target[kept],
+            graph.offset[run][kept],
+        )
+    return Shortcuts(found.source[:count], found.target[:count], found.field[:count])

@@ -1,5 +1,6 @@
 """The file layer: the header, checksums, the table declarations and where each table's blocks lie."""
 
+import hashlib
 import os
 import stat
 import struct
@@ -20,6 +21,7 @@ BLOCK_HEADER = struct.Struct("<IHHI")
 MAX_PAYLOAD = 16 << 20
 MAX_COLUMNS = 256
 DECLARATIONS, STRINGS = 0, 1
+_HASHED_AT_ONCE = 1 << 20
 
 # Called with what is being done, how much of it is done, and how much there is.
 Progress = Callable[[str, int, int], None]
@@ -55,7 +57,8 @@ class BlockFile:
         if not stat.S_ISREG(os.fstat(self._descriptor).st_mode):
             raise TraceError(f"{path} is not a regular file; name a .mxt trace")
         with open(self._descriptor, "rb", buffering=1 << 16, closefd=False) as file:
-            self._scan(file, self._read_header(file), progress)
+            self._committed = self._read_header(file)
+            self._scan(file, self._committed, progress)
 
     def corrupt(self, reason: str) -> TraceError:
         return TraceError(f"{self.path} is corrupt: {reason}")
@@ -69,6 +72,13 @@ class BlockFile:
             if not _checksum_matches(block):
                 raise TraceError(f"{self.path} is corrupt, or was replaced while it was being read")
         return self._inflate(block, offset)
+
+    def digest(self, stop: int) -> bytes:
+        """A hash of the committed blocks that start before this offset."""
+        stop, found = min(stop, self._committed), hashlib.sha256()
+        for start in range(HEADER.size, stop, _HASHED_AT_ONCE):
+            found.update(os.pread(self._descriptor, min(_HASHED_AT_ONCE, stop - start), start))
+        return found.digest()
 
     def _read_header(self, file: BinaryIO) -> int:
         header = file.read(HEADER.size)

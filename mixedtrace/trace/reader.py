@@ -89,6 +89,10 @@ class Trace:
     def corrupt(self, reason: str) -> TraceError:
         return self._file.corrupt(reason)
 
+    def digest(self, moment: int) -> bytes:
+        """A hash of all that the file holds up to a moment."""
+        return self._file.digest(self._moment_offsets[moment])
+
     def table(self, name: str) -> Table:
         """A whole table, empty if the file has none. A numbered table starts with a row of zeros."""
         if name not in self._tables:

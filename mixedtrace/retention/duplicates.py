@@ -1,0 +1,110 @@
+"""Finds strings and arrays with equal contents, by the field that holds them."""
+
+from typing import TypedDict
+
+import numpy as np
+
+from mixedtrace.arrays import Ints, Mask, largest, sum_by, zeros
+from mixedtrace.errors import MixedtraceError
+from mixedtrace.retention.analysis import Retention
+from mixedtrace.retention.graph import graph_rows
+from mixedtrace.retention.holders import is_plumbing
+from mixedtrace.retention.pieces import Numbering, Numbers, joined, pieces
+
+_MOST_PLUMBING = 8  # Steps through collections, on the way up to a field of the program's own.
+_MIXER = np.int64(-0x61C8864680B583EB)
+
+
+class DuplicateRow(TypedDict):
+    name: str  # The field or the root.
+    type: str
+    count: int
+    values: int  # How many different contents they have.
+    bytes: int
+    wasted: int
+
+
+class Duplicates(TypedDict):
+    compared: int
+    copies: int  # All but one of each content.
+    wasted: int
+    fields: list[DuplicateRow]
+
+
+def find_duplicates(heap: Retention, chosen: Mask, top: int) -> Duplicates:
+    """Objects count as equal if their types and their 64-bit hashes are."""
+    nodes, content = _hashes(heap, chosen)
+    order = np.argsort(content)
+    nodes, content = nodes[order], content[order]
+    del order
+    is_first = np.ones(len(nodes), np.bool_)
+    is_first[1:] = content[1:] != content[:-1]
+    value = np.cumsum(is_first, dtype=np.int32)
+    del content
+
+    fields = Numbering(lambda key: _holder_name(heap, key))
+    rows = Numbering(int)
+    row = joined(
+        rows.of(fields.of(_holder_keys(heap, nodes[piece])).astype(np.int64) << 32 | heap.kinds(nodes[piece]))
+        for piece in pieces(len(nodes))
+    ).astype(np.int64)
+    # Each field keeps one copy of a content, so what two fields have in common is charged to neither.
+    pairs = np.sort(row << 32 | value)
+    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+    size, groups = heap.size[nodes].astype(np.int64), len(rows.numbers)
+    size_of_value = size[is_first]
+    counts, values = np.bincount(row, minlength=groups), np.bincount(pairs >> 32, minlength=groups)
+    sizes = sum_by(row, size, groups)
+    wasted = sizes - sum_by(pairs >> 32, size_of_value[(pairs & 0xFFFFFFFF) - 1], groups)
+    names, keys = list(fields.numbers), list(rows.numbers)
+    return {
+        "compared": len(nodes),
+        "copies": len(nodes) - len(size_of_value),
+        "wasted": int(size.sum() - size_of_value.sum()),
+        "fields": [
+            {
+                "name": names[keys[number] >> 32],
+                "type": heap.names[keys[number] & 0xFFFFFFFF],
+                "count": int(counts[number]),
+                "values": int(values[number]),
+                "bytes": int(sizes[number]),
+                "wasted": int(wasted[number]),
+            }
+            for number in largest(wasted, top).tolist()
+        ],
+    }
+
+
+def _hashes(heap: Retention, chosen: Mask) -> tuple[Numbers, Ints]:
+    trace, nodes, contents = heap.profile.trace, [], [zeros(0)]
+    for rows in graph_rows(trace, heap.graph_place, "graph_hashes"):
+        if rows["object"].min(initial=0) < 0 or rows["object"].max(initial=0) >= len(heap.node_of_row):
+            raise trace.corrupt("a hash belongs to no object of its heap graph")
+        found = heap.node_of_row[rows["object"]]
+        nodes.append(found[chosen[found]])
+        contents.append(rows["hash"][chosen[found]] + heap.kinds(nodes[-1]) * _MIXER)
+    if not nodes:
+        raise MixedtraceError(
+            f"{trace.path} has no hashes of contents; take a graph with `mixedtrace snapshot PID`"
+        )
+    return joined(nodes), np.concatenate(contents)
+
+
+def _holder_keys(heap: Retention, nodes: Numbers) -> Ints:
+    """The closest field on each one's path that is not inside a collection; for a root, its negated node."""
+    is_skipped = np.array([is_plumbing(name) for name in heap.names])
+    place = own = heap.trees.place.take(nodes)
+    for _ in range(_MOST_PLUMBING):
+        above = heap.paths.parent.take(place)
+        holder = heap.trees.node.take(above).astype(np.int64)
+        if not (going := is_skipped.take(heap.kind[holder])).any():
+            break
+        place = np.where(going, above, place)
+    # Deep inside a list, only the field next to the object is the same for all.
+    return np.where(heap.is_object[holder], heap.link_keys(np.where(going, own, place)), -holder)
+
+
+def _holder_name(heap: Retention, key: int) -> str:
+    if key < 0:
+        return heap.roots[-key].text
+    return ".".join(filter(None, (heap.type_name(key >> 32), heap.link_name(key))))

@@ -1,0 +1,88 @@
+"""Works through long arrays a piece at a time, so that temporary arrays fit in the processor's cache."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixedtrace.arrays import Ints, Mask
+
+Numbers = NDArray[np.int32]  # Half the size of Ints, which counts with millions of objects.
+Column = NDArray[np.integer[Any]]  # Of any width.
+_Array = TypeVar("_Array", bound=NDArray[Any])
+_Name = TypeVar("_Name", bound=Hashable)
+
+PIECE = 1 << 16
+NEVER = np.iinfo(np.int32).max
+
+
+def pieces(length: int) -> Iterator[slice]:
+    return (slice(start, min(start + PIECE, length)) for start in range(0, length, PIECE))
+
+
+def members(mask: Mask) -> Iterator[Ints]:
+    """The positions that are set, in order. No piece is empty."""
+    for piece in pieces(len(mask)):
+        if (found := np.flatnonzero(mask[piece])).size:
+            yield found + piece.start
+
+
+def joined(parts: Iterable[Column]) -> Numbers:
+    return np.concatenate([np.zeros(0, np.int32), *(part.astype(np.int32, copy=False) for part in parts)])
+
+
+def positions(mask: Mask) -> Numbers:
+    return joined(members(mask))
+
+
+def gather(values: _Array, index: Column, out: _Array | None = None) -> _Array:
+    """`values[index]`, for which NumPy would first make a 64-bit copy of the whole index."""
+    found: Any = np.empty(len(index), values.dtype) if out is None else out
+    for piece in pieces(len(index)):
+        found[piece] = values.take(index[piece])
+    return found  # type: ignore[no-any-return]
+
+
+def inverse(permutation: Numbers) -> Numbers:
+    found = np.empty(len(permutation), np.int32)
+    for piece in pieces(len(permutation)):
+        found[permutation[piece].astype(np.int64)] = np.arange(piece.start, piece.stop, dtype=np.int32)
+    return found
+
+
+def sorting_order(keys: Column) -> Numbers:
+    """A stable `argsort` for keys below 2**31. Sorting each key with its position is several times faster."""
+    packed = np.empty(len(keys), np.int64)
+    for piece in pieces(len(keys)):
+        packed[piece] = keys[piece].astype(np.int64) << 32 | np.arange(piece.start, piece.stop)
+    packed.sort()
+    return packed.astype(np.int32)
+
+
+def widened(column: Column, values: Ints) -> Column:
+    """The column, or a copy of it whose type can hold these values too."""
+    lowest, highest = int(values.min(initial=0)), int(values.max(initial=0))
+    # A signed type that holds the negative one of the two extremes holds both.
+    wanted = np.promote_types(column.dtype, np.min_scalar_type(min(lowest, ~highest)))
+    return column.astype(wanted, copy=False)
+
+
+class Numbering(Generic[_Name]):
+    """Numbers names as they first appear. Integer keys stand for them, so that each is made only once."""
+
+    def __init__(self, name_of: Callable[[int], _Name]) -> None:
+        self.numbers: dict[_Name, int] = {}
+        self._name_of = name_of
+        self._by_key: dict[int, int] = {}
+
+    def of(self, keys: Ints) -> Numbers:
+        ordered = np.sort(keys)
+        distinct = np.concatenate((ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
+        found = [self._number(key) for key in distinct.tolist()]
+        return np.array(found, np.int32)[np.searchsorted(distinct, keys)]
+
+    def _number(self, key: int) -> int:
+        if key not in self._by_key:
+            self._by_key[key] = self.numbers.setdefault(self._name_of(key), len(self.numbers))
+        return self._by_key[key]

@@ -1,0 +1,96 @@
+// A cache inside a singleton, duplicate strings and suspended async methods, at two snapshots.
+using System;
+using System.Collections.Generic;
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+using System.Threading.Tasks;
+
+namespace Shop;
+
+record Row(string Id, string Category, byte[] Flags);
+
+class PriceCache {
+    class State { public readonly Dictionary<int, Row> Rows = new(); }
+
+    readonly State state = new();
+    public readonly List<string> Log = new();
+
+    public void Add(int count) {
+        for (int i = 0; i < count; i++) {
+            int id = state.Rows.Count;
+            state.Rows[id] = new Row($"{id:D8}", $"category number {id % 8}", new byte[40]);
+        }
+    }
+}
+
+class Container { public readonly Dictionary<Type, object> Singletons = new(); }
+
+static class Requests {
+    static readonly List<TaskCompletionSource<int>> unanswered = new();
+    public static readonly List<Task> Finished = new();
+
+    static async Task<int> Fetch() {
+        var answer = new TaskCompletionSource<int>();
+        unanswered.Add(answer);
+        return await answer.Task;
+    }
+
+    static async ValueTask<int> Load() => await Fetch().ConfigureAwait(false);
+    public static async Task Handle() => await Load();
+
+    public static async Task Gather(int count) {
+        var tasks = new Task[count];
+        for (int i = 0; i < count; i++) tasks[i] = Fetch();
+        await Task.WhenAll(tasks);
+    }
+
+    public static async Task Impatient() => await Task.WhenAny(Fetch().WaitAsync(TimeSpan.FromDays(1)), Task.Delay(-1));
+    public static async Task<int> Descend(int depth) => depth == 0 ? await Fetch() : await Descend(depth - 1);
+    public static async Task Brief() => await Task.Delay(1);
+}
+
+static class Holders {
+    [DllImport("mixedtrace")] static extern int mixedtrace_snapshot(string name);
+
+    static readonly Container services = new();
+    static readonly List<byte[]> buffers = new();
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Start() {
+        var cache = new PriceCache();
+        services.Singletons[typeof(PriceCache)] = cache;
+        cache.Add(10_000);
+        for (int i = 0; i < 1000; i++) cache.Log.Add(new string('x', 100));
+        for (int i = 0; i < 20; i++) buffers.Add(new byte[10_000 + 8 * i]);
+
+        for (int i = 0; i < 300; i++) _ = Requests.Handle();
+        _ = Requests.Gather(200);
+        for (int i = 0; i < 100; i++) _ = Requests.Impatient();
+        _ = Requests.Descend(49);
+        for (int i = 0; i < 500; i++) Requests.Finished.Add(Requests.Brief());
+        Task.WaitAll(Requests.Finished.ToArray());
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Grow() {
+        ((PriceCache)services.Singletons[typeof(PriceCache)]).Add(5000);
+        buffers.Clear();
+    }
+
+    // With "wait", each stage is left for a snapshot from outside.
+    static void Main(string[] arguments) {
+        void Reach(string stage) {
+            if (arguments.Length == 0) {
+                mixedtrace_snapshot(stage);
+                return;
+            }
+            Console.WriteLine(stage);
+            Console.ReadLine();
+        }
+
+        Start();
+        Reach("before");
+        Grow();
+        Reach("after");
+    }
+}
