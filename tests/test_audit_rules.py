@@ -38,6 +38,14 @@ def opened(folder, gauges, **properties):
             True,
             "900 MB of allocated",
         ),
+        ({"audit.live": 20, "heap.allocated": 90, "audit.allocated": 20}, {}, 80, True, "100 MB of live"),
+        (
+            {"audit.live": 100, "heap.allocated": 9, "audit.allocated": 5, "heap.filler": 4},
+            {},
+            0,
+            False,
+            None,
+        ),
         ({"audit.live": 92}, {"sample": 1}, 0, False, None),
         ({"audit.live": 70}, {"sample": 1}, 30, True, "30.0 MB are in no report"),
         (

@@ -7,6 +7,7 @@ import resource
 import pytest
 
 from mixedtrace import load
+from mixedtrace.query.resident import mappings_at
 from tests.harness import TIMEOUT, run, started, wait_until
 from tests.recordings import record, total, variables, warnings
 
@@ -84,6 +85,30 @@ def test_objects_past_the_cap_are_stated(program, tmp_path, cap, bits):
     assert count(profile, "managed", "live-count") + lost(profile, "objects_past_memory_cap") >= 2_000_000
     assert tracer_bytes(profile) <= (cap * 1.25 + 4) * MIB
     assert "objects past memory cap" in warnings(profile)
+
+
+def test_ever_new_mapped_files_stay_under_the_cap(program, tmp_path):
+    profile = load(record(tmp_path, program("endless.c"), "files", 150, max_memory="4M").path)
+    assert tracer_bytes(profile) <= 4 * MIB  # Their paths alone take 3.8 MB.
+    mappings = mappings_at(profile.trace, profile.select(at="snapshot:150").at)
+    assert [profile.trace.strings[name] for name in mappings["name"]].count("(other files)") >= 100
+    assert "names past limit" in warnings(profile)
+
+
+def test_ever_new_thread_names_share_one_past_their_limit(program, tmp_path):
+    profile = load(record(tmp_path, program("endless.c"), "threads", 4000, native=True, max_memory="4M").path)
+    assert total(profile, "take_name", "allocations", thread="other threads") > 0
+    assert lost(profile, "names_past_limit") > 0
+
+
+def test_the_counters_of_old_snapshots_leave_room_for_blocks(program, tmp_path):
+    profile = load(
+        record(tmp_path, program("endless.c"), "snapshots", 2000, native=True, max_memory="8M").path
+    )
+    assert sum(moment.kind == "snapshot" for moment in profile.moments) == 2000
+    assert tracer_bytes(profile) <= 8 * MIB
+    assert 2000 * 17 <= count(profile, "native", "allocations") < 2000 * 17 + 10
+    assert "under <overflow>" in warnings(profile)
 
 
 def limit_file_size():

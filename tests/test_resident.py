@@ -105,7 +105,8 @@ def test_retention_is_no_leak_and_trimming_ends_it(traced, cli):
 
 def test_blocks_allocated_while_paused_are_not_taken_for_retention(traced):
     parts = traced("known", paused=True).json("rss", "--at", "after")["parts"]
-    assert parts["malloc_held"] < 5 * MIB < 48 * MIB < parts["malloc_live"]
+    assert parts["malloc_held"] < 5 * MIB < 48 * MIB < parts["malloc_unseen"]
+    assert parts["gc_unseen"] == pytest.approx(39.2 * MIB, rel=0.02)
     assert parts["other_mapped"] == pytest.approx(32 * MIB, rel=0.1)
 
 
@@ -114,9 +115,11 @@ def test_the_gcs_memory_is_found_without_the_interposer(app, tmp_path, runtime, 
     env = variables(tmp_path, app, {"DOTNET_gcServer": server}, sample=True)
     env |= {"LD_PRELOAD": None, "LD_LIBRARY_PATH": library_path().parent}
     harness.run(app, "known", env=env, cwd=tmp_path, runtime=runtime)
-    parts = split_resident(mixedtrace.load(tmp_path / "trace.mxt")).parts
+    profile = mixedtrace.load(tmp_path / "trace.mxt")
+    assert "gc-memory-not-found" not in dict(profile.trace.notices)
+    parts = split_resident(profile).parts
     assert parts["gc_live"] + parts["gc_held"] == pytest.approx(41 * MIB, rel=0.1)
-    assert parts["malloc_live"] == pytest.approx(53 * MIB, rel=0.1)
+    assert parts["malloc_unseen"] == pytest.approx(53 * MIB, rel=0.1)
     assert parts["unexplained"] == pytest.approx(32 * MIB, rel=0.1)
 
 
@@ -128,9 +131,18 @@ def test_an_attached_process_is_split_too(app, tmp_path, cli):
         cli("attach", process.pid, "--duration=0.1", "-q", "-o", tmp_path / "trace.mxt")
     document = json.loads(cli("rss", tmp_path / "trace.mxt", "--json").stdout)
     parts = document["parts"]
-    assert parts["gc_held"] == pytest.approx(41 * MIB, rel=0.1)
-    assert parts["malloc_held"] < 5 * MIB < 48 * MIB < parts["malloc_live"]
-    assert "count as gc_held" in document["warnings"][-1]
+    assert parts["gc_unseen"] == pytest.approx(39.2 * MIB, rel=0.03)
+    assert parts["malloc_held"] < 5 * MIB < 48 * MIB < parts["malloc_unseen"]
+    assert any("of objects were allocated before the attach" in line for line in document["warnings"])
+    assert "not seen" in document["verdict"]["text"]
+    assert "older than the attach" in document["verdict"]["next"]
+
+
+def test_a_runtime_that_keeps_its_heap_elsewhere_gets_a_notice(app, library, tmp_path):
+    env = variables(tmp_path, app, sample=True)
+    env |= {"LD_PRELOAD": library("dump_everything.c"), "LD_LIBRARY_PATH": library_path().parent}
+    harness.run(app, "known", env=env, cwd=tmp_path)
+    assert "gc-memory-not-found" in dict(mixedtrace.load(tmp_path / "trace.mxt").trace.notices)
 
 
 def test_openssls_blocks_are_under_the_csharp_callers(traced):

@@ -33,7 +33,7 @@ class Comparison:
 
     runtime: int
     recorded: int
-    excused: int  # The most that can be missing because the user paused, or attached late.
+    excused: int  # The most that can be missing for a known reason, such as a pause.
     is_sampled: bool
 
     @property
@@ -54,6 +54,12 @@ class Comparison:
     def is_beyond_tolerance(self) -> bool:
         return not -self.tolerance <= self.missed <= self.tolerance + self.excused
 
+    def sentence(self, opening: str, what: str) -> str:
+        return (
+            f"{opening} {size(self.runtime)} of {what} objects, but {size(self.recorded)} were recorded:"
+            f" {size(abs(self.missed))} {'are in no report' if self.missed > 0 else 'too many'}."
+        )
+
     def document(self) -> ComparisonDocument:
         return {
             "runtime": self.runtime,
@@ -68,7 +74,7 @@ class Audit:
     """The whole process, whatever the selectors, as of the latest blocking GC before a moment."""
 
     live: Comparison  # The objects that the GC left.
-    allocated: Comparison  # Leaves out the stretches that a background GC overlapped.
+    allocated: Comparison  # Over the stretches between GCs for which the runtime has a figure.
     heap_size: int  # The objects that the GC left, and the gaps between them.
     skipped_since: int  # Allocated after that GC, during a pause.
     is_attached: bool
@@ -76,7 +82,7 @@ class Audit:
     @property
     def unseen(self) -> int:
         """Bytes of objects that are on the heap and in no report, for any reason."""
-        is_real = self.live.excused or self.live.is_beyond_tolerance
+        is_real = self.is_attached or self.live.missed > self.live.tolerance
         return (max(self.live.missed, 0) if is_real else 0) + self.skipped_since
 
     @property
@@ -85,13 +91,14 @@ class Audit:
         return self.live.is_beyond_tolerance or self.allocated.is_beyond_tolerance
 
     def faults(self) -> list[str]:
-        """A sentence for each total that is beyond its tolerance."""
-        return [
-            f"The runtime counts {size(total.runtime)} of {what} objects, but {size(total.recorded)} were"
-            f" recorded: {size(abs(total.missed))} {'are in no report' if total.missed > 0 else 'too many'}."
-            for what, total in (("live", self.live), ("allocated", self.allocated))
-            if total.is_beyond_tolerance
-        ]
+        """A sentence for each total that is beyond its tolerance, unless the other one says it all."""
+        found = []
+        if self.live.is_beyond_tolerance:
+            found.append(self.live.sentence("The runtime counts", "live"))
+        is_told = found and abs(self.allocated.missed) <= abs(self.live.missed) + self.allocated.tolerance
+        if self.allocated.is_beyond_tolerance and not is_told:
+            found.append(self.allocated.sentence("Where it can tell, the runtime counts", "allocated"))
+        return found
 
     def warnings(self) -> list[str]:
         found = self.faults()
@@ -119,7 +126,10 @@ def audit_at(trace: Trace, moment: Moment) -> Audit | None:
     return Audit(
         live=Comparison(gauges["heap.objects"], gauges.get("audit.live", 0), live_excused, is_sampled),
         allocated=Comparison(
-            gauges.get("heap.allocated", 0), gauges.get("audit.allocated", 0), 0, is_sampled
+            gauges.get("heap.allocated", 0),
+            gauges.get("audit.allocated", 0),
+            gauges.get("heap.filler", 0),
+            is_sampled,
         ),
         heap_size=gauges.get("heap.size", 0),
         skipped_since=gauges.get("audit.skipped_since", 0),

@@ -20,6 +20,7 @@ _LOSSES = {
     "calls_past_memory_cap": {"focus"},
     "names_of_unloaded_code": {"focus"},
     "labels_past_limit": {"label"},
+    "names_past_limit": {"thread"},
     "heap_graphs": set(),
 }
 _LOSSES_OF_FREES = ("frees_not_seen", "collections_not_followed")

@@ -1,18 +1,22 @@
 """Where the resident memory is: parts that add up to RSS, and the mappings behind them."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from mixedtrace.arrays import Ints, zeros
+from mixedtrace.query.audit import Audit, audit_at
 from mixedtrace.query.profile import Profile
 from mixedtrace.trace import Heap, Moment, Trace
 from mixedtrace.trace.reader import Table
 
 PARTS = {
     "gc_live": "live managed objects",
+    "gc_unseen": "objects that the recorder did not see",
     "gc_held": "kept by the GC beyond the live objects",
     "malloc_live": "live native blocks",
+    "malloc_unseen": "blocks that the recorder did not see",
     "malloc_held": "freed, but kept by the allocator",
     "runtime": "JIT code and loader heaps",
     "stacks": "thread stacks",
@@ -27,13 +31,44 @@ _AS_RECORDED = ("runtime", "stacks", "files", "other_mapped", "tracer", "unexpla
 _GLIBC_BLOCK_OVERHEAD = 16  # Its header, and on average half of its alignment.
 _LEAST_DRIFT = 1 << 19
 _DRIFT_SHARE = 50
+_AFTER_FULL_GC = ("snapshot", "stop", "exit")
+
+
+class Gap(Enum):
+    """Why the recorder did not see all of a heap."""
+
+    ATTACHED = auto()
+    PAUSED = auto()
+    MEMORY_CAP = auto()
+    NOT_LOADED = auto()
+    UNKNOWN = auto()
+
+
+class HeapSplit(NamedTuple):
+    """The resident memory of the GC or of the allocator, in bytes."""
+
+    live: int
+    unseen: int
+    held: int
+    gap: Gap | None
+    is_held_free: bool  # Otherwise `held` may hide more of what was not seen.
 
 
 class Split(NamedTuple):
     moment: Moment  # The one asked for, unless RSS had moved on since the mappings were last read.
-    parts: dict[str, int]  # Bytes for each of PARTS.
+    heaps: dict[str, HeapSplit]  # For "gc" and "malloc".
     unconfirmed: int  # The share of `gc_live` that no full collection has seen.
+    audit: Audit | None
     gauges: dict[str, int]
+
+    @property
+    def parts(self) -> dict[str, int]:
+        """Bytes for each of PARTS."""
+        return {
+            f"{name}_{state}": size
+            for name, heap in self.heaps.items()
+            for state, size in (("live", heap.live), ("unseen", heap.unseen), ("held", heap.held))
+        } | {name: self.gauges.get(f"rss.{name}", 0) for name in _AS_RECORDED}
 
     @property
     def rss(self) -> int:
@@ -46,8 +81,7 @@ def split_resident(profile: Profile, moment: Moment | None = None) -> Split | No
     moment = _nearest_reading(trace, moment or profile.select().at)
     if moment is None:
         return None
-    gauges = trace.gauges(moment.number)
-    gc, pooled, direct = (gauges.get(f"rss.{name}", 0) for name in ("gc", "malloc", "malloc_direct"))
+    gauges, audit = trace.gauges(moment.number), audit_at(trace, moment)
 
     # A reset hides earlier allocations from the reports, but they are still in memory.
     allocated, temporary, freed, confirmed = (
@@ -55,34 +89,65 @@ def split_resident(profile: Profile, moment: Moment | None = None) -> Split | No
     )
     live = allocated.bytes - temporary.bytes - freed.bytes
     managed, native = (trace.counters["heap"] == heap for heap in (Heap.MANAGED, Heap.NATIVE))
-    gc_live = _within(int(live[managed].sum()), gc)
-    gc_confirmed = _within(int(np.minimum(live, confirmed.bytes)[managed].sum()), gc_live)
+    gc = _split_gc(trace, moment, gauges, audit, int(live[managed].sum()))
+    gc_confirmed = _within(int(np.minimum(live, confirmed.bytes)[managed].sum()), gc.live)
 
-    in_use = int(live[native].sum())
+    in_blocks = int(live[native].sum())
     if trace.properties.get("allocator") == "glibc":
         blocks = profile.select().whole_blocks(allocated.blocks - temporary.blocks - freed.blocks)
-        in_use += int(blocks[native].sum()) * _GLIBC_BLOCK_OVERHEAD
-    # The allocator's own figure is fresh at a snapshot and at the runtime's exit, and otherwise may be old.
-    is_fresh = moment.kind == "snapshot" or trace.moments[moment.number - 1].kind == "closing"
-    if not saw_everything(trace) or any(code == "no-interposer" for code, _ in trace.notices):
-        in_use = max(in_use, gauges.get("malloc.in_use") or pooled + gauges.get("malloc.direct", 0))
+        in_blocks += int(blocks[native].sum()) * _GLIBC_BLOCK_OVERHEAD
+    heaps = {"gc": gc, "malloc": _split_malloc(trace, moment, gauges, in_blocks)}
+    return Split(moment, heaps, gc.live - gc_confirmed, audit, gauges)
+
+
+def _split_gc(
+    trace: Trace, moment: Moment, gauges: dict[str, int], audit: Audit | None, recorded: int
+) -> HeapSplit:
+    is_loaded = "runtime_version" in trace.properties and all(
+        code != "profiler-refused" for code, _ in trace.notices
+    )
+    gap = _gap(trace, moment, is_loaded, gauges.get("lost.objects_past_memory_cap", 0))
+    if not gap and audit and (audit.unseen or audit.is_beyond_tolerance):
+        gap = Gap.UNKNOWN if audit.is_beyond_tolerance else Gap.PAUSED
+    resident = gauges.get("rss.gc", 0)
+    live = _within(recorded, resident)
+    rest = resident - live
+    # Without the runtime's figure, nothing tells free space from objects that were not seen.
+    unseen = _within(audit.unseen, rest) if audit else rest if gap else 0
+    return HeapSplit(live, unseen, rest - unseen, gap, not gap or moment.kind in _AFTER_FULL_GC)
+
+
+def _split_malloc(trace: Trace, moment: Moment, gauges: dict[str, int], recorded: int) -> HeapSplit:
+    is_loaded = all(code != "no-interposer" for code, _ in trace.notices)
+    gap = _gap(trace, moment, is_loaded, gauges.get("lost.blocks_past_memory_cap", 0))
+    pooled, direct = gauges.get("rss.malloc", 0), gauges.get("rss.malloc_direct", 0)
+    direct_size = gauges.get("malloc.direct", 0)
+    # The allocator is asked at a snapshot and when a runtime's recording closes. At other times its figure
+    # may be old.
+    is_fresh = moment.kind in ("snapshot", "stop") or any(
+        earlier.kind == "closing" for earlier in trace.moments[: moment.number + 1]
+    )
+    in_use = recorded
+    if gap:
+        in_use = max(recorded, gauges.get("malloc.in_use") or pooled + direct_size)
     elif is_fresh:
-        in_use = max(in_use, gauges.get("malloc.in_use", 0))
-    # A block with a mapping of its own is live for certain, however little of it has been touched.
-    pooled_live = _within(in_use - gauges.get("malloc.direct", 0), pooled)
-
-    parts = {
-        "gc_live": gc_live,
-        "gc_held": gc - gc_live,
-        "malloc_live": direct + pooled_live,
-        "malloc_held": pooled - pooled_live,
-    } | {name: gauges.get(f"rss.{name}", 0) for name in _AS_RECORDED}
-    return Split(moment, parts, gc_live - gc_confirmed, gauges)
+        in_use = max(recorded, gauges.get("malloc.in_use", 0))
+    # A block with a mapping of its own is in use for certain, however little of it has been touched.
+    resident_in_use = direct + _within(in_use - direct_size, pooled)
+    live = _within(recorded, resident_in_use) if gap else resident_in_use
+    return HeapSplit(
+        live, resident_in_use - live, pooled + direct - resident_in_use, gap, not gap or is_fresh
+    )
 
 
-def saw_everything(trace: Trace) -> bool:
-    """False if the program allocated while the recorder was paused or not yet attached."""
-    return trace.properties.get("attached") != "1" and not trace.gauge_series("paused").any()
+def _gap(trace: Trace, moment: Moment, is_loaded: bool, lost_past_cap: int) -> Gap | None:
+    if trace.properties.get("attached") == "1":
+        return Gap.ATTACHED
+    if not is_loaded:
+        return Gap.NOT_LOADED
+    if lost_past_cap:
+        return Gap.MEMORY_CAP
+    return Gap.PAUSED if trace.gauge_series("paused")[: moment.number + 1].any() else None
 
 
 def mappings_at(trace: Trace, moment: Moment) -> Table:

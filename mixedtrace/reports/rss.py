@@ -1,26 +1,89 @@
 """`rss`: resident memory in parts that add up, who asked for the native ones, and the mappings."""
 
+from typing import Literal, NotRequired, TypedDict, get_args
+
 import numpy as np
 
 from mixedtrace.arrays import Ints, largest, sum_by
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.query import View
+from mixedtrace.query.audit import AuditDocument
 from mixedtrace.query.blame import blame
-from mixedtrace.query.resident import FIGURES, PARTS, Split, mappings_at, saw_everything, split_resident
+from mixedtrace.query.resident import FIGURES, PARTS, mappings_at, split_resident
 from mixedtrace.reports import figures, verdict
-from mixedtrace.reports.common import Document, blame_text, describe_moment, moment_text
+from mixedtrace.reports.common import Blamed, MomentDocument, blame_text, describe_moment, moment_text
 from mixedtrace.reports.screen import Screen
 from mixedtrace.trace import Trace
 
 _BAR = 20
 _MOST_CAUSES = 5
 _LEAST_CAUSE = 0.02
-_UNSEEN = "Objects that were allocated while nothing was recorded count as gc_held."
 _WIDE = 100
+_Column = Literal["rss", "pss", "private_dirty", "private_clean", "shared", "swap"]
+_COLUMNS: tuple[_Column, ...] = get_args(_Column)
+_NARROW_COLUMNS: tuple[_Column, ...] = ("rss", "private_dirty", "swap")
 _HEADERS = {"rss": "RSS", "private_dirty": "dirty", "private_clean": "clean", "pss": "PSS"}
 
 
-def build(asked: View, top: int, by: str) -> Document:
+class Allocator(TypedDict):
+    name: str | None
+    in_use: int | None
+    free: int | None
+
+
+class Cgroup(TypedDict):
+    usage: int | None
+    limit: int | None
+
+
+class Cause(Blamed):
+    bytes: int
+
+
+class Native(TypedDict):
+    runtime: dict[str, int]  # For "malloc" and "mapped".
+    application: dict[str, int]
+    causes: list[Cause]
+
+
+class MappingRow(TypedDict):
+    name: str
+    part: str
+    start: NotRequired[int]  # These two only with `--by mapping`.
+    protection: NotRequired[str]
+    mappings: int
+    size: int
+    rss: int
+    pss: int
+    private_dirty: int
+    private_clean: int
+    shared: int
+    swap: int
+
+
+class RssDocument(TypedDict):
+    trace: str
+    process: str
+    at: MomentDocument
+    asked_at: MomentDocument
+    rss: int
+    parts: dict[str, int]
+    unconfirmed: int
+    sampled: bool
+    verdict: verdict.Verdict
+    vss: int
+    totals: dict[str, int]
+    audit: AuditDocument | None
+    allocator: Allocator
+    cgroup: Cgroup
+    native: Native
+    by: str
+    rows: list[MappingRow]
+    ended: bool
+    warnings: list[str]
+
+
+def build(asked: View, top: int, by: str) -> RssDocument:
     profile, trace = asked.profile, asked.profile.trace
     split = split_resident(profile, asked.at)
     if split is None:
@@ -42,22 +105,22 @@ def build(asked: View, top: int, by: str) -> Document:
         "verdict": verdict.build(asked, split),
         "vss": split.gauges.get("vss", 0),
         "totals": {name: int(mappings[name].sum()) for name in FIGURES[2:]},
-        "allocator": {"name": trace.properties.get("allocator", "").rpartition("/")[2] or None}
-        | _known(split, "malloc", "in_use", "free"),
-        "cgroup": _known(split, "cgroup", "usage", "limit"),
+        "audit": split.audit.document() if split.audit else None,
+        "allocator": {
+            "name": trace.properties.get("allocator", "").rpartition("/")[2] or None,
+            "in_use": split.gauges.get("malloc.in_use"),
+            "free": split.gauges.get("malloc.free"),
+        },
+        "cgroup": {"usage": split.gauges.get("cgroup.usage"), "limit": split.gauges.get("cgroup.limit")},
         "native": _runtime_or_application(view),
         "by": by,
         "rows": _rows(trace, mappings.columns, by, top),
         "ended": trace.ended,
-        "warnings": profile.warnings() + [_UNSEEN] * (not saw_everything(trace)),
+        "warnings": profile.warnings(),
     }
 
 
-def _known(split: Split, prefix: str, *names: str) -> Document:
-    return {name: split.gauges.get(f"{prefix}.{name}") for name in names}
-
-
-def _runtime_or_application(view: View) -> Document:
+def _runtime_or_application(view: View) -> Native:
     by_runtime = view.profile.stacks.by_runtime(np.arange(len(view.mask)))
     sizes = {"malloc": view.column("live") * view.in_heap("native"), "mapped": view.column("resident")}
     caused = (sizes["malloc"] + sizes["mapped"]) * by_runtime
@@ -65,12 +128,17 @@ def _runtime_or_application(view: View) -> Document:
     sums, symbols = groups.own(caused), view.profile.symbols
     least = caused.sum() * _LEAST_CAUSE
     sites = [n for n in largest(sums * (sums >= least)).tolist() if symbols.is_users(symbols[n])]
-    causes = []
+    causes: list[Cause] = []
     for site in sites[:_MOST_CAUSES]:
         found = blame(view.profile, groups.members(site), caused)
         causes.append(
-            {"name": found.name, "what": found.what, "callers": found.callers, "bytes": int(sums[site])}
-            | {"lines": [line.document() for line in found.lines]}
+            {
+                "name": found.name,
+                "what": found.what,
+                "callers": found.callers,
+                "bytes": int(sums[site]),
+                "lines": [line.document() for line in found.lines],
+            }
         )
     return {
         "runtime": {name: int(values[by_runtime].sum()) for name, values in sizes.items()},
@@ -79,25 +147,37 @@ def _runtime_or_application(view: View) -> Document:
     }
 
 
-def _rows(trace: Trace, mappings: dict[str, Ints], by: str, top: int) -> list[Document]:
+def _rows(trace: Trace, mappings: dict[str, Ints], by: str, top: int) -> list[MappingRow]:
     keys = mappings["start"] if by == "mapping" else mappings["name"] * len(trace.strings) + mappings["part"]
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
     sums = {name: sum_by(group, mappings[name], len(first)) for name in FIGURES}
     counts = np.bincount(group)
     rows = []
     for number in largest(sums["rss"] + sums["swap"], top).tolist():
-        row = {name: int(column[first[number]]) for name, column in mappings.items()}
-        letters = "".join(letter if row["protection"] >> bit & 1 else "-" for bit, letter in enumerate("rwx"))
-        place = {"start": row["start"], "protection": letters} if by == "mapping" else {}
-        rows.append(
-            {"name": trace.strings[row["name"]], "part": trace.strings[row["part"]], **place}
-            | {"mappings": int(counts[number])}
-            | {name: int(sums[name][number]) for name in FIGURES}
-        )
+        mapping = {name: int(column[first[number]]) for name, column in mappings.items()}
+        total = {name: int(sums[name][number]) for name in FIGURES}
+        row: MappingRow = {
+            "name": trace.strings[mapping["name"]],
+            "part": trace.strings[mapping["part"]],
+            "mappings": int(counts[number]),
+            "size": total["size"],
+            "rss": total["rss"],
+            "pss": total["pss"],
+            "private_dirty": total["private_dirty"],
+            "private_clean": total["private_clean"],
+            "shared": total["shared"],
+            "swap": total["swap"],
+        }
+        if by == "mapping":
+            row["start"] = mapping["start"]
+            row["protection"] = "".join(
+                letter if mapping["protection"] >> bit & 1 else "-" for bit, letter in enumerate("rwx")
+            )
+        rows.append(row)
     return rows
 
 
-def show(document: Document, screen: Screen) -> None:
+def show(document: RssDocument, screen: Screen) -> None:
     estimates = "; the live parts are estimates" if document["sampled"] else ""
     screen.header(document, f"{document['process']} at {moment_text(document['at'])}{estimates}")
     if document["at"] != document["asked_at"]:
@@ -112,14 +192,15 @@ def show(document: Document, screen: Screen) -> None:
     _show_rows(document, screen)
 
 
-def _show_parts(document: Document, screen: Screen) -> None:
-    parts, most = document["parts"], max(*document["parts"].values(), 1)
+def _show_parts(document: RssDocument, screen: Screen) -> None:
+    parts = {name: size for name, size in document["parts"].items() if size or not name.endswith("_unseen")}
+    most = max(*parts.values(), 1)
     meanings = dict(PARTS)
     if document["unconfirmed"]:
         meanings["gc_live"] += f", {figures.size(document['unconfirmed'])} unconfirmed"
-    width = max(min(_BAR, screen.width - 72), 0)
+    width = max(min(_BAR, screen.width - 73), 0)
     cells = [
-        [figures.size(v), figures.share(v, document["rss"]), name.ljust(12)] for name, v in parts.items()
+        [figures.size(v), figures.share(v, document["rss"]), name.ljust(13)] for name, v in parts.items()
     ]
     lines, room = screen.columns([""] * 3, cells)
     for line, (name, value) in zip(lines[1:], parts.items(), strict=True):
@@ -128,25 +209,32 @@ def _show_parts(document: Document, screen: Screen) -> None:
         screen.line(line, (bar, "cyan"), (meaning, "dim"))
 
 
-def _show_totals(document: Document, screen: Screen) -> None:
-    def listed(values: Document, *names: str) -> str:
-        return ", ".join(f"{_label(name)} {figures.size(values[name] or 0)}" for name in names)
-
-    screen.paragraph(listed(document | document["totals"], "vss", *document["totals"]), indent="Process    ")
-    if (allocator := document["allocator"])["in_use"]:
+def _show_totals(document: RssDocument, screen: Screen) -> None:
+    screen.paragraph(_listed(("vss", document["vss"]), *document["totals"].items()), indent="Process    ")
+    if audit := document["audit"]:
+        live = audit["live"]
+        said = _listed(("heap", audit["heap_size"]), ("objects", live["runtime"]))
         screen.paragraph(
-            f"{allocator['name']} says: {listed(allocator, 'in_use', 'free')}", indent="Allocator  "
+            f"after its latest blocking GC: {said}; recorded {figures.size(live['recorded'])}",
+            indent="Runtime    ",
         )
+    if (allocator := document["allocator"])["in_use"]:
+        said = _listed(("in_use", allocator["in_use"]), ("free", allocator["free"]))
+        screen.paragraph(f"{allocator['name']} says: {said}", indent="Allocator  ")
     if (cgroup := document["cgroup"])["usage"]:
-        limit = listed(cgroup, "limit") if cgroup["limit"] else "no limit"
-        screen.paragraph(f"{listed(cgroup, 'usage')}, {limit}", indent="Cgroup     ")
+        limit = _listed(("limit", cgroup["limit"])) if cgroup["limit"] else "no limit"
+        screen.paragraph(f"{_listed(('usage', cgroup['usage']))}, {limit}", indent="Cgroup     ")
+
+
+def _listed(*sizes: tuple[str, int | None]) -> str:
+    return ", ".join(f"{_label(name)} {figures.size(size or 0)}" for name, size in sizes)
 
 
 def _label(name: str) -> str:
     return name.upper() if name.endswith("ss") else name.replace("_", " ")
 
 
-def _show_native(native: Document, screen: Screen) -> None:
+def _show_native(native: Native, screen: Screen) -> None:
     if not any(native["runtime"].values()):
         return
     screen.heading("Runtime or application", "live blocks; resident mappings, files included")
@@ -159,10 +247,10 @@ def _show_native(native: Document, screen: Screen) -> None:
             screen.line(line, blame_text(cause, room))
 
 
-def _show_rows(document: Document, screen: Screen) -> None:
+def _show_rows(document: RssDocument, screen: Screen) -> None:
     screen.heading(f"Largest, by {document['by']}", "dirty and clean pages are private")
     by_address = document["by"] == "mapping"
-    shown = ("rss", "private_dirty", "swap") if by_address and screen.width < _WIDE else FIGURES[1:]
+    shown = _NARROW_COLUMNS if by_address and screen.width < _WIDE else _COLUMNS
     cells = []
     for row in document["rows"]:
         name = row["name"].removesuffix(" (deleted)")

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from mixedtrace.query import View
-from mixedtrace.query.resident import Split, saw_everything
+from mixedtrace.query.resident import Gap, Split
 from mixedtrace.reports import figures
 from mixedtrace.reports.common import quoted_path
 from mixedtrace.reports.screen import Screen
@@ -27,6 +27,7 @@ class Finding(NamedTuple):
 
 _FINDINGS = {
     "gc_live": Finding("live objects", "see which objects pile up: mixedtrace leaks {trace} --heap managed"),
+    "gc_unseen": Finding("objects that were not seen", ""),  # The step depends on the reason.
     # Every process has its young generation's budget here, which does not grow with time.
     "gc_held": Finding(
         "free space that the GC keeps",
@@ -37,6 +38,7 @@ _FINDINGS = {
     "malloc_live": Finding(
         "live native blocks", "see which blocks pile up: mixedtrace leaks {trace} --heap native"
     ),
+    "malloc_unseen": Finding("native blocks that were not seen", ""),
     "malloc_held": Finding(
         "freed but kept by malloc",
         "freed memory is no leak: call malloc_trim(0), or set MALLOC_ARENA_MAX=2"
@@ -56,7 +58,15 @@ _FINDINGS = {
 _GARBAGE = Finding(
     "objects that may be garbage", "take a snapshot, whose full collection tells which are live"
 )
-_UNSEEN_OBJECTS = Finding("the GC's heap", "trace the run from its start to see which objects are in it")
+_TO_SEE_THEM = {
+    Gap.ATTACHED: "they are older than the attach: to see who allocates them, start it with mixedtrace run",
+    Gap.PAUSED: "to see who allocates them, record without the pause",
+    Gap.MEMORY_CAP: "to see who allocates them, raise --max-memory, or use --sample",
+    Gap.NOT_LOADED: "find out why they were not recorded: mixedtrace doctor",
+    Gap.UNKNOWN: "see what holds them: record with --heap-graph, and run mixedtrace why",
+}
+_MAY_BE_UNSEEN = {"gc": "free space or unseen objects", "malloc": "free space or unseen native blocks"}
+_TO_TELL = "take a snapshot, which tells the two apart"
 _OTHER_ALLOCATOR = "freed memory is no leak: see the allocator's settings for purging or releasing free pages"
 _SECOND_SHARE = 0.1
 _SHORTEST_FOR_LEAKS = 2_000_000
@@ -65,7 +75,7 @@ _HIGHER_BEFORE = 1.5
 
 def build(view: View, split: Split) -> Verdict:
     trace = view.profile.trace
-    sizes = {name: split.parts[name] for name in _FINDINGS}
+    sizes = {name: size for name, size in split.parts.items() if name in _FINDINGS}
     findings = _findings(trace, split)
     # What the runtime has from malloc is no more the application's than its code is.
     by_runtime = view.in_heap("native") & view.profile.stacks.by_runtime(np.arange(len(view.mask)))
@@ -94,15 +104,21 @@ def build(view: View, split: Split) -> Verdict:
 def _findings(trace: Trace, split: Split) -> dict[str, Finding]:
     findings = dict(_FINDINGS)
     if split.moment.time < _SHORTEST_FOR_LEAKS:
-        for name, heap in (("gc_live", "managed"), ("malloc_live", "native")):
-            step = f"see who holds them: mixedtrace top {{trace}} --heap {heap}"
+        for name, option in (("gc_live", "managed"), ("malloc_live", "native")):
+            step = f"see who holds them: mixedtrace top {{trace}} --heap {option}"
             findings[name] = findings[name]._replace(step=step)
     if split.unconfirmed * 2 > split.parts["gc_live"]:
         findings["gc_live"] = _GARBAGE
-    if not split.parts["gc_live"] or not saw_everything(trace):
-        findings["gc_held"] = _UNSEEN_OBJECTS
     if trace.properties.get("allocator") != "glibc":
         findings["malloc_held"] = findings["malloc_held"]._replace(step=_OTHER_ALLOCATOR)
+    has_own_figure = {"gc": split.audit is not None, "malloc": "malloc.in_use" in split.gauges}
+    for name, heap in split.heaps.items():
+        unseen, held = f"{name}_unseen", f"{name}_held"
+        if heap.gap:
+            phrase = findings[unseen].phrase if has_own_figure[name] else _MAY_BE_UNSEEN[name]
+            findings[unseen] = Finding(phrase, _TO_SEE_THEM[heap.gap])
+        if not heap.is_held_free:
+            findings[held] = findings[held]._replace(phrase=_MAY_BE_UNSEEN[name], step=_TO_TELL)
     return findings
 
 

@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include "profiler_native/model/given_names.h"
 #include "profiler_native/model/switches.h"
 
 namespace mxt {
@@ -59,7 +60,7 @@ StringId current_thread_name() {
     if (self == getpid()) return intern_string("main");
     char name[17] = {};
     syscall(SYS_prctl, PR_GET_NAME, name, 0L, 0L, 0L);
-    return intern_string(name);
+    return intern_thread_name(name);
 }
 
 }  // namespace mxt

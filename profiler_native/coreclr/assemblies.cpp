@@ -11,7 +11,7 @@
 
 namespace mxt {
 
-InternTable<AssemblyId, Assembly, 8, Use::essential> assemblies;
+InternTable<AssemblyId, Assembly, 8, Use::tables> assemblies;
 
 namespace {
 

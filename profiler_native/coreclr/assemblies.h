@@ -22,7 +22,7 @@ struct Assembly {
     std::atomic<uint64_t> unloaded_at;
 };
 
-extern InternTable<AssemblyId, Assembly, 8, Use::essential> assemblies;
+extern InternTable<AssemblyId, Assembly, 8, Use::tables> assemblies;
 
 // Opens the module's metadata on first use. Returns 0 only when memory is refused.
 AssemblyId assembly_of(RuntimeId module);

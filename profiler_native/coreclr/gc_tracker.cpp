@@ -1,6 +1,7 @@
 #include "profiler_native/coreclr/gc_tracker.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "profiler_native/model/losses.h"
 #include "profiler_native/model/thread_flags.h"
@@ -35,6 +36,10 @@ void GcTracker::read_generations(GenerationMap& map) {
     }
     for (uint32_t index = 0; index < std::min<size_t>(count, bounds_.size()); index++) {
         const GenerationBounds& range = bounds_[index];
+        // The runtime lists a generation's first range first. It may unmap the later ones.
+        auto landmark = static_cast<size_t>(range.generation - Collection::full);
+        if (landmark < std::size(gc_landmarks) && !gc_landmarks[landmark].load(relaxed))
+            gc_landmarks[landmark].store(range.start, relaxed);
         map.add({range.start, uint64_t{range.start} + std::max(range.length, range.reserved_length),
                  range.generation});
     }
@@ -56,6 +61,7 @@ void GcTracker::add_ranges(Payload payload, bool moved) {
 void GcTracker::judge(uint32_t depth, bool is_background) {
     int generation = static_cast<int>(std::min<uint32_t>(depth, Collection::full));
     if (!collection_.close(generation)) count_loss(Loss::collections_not_followed);
+    if (!is_background) collection_.figures = history_.take();
     if (collection_.is_full()) read_generations(generations_after_);
     objects_.judge(collection_, generation, is_background, generations_after_);
     collection_.clear();
@@ -64,6 +70,7 @@ void GcTracker::judge(uint32_t depth, bool is_background) {
 }
 
 void GcTracker::handle_event(uint32_t id, Payload payload) {
+    history_.handle_event(id, payload);
     switch (id) {
         case started:
             started_in_this_pause_.store(payload.read<uint32_t>());

@@ -4,9 +4,14 @@
 // heap.
 #pragma once
 
+#include "profiler_native/coreclr/heap_history.h"
 #include "profiler_native/coreclr/object_tracker.h"
 
 namespace mxt {
+
+// Addresses that stay the GC's for as long as the process runs: where gen2, the LOH and the POH start, by the
+// generation bounds. They are 0 until a GC has been seen.
+inline std::atomic<uintptr_t> gc_landmarks[3];
 
 class GcTracker {
 public:
@@ -20,7 +25,8 @@ public:
         ~Observer() = default;
     };
 
-    GcTracker(ObjectTracker& objects, Observer& observer) : objects_(objects), observer_(observer) {}
+    GcTracker(ObjectTracker& objects, Observer& observer, bool is_attached)
+        : objects_(objects), observer_(observer), history_(is_attached) {}
 
     void handle_event(uint32_t id, Payload payload);
 
@@ -42,6 +48,7 @@ private:
 
     // Apart from survivors and a background GC's end, events come from one thread at a time.
     Collection collection_;
+    HeapHistory history_;
     GenerationMap generations_after_;
     OwnedVector<GenerationBounds> bounds_;
     std::atomic<uint32_t> started_in_this_pause_{0};

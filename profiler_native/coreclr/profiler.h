@@ -51,7 +51,7 @@ private:
     std::optional<ExactObjects> exact_;
     std::optional<ObjectSampler> sampler_;
     ObjectTracker& objects_;
-    GcTracker gcs_{objects_, *this};
+    GcTracker gcs_{objects_, *this, options_.attached};
     EventSession events_;
     ForcedGc forced_gc_;
     std::atomic<bool> has_loaded_module_{false};

@@ -146,7 +146,6 @@ EventFilter ObjectSampler::events() const {
 bool ObjectSampler::handle_event(uint32_t id, Payload payload) {
     if (id == pause_ending) tick_weights_.note_pause_ending();
     if (id != sample_event_) return false;
-    if (!switches.active.load(relaxed) || this_thread.untracked) return true;
     Allocation allocation =
         id == allocation_sampled ? read_sampled(payload) : read_tick(payload, tick_weights_);
     if (!allocation.object) return true;  // The allocation has failed: an OutOfMemoryException follows.
@@ -154,8 +153,12 @@ bool ObjectSampler::handle_event(uint32_t id, Payload payload) {
         count_loss(Loss::unreadable_samples);
         return true;
     }
-    CounterId counter = counter_for(allocation, caller_registers());
-    if (counter == CounterId{}) return true;
+    bool is_recording = switches.active.load(relaxed) && !this_thread.untracked;
+    CounterId counter = is_recording ? counter_for(allocation, caller_registers()) : CounterId{};
+    if (counter == CounterId{}) {
+        samples_.skip(allocation.weight);
+        return true;
+    }
     Sample sample{{allocation.object, allocation.size, counter},
                   allocation.weight,
                   allocation.type,
@@ -194,7 +197,7 @@ bool ObjectSampler::locate(const Sample& sample, uint64_t& address) {
 void ObjectSampler::judge(Collection& collection, int depth, bool is_background, GenerationMap& after) {
     Untracked untracked;
     judged_collection_ = &collection;
-    samples_.apply(depth, is_background, *this, after);
+    samples_.apply(depth, is_background, *this, after, collection.figures);
 }
 
 void ObjectSampler::for_each_origin(OriginVisitor* visit, void* data) {

@@ -88,7 +88,10 @@ public:
     }
 
     Metadata* open(RuntimeId module, AssemblyId& id) {
-        if ((id = assembly_of(module)) == AssemblyId{}) return nullptr;
+        if ((id = assembly_of(module)) == AssemblyId{}) {
+            lifetime.ends_with_any = true;  // Past the memory cap, there is no telling if it is collectible.
+            return nullptr;
+        }
         if (assemblies[id].is_collectible) {
             lifetime.ends_with_any |= lifetime.collectible != AssemblyId{} && lifetime.collectible != id;
             lifetime.collectible = id;

@@ -11,6 +11,7 @@ namespace mxt {
     X(objects_past_memory_cap)  \
     X(calls_in_signal_handlers) \
     X(labels_past_limit)        \
+    X(names_past_limit)         \
     X(unreadable_samples)       \
     X(imports_not_redirected)   \
     X(frees_not_seen)           \

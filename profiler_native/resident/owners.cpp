@@ -6,8 +6,10 @@
 
 #include "profiler_native/capture/mappings/libraries.h"
 #include "profiler_native/capture/mappings/mapped_heap.h"
+#include "profiler_native/model/given_names.h"
 #include "profiler_native/resident/allocator.h"
 #include "shadowstack/base/peek.h"
+#include "shadowstack/clr_internals/address_space.h"
 #include "shadowstack/clr_internals/runtime_library.h"
 
 // Where this library's zeroed data ends.
@@ -23,7 +25,7 @@ bool starts_with(const char* text, const char* start) { return strncmp(text, sta
 // For a mapping whose name says whose it is.
 Part part_by_name(const KernelMapping& mapping) {
     const char* path = mapping.path;
-    if (is_runtime_code_file(mapping)) return Part::runtime;
+    if (is_runtime_code_file(path)) return Part::runtime;
     if (strstr(path, "/libmixedtrace.so")) return Part::tracer;
     for (const char* shared_memory : {"/memfd:", "/dev/zero", "/SYSV", "[anon_shmem:"}) {
         if (starts_with(path, shared_memory)) return Part::other_mapped;
@@ -50,11 +52,6 @@ uintptr_t direct_block_size(uintptr_t start, uintptr_t end) {
 }
 
 }  // namespace
-
-bool is_runtime_code_file(const KernelMapping& mapping) {
-    return starts_with(mapping.path, "/memfd:doublemapper") ||
-           starts_with(mapping.path, "/dev/shm/shm-dotnet-");
-}
 
 void Residency::enter(uintptr_t mapping_end) {
     limit_ = mapping_end;
@@ -89,9 +86,9 @@ bool Owners::begin() {
     return copied;
 }
 
-void Owners::add(uintptr_t start, uintptr_t end, Part part, StringId name, AccountId account) {
+void Owners::add(uintptr_t start, uintptr_t end, Part part, const char* name, AccountId account) {
     if (part == Part::files && account == AccountId{}) account = library_account_at(start);
-    if (start < end) pieces_.push({start, end, part, name, account, 1});
+    if (start < end) pieces_.push({start, end, part, intern_given_name(name, "(other files)"), account, 1});
 }
 
 uintptr_t Owners::find_direct_block(uintptr_t start, uintptr_t end, uintptr_t& size) {
@@ -109,27 +106,23 @@ uintptr_t Owners::find_direct_block(uintptr_t start, uintptr_t end, uintptr_t& s
     return end;
 }
 
-// The runtime keeps what it has reserved out of core dumps. Code and
-// loader heaps lie within reach of its own code.
+// If the runtime's reservations were not seen being made, its memory is known by what is left of them beside
+// it.
 Part Owners::runtime_part(const KernelMapping& mapping, const KernelMapping& next) const {
     if (!missed_runtime_start_) return Part::unexplained;
     if (mapping.protection & PROT_EXEC) return Part::runtime;
-    bool borders_reservation = (next.start == mapping.end && next.stays_out_of_dumps) ||
+    bool borders_reservation = (next.start == mapping.end && next.is_runtime_reservation) ||
                                (mapping.start == previous_end_ && follows_runtime_);
-    if (!borders_reservation && !mapping.stays_out_of_dumps) return Part::unexplained;
-    uint64_t own = runtime_address();
-    uint64_t distance = std::max<uint64_t>(own, mapping.start) - std::min<uint64_t>(own, mapping.start);
-    bool is_code_space = sizeof(void*) == 8 ? distance < 1ull << 31 : next.end - mapping.start < 1 << 20;
-    return is_code_space ? Part::runtime : Part::gc;
+    if (!borders_reservation && !mapping.is_runtime_reservation) return Part::unexplained;
+    return is_code_reservation(mapping.start, next.end) ? Part::runtime : Part::gc;
 }
 
 // libc and the loader map memory without passing through the interposer.
 void Owners::add_unclaimed(const KernelMapping& mapping, uintptr_t start, uintptr_t end) {
     if (start == end) return;
     Part named = part_by_name(mapping);
-    if (named != Part::unexplained) return add(start, end, named, intern_string(mapping.path));
-    if (strcmp(mapping.path, "[heap]") == 0)
-        return add(start, end, Part::malloc, intern_string(mapping.path));
+    if (named != Part::unexplained) return add(start, end, named, mapping.path);
+    if (strcmp(mapping.path, "[heap]") == 0) return add(start, end, Part::malloc, mapping.path);
     if (mapping.reads_randomly) return add(start, end, Part::tracer);
     if (has_glibc_malloc_ && is_glibc_arena(start)) return add(start, end, Part::malloc);
 
@@ -140,7 +133,7 @@ void Owners::add_unclaimed(const KernelMapping& mapping, uintptr_t start, uintpt
     if (part == Part::unexplained && by_neighbours_ != Part::unexplained && !direct_block_size(start, end))
         return add(start, end, by_neighbours_);
     if (!has_glibc_malloc_ && part == Part::unexplained) part = Part::malloc;
-    StringId name = part == Part::files || part == Part::tracer ? follower_name_ : StringId{};
+    const char* name = part == Part::files || part == Part::tracer ? follower_name_ : "";
     if (part == Part::tracer) {
         uintptr_t own_end = std::clamp(Pages(_end, 0).end, start, end);
         add(start, own_end, part, name);
@@ -153,7 +146,7 @@ void Owners::add_unclaimed(const KernelMapping& mapping, uintptr_t start, uintpt
         add(block, block + size, Part::malloc_direct);
         start = block + size;
         part = by_neighbours_;
-        name = {};
+        name = "";
     }
 }
 
@@ -182,7 +175,7 @@ const Vector<Piece>& Owners::divide(const KernelMapping& mapping, const KernelMa
             bool is_file = named == Part::files || named == Part::runtime;
             Part part = is_file && range->part != Part::malloc ? named : range->part;
             bool has_own_name = *mapping.path && !starts_with(mapping.path, "/dev/zero");
-            add(start, at, part, intern_string(has_own_name ? mapping.path : mapper), range->account);
+            add(start, at, part, has_own_name ? mapping.path : mapper, range->account);
         }
         add_unclaimed(mapping, at, mapping.end);
         if (pieces_.size() > 1) weigh();
@@ -190,11 +183,11 @@ const Vector<Piece>& Owners::divide(const KernelMapping& mapping, const KernelMa
 
     previous_end_ = is_claimed ? 0 : mapping.end;
     follower_ = Part::unexplained;
-    follows_runtime_ = mapping.stays_out_of_dumps || (pieces_.size() == 1 && pieces_[0].part == Part::gc);
+    follows_runtime_ = mapping.is_runtime_reservation || (pieces_.size() == 1 && pieces_[0].part == Part::gc);
     if (mapping.has_file && mapping.protection & PROT_WRITE && named != Part::runtime) {
         // A library's zeroed data follows the rest of it.
         follower_ = named;
-        follower_name_ = intern_string(mapping.path);
+        follower_name_ = mapping.path;
     } else if (!mapping.has_file && !mapping.protection && !follows_runtime_ &&
                mapping.end - mapping.start <= largest_guard) {
         follower_ = Part::stacks;

@@ -44,7 +44,7 @@ public:
     const Vector<Piece>& divide(const KernelMapping& mapping, const KernelMapping& next);
 
 private:
-    void add(uintptr_t start, uintptr_t end, Part part, StringId name = {}, AccountId account = {});
+    void add(uintptr_t start, uintptr_t end, Part part, const char* name = "", AccountId account = {});
     Part runtime_part(const KernelMapping& mapping, const KernelMapping& next) const;
     void add_unclaimed(const KernelMapping& mapping, uintptr_t start, uintptr_t end);
     uintptr_t find_direct_block(uintptr_t start, uintptr_t end, uintptr_t& size);
@@ -61,11 +61,8 @@ private:
     // What the previous mapping says of the one that starts where it ends.
     uintptr_t previous_end_ = 0;
     Part follower_ = Part::unexplained;
-    StringId follower_name_{};
+    const char* follower_name_ = "";
     bool follows_runtime_ = false;
 };
-
-// Pages of this file can be mapped twice.
-bool is_runtime_code_file(const KernelMapping& mapping);
 
 }  // namespace mxt

@@ -1,10 +1,15 @@
 #include "profiler_native/resident/resident.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "profiler_native/capture/mappings/mapped_heap.h"
+#include "profiler_native/coreclr/gc_tracker.h"
+#include "profiler_native/heaps/native/tallies.h"
+#include "profiler_native/model/facts.h"
 #include "profiler_native/model/own_thread.h"
 #include "profiler_native/model/switches.h"
+#include "shadowstack/clr_internals/address_space.h"
 
 namespace mxt {
 namespace {
@@ -22,6 +27,7 @@ constexpr int64_t longest_rest = 60 * one_second;
 
 constexpr unsigned repeats_at_tick = 3;
 constexpr unsigned repeats_when_asked = 16;
+constexpr unsigned most_tries_at_snapshot = 8;
 
 // Does the work, and returns when it may be done again: after `rest` times the processor time that it took.
 template <class Work>
@@ -38,9 +44,9 @@ bool ResidentMemory::Row::same_as(const Row& other) const {
            memcmp(&usage, &other.usage, sizeof usage) == 0;
 }
 
-bool ResidentMemory::is_stale(const ProcessSize& size) const {
-    int64_t change = std::abs(size.resident_bytes - size_before_reading_.resident_bytes);
-    return change > size.resident_bytes / 200 || size.virtual_bytes != size_before_reading_.virtual_bytes ||
+bool ResidentMemory::is_stale() const {
+    int64_t change = std::abs(size_.resident_bytes - size_before_reading_.resident_bytes);
+    return change > size_.resident_bytes / 200 || size_.virtual_bytes != size_before_reading_.virtual_bytes ||
            elapsed() - time_read_ > longest_rest;
 }
 
@@ -58,8 +64,8 @@ void ResidentMemory::add_rows(const KernelMapping& mapping, const Vector<Piece>&
 
         // RSS counts a page once for each mapping of it, and PSS shares it out among them.
         auto resident = static_cast<int64_t>(row.usage.of[Usage::rss] << 10);
-        auto own =
-            is_runtime_code_file(mapping) ? static_cast<int64_t>(row.usage.of[Usage::pss] << 10) : resident;
+        auto own = is_runtime_code_file(mapping.path) ? static_cast<int64_t>(row.usage.of[Usage::pss] << 10)
+                                                      : resident;
         of_part_[static_cast<int>(piece.part)] += own;
         of_part_[static_cast<int>(Part::unexplained)] += resident - own;
         if (piece.part == Part::malloc_direct)
@@ -77,7 +83,7 @@ void ResidentMemory::add_rows(const KernelMapping& mapping, const Vector<Piece>&
     }
 }
 
-void ResidentMemory::read_mappings(ProcessSize& size, unsigned most_repeats) {
+void ResidentMemory::read_mappings(unsigned most_repeats) {
     if (!owners_.begin() || !smaps_.read(most_repeats)) return;
     rows_.clear();
     has_new_rows_ = true;
@@ -85,11 +91,25 @@ void ResidentMemory::read_mappings(ProcessSize& size, unsigned most_repeats) {
     direct_block_bytes_ = 0;
     clear_resident_shares();
     for (const KernelMapping& mapping : smaps_) add_rows(mapping, owners_.divide(mapping, (&mapping)[1]));
-    size_before_reading_ = size;
-    size = process_size();
-    resident_after_reading_ = size.resident_bytes;
+    size_before_reading_ = size_;
+    size_ = process_size();
+    resident_after_reading_ = size_.resident_bytes;
     time_read_ = elapsed();
     cgroup_ = read_cgroup();
+    check_gc_part();
+}
+
+void ResidentMemory::check_gc_part() const {
+    for (const auto& landmark : gc_landmarks) {
+        uintptr_t address = landmark.load(relaxed);
+        const Row* row = std::partition_point(rows_.begin(), rows_.end(),
+                                              [=](const Row& known) { return known.end <= address; });
+        if (row == rows_.end() || row->start > address || row->part == Part::gc) continue;
+        return add_notice(
+            "gc-memory-not-found",
+            "The GC's heap is not where this runtime was expected to keep it, so the parts of RSS "
+            "count some of it as other memory. The figures for objects are not affected.");
+    }
 }
 
 void ResidentMemory::report_rows(bool commits) {
@@ -119,26 +139,50 @@ void ResidentMemory::report_rows(bool commits) {
     has_new_rows_ = false;
 }
 
-void ResidentMemory::report(Changes& changes, MomentKind kind) {
+void ResidentMemory::measure(MomentKind kind) {
     bool is_tick = kind == MomentKind::tick;
-    ProcessSize size = process_size();
-    if (is_snapshot(kind) || kind == MomentKind::exit ||
-        (is_tick && elapsed() >= next_reading_ && is_stale(size))) {
-        int64_t rest = is_sampling_ ? rest_after_mappings_in_production : rest_after_mappings;
-        next_reading_ =
-            paced(rest, [&] { read_mappings(size, is_tick ? repeats_at_tick : repeats_when_asked); });
-    }
     // The exit can come from a signal handler that has interrupted malloc.
     if (is_snapshot(kind) || kind == MomentKind::closing ||
         (switches.active.load(relaxed) && elapsed() >= next_allocator_reading_)) {
         next_allocator_reading_ = paced(rest_after_allocator, [&] { read_allocator(allocator_); });
     }
+    if (is_snapshot(kind) || kind == MomentKind::closing || kind == MomentKind::exit ||
+        (is_tick && elapsed() >= next_reading_ && is_stale())) {
+        int64_t rest = is_sampling_ ? rest_after_mappings_in_production : rest_after_mappings;
+        next_reading_ = paced(rest, [&] { read_mappings(is_tick ? repeats_at_tick : repeats_when_asked); });
+    }
+}
+
+// A snapshot's GC starts finalizers, which can free much memory while it is being measured. So the native
+// blocks are reported anew with each try, until their figures and the kernel's are of one instant.
+void ResidentMemory::measure_snapshot(Changes& changes, MomentKind kind) {
+    for (unsigned tries = 0; tries < most_tries_at_snapshot; tries++) {
+        size_ = process_size();
+        int64_t resident_at_first = size_.resident_bytes;
+        report_native_changes(changes);
+        measure(kind);
+        if (resident_at_first - size_.resident_bytes <= resident_at_first / 200) return;
+    }
+}
+
+void ResidentMemory::report(Changes& changes, MomentKind kind) {
+    // Native blocks are not followed after the closing, so later moments keep its figures too. They show the
+    // process as the program left it, and not as the recorder's last GC and its finalizers did.
+    if (has_closed_) {
+        check_gc_part();  // That GC may have been the first.
+    } else if (is_snapshot(kind)) {
+        measure_snapshot(changes, kind);
+    } else {
+        size_ = process_size();
+        measure(kind);
+    }
+    has_closed_ |= kind == MomentKind::closing;
 
     report_rows(changes.commits);
     for (int part = 0; part < static_cast<int>(Part::kinds); part++)
         changes.gauge(part_gauges[part], of_part_[part]);
-    changes.gauge("rss", size.resident_bytes);
-    changes.gauge("vss", size.virtual_bytes);
+    changes.gauge("rss", size_.resident_bytes);
+    changes.gauge("vss", size_.virtual_bytes);
     changes.gauge("rss.when_read", resident_after_reading_);
     changes.gauge("malloc.direct", direct_block_bytes_);
     changes.gauge("malloc.in_use", allocator_.in_use);

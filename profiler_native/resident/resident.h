@@ -28,8 +28,11 @@ private:
         bool same_as(const Row& other) const;
     };
 
-    bool is_stale(const ProcessSize& size) const;
-    void read_mappings(ProcessSize& size, unsigned most_repeats);  // Also brings `size` up to date.
+    bool is_stale() const;
+    void measure(MomentKind kind);
+    void measure_snapshot(Changes& changes, MomentKind kind);
+    void read_mappings(unsigned most_repeats);  // Also brings `size_` up to date.
+    void check_gc_part() const;
     void add_rows(const KernelMapping& mapping, const Vector<Piece>& pieces);
     void report_rows(bool commits);
 
@@ -43,6 +46,8 @@ private:
     OwnedVector<Row> committed_rows_;
     bool has_new_rows_ = false;
 
+    bool has_closed_ = false;
+    ProcessSize size_{};
     int64_t of_part_[static_cast<int>(Part::kinds)] = {};
     int64_t direct_block_bytes_ = 0;
     // They differ if the process changed during the reading.

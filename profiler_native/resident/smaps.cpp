@@ -4,14 +4,15 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "shadowstack/base/strings.h"
+#include "shadowstack/clr_internals/address_space.h"
 
 namespace mxt {
 namespace {
 
 constexpr size_t buffer_bytes = 8 * path_capacity;
 
-void parse_heading(char* line, KernelMapping& mapping) {
+// Returns the path.
+const char* parse_heading(char* line, KernelMapping& mapping) {
     mapping.start = static_cast<uintptr_t>(strtoull(line, &line, 16));
     mapping.end = static_cast<uintptr_t>(strtoull(line + 1, &line, 16));
     mapping.protection =
@@ -19,9 +20,8 @@ void parse_heading(char* line, KernelMapping& mapping) {
     // The permissions, the offset and the device come before the inode.
     for (int skipped = 0; skipped < 3 && *line; skipped++) line += 1 + strcspn(line + 1, " ");
     mapping.has_file = strtoull(line, &line, 10) != 0;
-    line += strspn(line, " ");
-    mapping.path = text_of(intern_string(line));
     mapping.usage = {};
+    return line + strspn(line, " ");
 }
 
 void parse_figure(const char* line, Usage& usage) {
@@ -64,13 +64,15 @@ char* Smaps::next_line() {
 bool Smaps::next(KernelMapping& mapping) {
     while (char* line = next_line()) {
         if (line[0] < 'A' || line[0] > 'Z') {
-            parse_heading(line, mapping);
+            const char* path = parse_heading(line, mapping);
+            mapping.path_offset =
+                paths_.append(path, strlen(path) + 1) ? paths_.size() - strlen(path) - 1 : 0;
         } else if (line[0] != 'V' || strncmp(line, "VmFlags:", 8) != 0) {
             parse_figure(line, mapping.usage);
         } else {
             mapping.reads_randomly = strstr(line, " rr");
             mapping.avoids_huge_pages = strstr(line, " nh");
-            mapping.stays_out_of_dumps = strstr(line, " dd");
+            mapping.is_runtime_reservation = is_runtime_reservation(line);
             return true;
         }
     }
@@ -85,13 +87,18 @@ bool Smaps::read_all(unsigned most_repeats) {
         repeats = mappings_.size() < before ? repeats + 1 : 0;
         if (repeats > most_repeats || !mappings_.push(mapping)) return false;
     }
-    return mappings_.push({});
+    if (!mappings_.push({})) return false;
+    // Only now have the paths stopped moving.
+    for (KernelMapping& mapping : mappings_) mapping.path = paths_.begin() + mapping.path_offset;
+    return true;
 }
 
 bool Smaps::read(unsigned most_repeats) {
     text_.clear();
     position_ = 0;
     mappings_.clear();
+    paths_.clear();
+    if (!paths_.push(0)) return false;  // Offset 0 stands for no path.
     // Unlike /proc/self, this works after the main thread has ended.
     if (!text_.reserve(buffer_bytes) || (file_ = open("/proc/thread-self/smaps", O_RDONLY | O_CLOEXEC)) < 0)
         return false;

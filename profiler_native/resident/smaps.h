@@ -20,9 +20,10 @@ struct KernelMapping {
     bool has_file;
     bool reads_randomly;
     bool avoids_huge_pages;
-    bool stays_out_of_dumps;
+    bool is_runtime_reservation;
     Usage usage;
-    const char* path;
+    size_t path_offset;
+    const char* path;  // Valid until the next reading.
 };
 
 class Smaps {
@@ -44,6 +45,7 @@ private:
     OwnedVector<char> text_;
     size_t position_ = 0;
     OwnedVector<KernelMapping> mappings_;
+    OwnedVector<char> paths_;  // Each is ended by a zero.
 };
 
 }  // namespace mxt

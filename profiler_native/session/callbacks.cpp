@@ -9,7 +9,9 @@
 #include "profiler_native/coreclr/exceptions.h"
 #include "profiler_native/coreclr/heap_graph/heap_graph.h"
 #include "profiler_native/coreclr/heap_graph/statics.h"
+#include "profiler_native/coreclr/heap_history.h"
 #include "profiler_native/coreclr/names.h"
+#include "profiler_native/model/given_names.h"
 #include "profiler_native/session/attachment.h"
 #include "profiler_native/session/launch.h"
 #include "profiler_native/session/obstacles.h"
@@ -97,17 +99,19 @@ void on_class_loaded(RuntimeId type, Result result) {
 
 void on_thread_started(RuntimeId thread, pid_t system_id) {
     ToProfiler<&Profiler::on_thread_started>::call(thread);
+    count_managed_thread(true);
     start_managed_thread(thread, system_id);
 }
 
 void on_thread_ended(RuntimeId thread) {
     ToProfiler<&Profiler::on_thread_ended>::call(thread);
+    count_managed_thread(false);
     end_managed_thread(thread);
 }
 
 void on_thread_renamed(RuntimeId thread, uint32_t length, const char16_t* name) {
     ReentryGuard guard;
-    name_managed_thread(thread, Text().add_utf16(name, name ? length : 0).intern());
+    name_managed_thread(thread, intern_thread_name(Text().add_utf16(name, name ? length : 0).c_str()));
 }
 
 // With another profiler in the main slot, this one comes from CORECLR_NOTIFICATION_PROFILERS.

@@ -4,6 +4,7 @@
 #include "profiler_native/format/moment_tables.h"
 #include "profiler_native/format/pace.h"
 #include "profiler_native/model/block.h"
+#include "profiler_native/model/given_names.h"
 #include "profiler_native/model/switches.h"
 #include "profiler_native/resident/resident.h"
 #include "profiler_native/session/definitions.h"
@@ -135,7 +136,7 @@ int Writer::start(const char* path, Existing existing) {
 }
 
 int Writer::write_moment(MomentKind kind, const char* name) {
-    return ask({true, kind, text_of(intern_string(name)), GraphStep::none, nullptr});
+    return ask({true, kind, text_of(intern_given_name(name, "")), GraphStep::none, nullptr});
 }
 
 int Writer::write_graph(GraphStep step, const Blocks* blocks) {

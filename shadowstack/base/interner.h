@@ -91,6 +91,11 @@ public:
                                             fill);
     }
 
+    template <class Matches>
+    Id find(uint64_t hash, Matches matches) const {
+        return Interner<Id, T, use>::find(roots_[hash >> (64 - root_bits)], hash << root_bits, matches);
+    }
+
 private:
     TrieRoot roots_[1u << root_bits] = {};
 };

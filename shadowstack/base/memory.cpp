@@ -10,6 +10,7 @@ namespace {
 std::atomic<uint64_t> cap{default_memory_cap};
 std::atomic<size_t> total_bytes{0};
 std::atomic<size_t> stack_bytes{0};
+std::atomic<size_t> count_bytes{0};
 
 // The raw calls bypass the interposed ones.
 #ifdef SYS_mmap2
@@ -22,18 +23,24 @@ constexpr long mmap_call = SYS_mmap;
 void account(size_t bytes, Use use) {
     total_bytes.fetch_add(bytes, relaxed);
     if (use == Use::stacks) stack_bytes.fetch_add(bytes, relaxed);
+    if (use == Use::counts) count_bytes.fetch_add(bytes, relaxed);
 }
 
 }  // namespace
 
 void set_memory_cap(uint64_t bytes) { cap.store(bytes, relaxed); }
 
+uint64_t memory_cap() { return cap.load(relaxed); }
+
 size_t mapped_bytes() { return total_bytes.load(relaxed); }
 
 bool fits(size_t bytes, Use use) {
     uint64_t limit = cap.load(relaxed);
-    if (use == Use::essential) return true;
-    if (use == Use::stacks && stack_bytes.load(relaxed) + bytes > limit / 4) return false;
+    if (use == Use::essential || use == Use::counts) return true;
+    if (use == Use::stacks) {
+        uint64_t stacks = stack_bytes.load(relaxed) + bytes;
+        if (stacks > limit / 4 || stacks + count_bytes.load(relaxed) > limit / 2) return false;
+    }
     return total_bytes.load(relaxed) + bytes <= (use == Use::blocks ? limit - limit / 8 : limit);
 }
 

@@ -8,15 +8,19 @@ namespace mxt {
 
 // What memory is for decides how much of the cap it may take.
 enum class Use {
-    stacks,     // A quarter of the cap, so that following live blocks goes on when stacks overflow.
+    stacks,  // A quarter of the cap, so that following live blocks goes on when stacks overflow.
+    // What is counted for each stack, anew after every snapshot. Never refused, but no stacks are added once
+    // they and their counts have half of the cap.
+    counts,
     blocks,     // Seven eighths, so that new threads are still followed when live blocks overflow.
     tables,     // The whole cap.
-    essential,  // Small and bounded; never refused, so that the trace can always be written.
+    essential,  // Never refused, so that the trace can always be written. Its size must have another limit.
 };
 
 inline constexpr uint64_t default_memory_cap = sizeof(void*) == 8 ? 4ull << 30 : 512ull << 20;
 
 void set_memory_cap(uint64_t bytes);
+uint64_t memory_cap();
 size_t mapped_bytes();
 bool fits(size_t bytes, Use use);
 

@@ -1,5 +1,7 @@
 #include "shadowstack/base/strings.h"
 
+#include <algorithm>
+
 namespace mxt {
 
 InternTable<StringId, String, 12, Use::essential> strings;
@@ -24,6 +26,13 @@ String copy(const char* text, size_t length) {
     return copied;
 }
 
+auto has_text(const char* text, size_t length) {
+    return
+        [=](const String& known) { return known.length == length && memcmp(known.text, text, length) == 0; };
+}
+
+std::atomic<size_t> limited_bytes{0};
+
 }  // namespace
 
 uint64_t hash_of(const char* text, size_t length) {
@@ -38,10 +47,20 @@ uint64_t hash_of(const char* text, size_t length) {
 
 StringId intern_string(const char* text, size_t length) {
     if (length == 0) return {};
-    return strings.intern(
-        hash_of(text, length),
-        [=](const String& known) { return known.length == length && memcmp(known.text, text, length) == 0; },
-        [=](String& fresh) { fresh = copy(text, length); });
+    return strings.intern(hash_of(text, length), has_text(text, length),
+                          [=](String& fresh) { fresh = copy(text, length); });
+}
+
+bool intern_within_limit(const char* text, StringId& id) {
+    constexpr uint64_t most_bytes = 8 << 20, share_of_cap = 32;
+    size_t length = strlen(text);
+    id = strings.find(hash_of(text, length), has_text(text, length));
+    if (id != StringId{} || length == 0) return true;
+    size_t cost = length + 1 + sizeof(String) + 2 * sizeof(TrieRoot);
+    if (limited_bytes.load(relaxed) + cost > std::min(memory_cap() / share_of_cap, most_bytes)) return false;
+    limited_bytes.fetch_add(cost, relaxed);
+    id = intern_string(text, length);
+    return true;
 }
 
 Text& Text::add(const char* text, size_t length) {

@@ -23,6 +23,11 @@ StringId intern_string(const char* text, size_t length);
 inline StringId intern_string(const char* text) {
     return text ? intern_string(text, strlen(text)) : StringId{};
 }
+
+// Strings are kept for good, so the names that a program can make up without end share a limit: those of
+// mapped files, threads and snapshots. Returns false for a new name past it.
+bool intern_within_limit(const char* text, StringId& id);
+
 inline const char* text_of(StringId id) { return id == StringId{} ? "" : strings[id].text; }
 
 // Builds a string on the stack. What does not fit is left out, a whole character at a time.

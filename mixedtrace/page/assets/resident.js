@@ -2,8 +2,10 @@
 
 const PART_COLOURS = {
   gc_live: "#2fa862",
+  gc_unseen: "#1c6b3e",
   gc_held: "#a9dfb8",
   malloc_live: "#ee9322",
+  malloc_unseen: "#a35f0c",
   malloc_held: "#fbd7a3",
   runtime: "#8792a5",
   stacks: "#e2739b",

@@ -3,6 +3,7 @@
 #include "profiler_native/capture/interposer/next_allocator.h"
 #include "profiler_native/capture/native_blocks.h"
 #include "profiler_native/capture/thread_state.h"
+#include "shadowstack/clr_internals/address_space.h"
 #include "shadowstack/clr_internals/runtime_library.h"
 
 namespace mxt {
@@ -15,7 +16,7 @@ bool holds(const NativeModule& module, uintptr_t address) {
 bool is_runtime(const NativeModule& module) {
     // A single-file application has the runtime in its executable.
     if (holds(module, runtime_address())) return true;
-    return strstr(module.path, "/libcoreclr.so") || strstr(module.path, "/libclrgc");
+    return is_runtime_library(module.path);
 }
 
 }  // namespace
@@ -27,10 +28,6 @@ Caller caller_at(uintptr_t code) {
     if (holds(module, reinterpret_cast<uintptr_t>(next_allocator.malloc))) return {id, Part::malloc};
     return {id, is_runtime(module) ? Part::runtime : Part::other_mapped};
 }
-
-// Loader heaps and code heaps are reserved in smaller steps. The exception is up to 2 GB near libcoreclr,
-// which is taken before a profiler is loaded.
-bool is_gc_reservation(uint64_t size) { return size >= (runtime_address() ? 2ull << 20 : 4ull << 30); }
 
 CounterId mapping_counter(NativeModuleId module, uint64_t size, const Registers& from) {
     if (this_thread.untracked || this_thread.counting) return {};

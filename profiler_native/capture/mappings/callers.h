@@ -14,9 +14,6 @@ struct Caller {
 
 Caller caller_at(uintptr_t code);
 
-// Whether the runtime reserves this much, anywhere, for its GC.
-bool is_gc_reservation(uint64_t size);
-
 // The calling thread's counter on the mapped heap, or 0 if nothing is to be counted now. Never sampled.
 CounterId mapping_counter(NativeModuleId module, uint64_t size, const Registers& from);
 

@@ -6,6 +6,7 @@
 #include "profiler_native/model/block.h"
 #include "profiler_native/model/losses.h"
 #include "profiler_native/model/switches.h"
+#include "shadowstack/clr_internals/address_space.h"
 
 namespace mxt {
 namespace {

@@ -63,6 +63,7 @@ bool Collection::close(int depth) {
 void Collection::take(Collection& other) {
     generations.swap(other.generations);
     survivors_.swap(other.survivors_);
+    figures = other.figures;
     close(other.depth_);
 }
 
@@ -70,6 +71,7 @@ void Collection::clear() {
     // A full collection's ranges can take many megabytes that the usual ones do not need.
     if (survivors_.size() > 65536) survivors_.free();
     survivors_.clear();
+    figures = {};
     complete_ = true;
 }
 

@@ -1,6 +1,7 @@
 // What the runtime says of one garbage collection, and so the fate of any address.
 #pragma once
 
+#include "profiler_native/heaps/managed/audit.h"
 #include "shadowstack/base/vector.h"
 
 namespace mxt {
@@ -49,6 +50,7 @@ public:
 
     GenerationMap generations;  // As the collection began. Closing it drops those that it spares.
     SpinLock lock;              // Held while adding survivors: server GC's threads report at the same time.
+    HeapFigures figures;
 
     void add_survivors(uint64_t start, uint64_t length, uint64_t destination);
     bool has_survivors() const { return !survivors_.empty(); }

@@ -52,6 +52,7 @@ void ManagedHeap::judge(const Block* begin, const Block* end, Collection* collec
         counts_.keep(object, amount);
         if (MXT_UNLIKELY(object.address() == frozen_address)) {
             frozen_.push(object);
+            counts_.note_frozen(object);
         } else {
             table_.add(object);
         }
@@ -87,7 +88,7 @@ void ManagedHeap::apply_accepted() {
     // The table goes first, so that a new object evicts a dead one at its address and not the reverse.
     table_.apply(accepted_);
     drain_logs(&accepted_);
-    counts_.finish_collection(accepted_.is_full());
+    counts_.finish_collection(accepted_.is_full(), accepted_.figures);
     if (accepted_.is_full()) take_census();
     accepted_.clear();
 }

@@ -44,7 +44,18 @@ void ObjectCounts::take_mark(Mark mark) {
     time_of_[mark] = elapsed();
 }
 
-void ObjectCounts::finish_collection(bool full) {
+void ObjectCounts::note_frozen(const Block& object) {
+    frozen_bytes_ += static_cast<int64_t>(object.size());
+    if (object.counter() != CounterId{}) kept_frozen_bytes_ += static_cast<int64_t>(object.size());
+}
+
+int64_t ObjectCounts::skipped_bytes() const {
+    return flows_.empty() ? 0 : flows_[0].lasting.bytes + flows_[0].temporary.bytes;
+}
+
+void ObjectCounts::finish_collection(bool full, const HeapFigures& figures) {
+    audit_.compare(figures,
+                   {allocated_bytes_ - frozen_bytes_, skipped_bytes(), kept_bytes_ - kept_frozen_bytes_});
     take_mark(last_collection);
     if (kept_bytes_ > bytes_at_[peak]) take_mark(peak);
     if (full) take_mark(confirmed);
@@ -76,6 +87,7 @@ void ObjectCounts::report(Changes& changes) {
             }
         }
     }
+    audit_.report(changes, skipped_bytes());
     changes.gauge("time.managed_peak", time_of_[peak]);
     changes.gauge("time.confirmed", time_of_[confirmed]);
     changes.gauge("time.largest_confirmed", time_of_[largest_confirmed]);

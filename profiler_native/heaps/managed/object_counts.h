@@ -1,6 +1,7 @@
 // Totals for the managed heap. Only the holder of the managed heap's lock uses them.
 #pragma once
 
+#include "profiler_native/heaps/managed/audit.h"
 #include "profiler_native/model/block.h"
 #include "profiler_native/model/measures.h"
 
@@ -15,14 +16,19 @@ public:
     // counted.
     bool prepare();
 
-    MXT_INLINE void allocate(CounterId counter, Amount amount) { flow(counter).lasting += amount; }
+    MXT_INLINE void allocate(CounterId counter, Amount amount) {
+        flow(counter).lasting += amount;
+        allocated_bytes_ += amount.bytes;
+    }
     MXT_INLINE void allocate_temporary(CounterId counter, Amount amount) {
         flow(counter).temporary += amount;
+        allocated_bytes_ += amount.bytes;
     }
     MXT_INLINE void keep(const Block& object, Amount amount) { change_kept(object, amount); }
     void die(const Block& object, Amount amount);
+    void note_frozen(const Block& object);
 
-    void finish_collection(bool full);
+    void finish_collection(bool full, const HeapFigures& figures);
     void restart_peaks();
     void report(Changes& changes);
 
@@ -68,17 +74,24 @@ private:
     }
     Holding* start_change(CounterId counter);
     void take_mark(Mark mark);
+    int64_t skipped_bytes() const;
 
     enum class Touched : uint8_t { no, yes };  // Unlike a char, it cannot alias the other members.
 
-    OwnedVector<Flow> flows_;
+    OwnedVector<Flow, Use::counts> flows_;
     OwnedVector<Touched> touched_groups_;
-    OwnedVector<uint32_t> holding_of_counter_;
-    Slab<Holding, Use::essential, 10> holdings_;
+    OwnedVector<uint32_t, Use::counts> holding_of_counter_;
+    Slab<Holding, Use::counts, 10> holdings_;
     OwnedVector<uint32_t> stale_[marks];  // The holdings that changed since each mark was taken.
     int64_t kept_bytes_ = 0;
     int64_t bytes_at_[marks] = {};
     int64_t time_of_[marks] = {};
+
+    Audit audit_;
+    int64_t allocated_bytes_ = 0;
+    // The runtime's figures leave frozen objects out.
+    int64_t frozen_bytes_ = 0;
+    int64_t kept_frozen_bytes_ = 0;
 };
 
 }  // namespace mxt

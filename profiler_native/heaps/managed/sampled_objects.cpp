@@ -15,7 +15,13 @@ bool SampledObjects::add(const Sample& sample) {
     return true;
 }
 
-void SampledObjects::apply(int depth, bool is_background, Judge& judge, const GenerationMap& after) {
+void SampledObjects::skip(Amount weight) {
+    Locked locked(lock_);
+    if (counts_.prepare()) counts_.allocate({}, weight);
+}
+
+void SampledObjects::apply(int depth, bool is_background, Judge& judge, const GenerationMap& after,
+                           const HeapFigures& figures) {
     Locked locked(lock_);
     bool is_full = depth == Collection::full;
     size_t kept = judge.sees_every_move() ? 0 : start_of_[depth];
@@ -39,7 +45,7 @@ void SampledObjects::apply(int depth, bool is_background, Judge& judge, const Ge
         if (depth > 0) start_of_[1] = start_of_[0];
         start_of_[0] = kept;
     }
-    counts_.finish_collection(is_full);
+    counts_.finish_collection(is_full, figures);
     if (!is_full) return;
     census_.restart();
     for (const Sample& sample : samples_) {

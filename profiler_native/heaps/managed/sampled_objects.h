@@ -32,8 +32,12 @@ public:
     // Returns false if the sample cannot be followed.
     bool add(const Sample& sample);
 
+    // For a sample that came while recording was paused or off. Only the audit counts it.
+    void skip(Amount weight);
+
     // The program's threads must be suspended. A background collection promotes nothing.
-    void apply(int depth, bool is_background, Judge& judge, const GenerationMap& after);
+    void apply(int depth, bool is_background, Judge& judge, const GenerationMap& after,
+               const HeapFigures& figures);
 
     template <class Visit>
     void for_each(Visit visit) {

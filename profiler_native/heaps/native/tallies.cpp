@@ -11,7 +11,7 @@ alignas(64) std::atomic<uint32_t> native_peak_number{0};
 namespace {
 
 enum class TallyId : uint32_t {};
-Interner<TallyId, Tally, Use::essential> tallies;  // look_up keeps them under the cap.
+Interner<TallyId, Tally, Use::counts> tallies;  // look_up keeps them under the cap.
 static_assert(sizeof(Tally) + 2 * sizeof(TrieRoot) == 128);
 
 struct alignas(64) {
@@ -37,8 +37,8 @@ void note_size(int64_t live) {
 struct Reported {
     Amount allocated, temporary, freed, finalized, peak, own_peak, births;
 };
-Slab<Reported, Use::essential> reported;
-Slab<uint8_t, Use::essential, 16> tallies_per_counter;  // 2 stands for more.
+Slab<Reported, Use::counts> reported;
+Slab<uint8_t, Use::counts, 16> tallies_per_counter;  // 2 stands for more.
 uint32_t tallies_seen;
 
 void meet_new_tallies() {
