@@ -8,6 +8,7 @@
 `tests.harness` has the rest, such as `started` and `wait_until` for a process that is still running.
 """
 
+import functools
 import itertools
 import signal
 
@@ -70,3 +71,15 @@ def trace(tmp_path_factory):
         return harness.record(output, target, *arguments, **options)
 
     return trace
+
+
+@pytest.fixture(scope="session")
+def market_trace(tmp_path_factory):
+    """`market_trace("killed")` is the path of one of `tests.market.KINDS`. Each is recorded once."""
+    from tests import market
+
+    @functools.cache
+    def market_trace(kind):
+        return market.record(kind, tmp_path_factory.mktemp(kind), market_trace)
+
+    return market_trace

@@ -1,0 +1,191 @@
+"""Every view, with every selector and option, on every kind of trace, as text and as JSON.
+
+view_matrix.py reads the views and options from the parsers. view_agreement.py compares each result with the
+API, so views of the same thing agree with each other.
+"""
+
+import io
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from mixedtrace.cli import main, views
+from mixedtrace.errors import MixedtraceError
+from mixedtrace.reports.figures import amount
+from mixedtrace.reports.screen import Screen
+from mixedtrace.tui.explorer import Explorer, details
+from mixedtrace.tui.outline import Outline, hottest
+from tests import in_process, market
+
+pytest.register_assert_rewrite("tests.view_agreement")
+
+from tests.view_agreement import CHECKS, by_name  # noqa: E402
+from tests.view_matrix import PARSER, TURNS, VIEWS  # noqa: E402
+
+# All that a view may refuse: a pattern for the kind of trace and the command, and one for the reason given.
+REFUSALS = [
+    (r"^(?!graph)\w+ why ", "heap graph"),
+    (r" why .*--since=\d", "give --since a snapshot"),
+    (r"^graph why .*--at=(start|\d)", "heap graph"),
+    (r"^merged rss ", "it is merged"),
+    (r"^merged .*--(at|since)=warm", "no moment 'warm'"),
+    (r"--format=(speedscope|heaptrack) .*--since=\d", "cannot show the negative changes"),
+    (r" check .*--focus=Nothing", "Nothing.Has.This.Name"),
+    (r"^killed check ", "ended early"),
+]
+# And what options that are each accepted alone may be refused for together.
+CONFLICTS = [
+    "later than the moment shown",
+    "does not change from a time",
+    "not allowed with argument",
+    "no function matches",
+]
+CHECK_FAILED = 3
+
+
+@pytest.fixture(scope="module", autouse=True)
+def shared_work():
+    """Builds the parser and opens each trace once, and not for each of thousands of commands."""
+    open_profile, profiles = views.open_profile, {}
+
+    def open_once(path, args=None):
+        key = path, (args.sysroot, str(args.symbols), args.no_lines) if args else (None, "None", False)
+        if key not in profiles:
+            profiles[key] = open_profile(path, args)
+        return profiles[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(views, "open_profile", open_once)
+        patch.setattr(main, "build_parser", lambda _: PARSER)
+        yield
+
+
+class Session:
+    """Runs views on one trace."""
+
+    def __init__(self, kind, market_trace, folder, empty_folder, monkeypatch):
+        self.kind, self.profile = kind, views.open_profile(str(market_trace(kind)))
+        self._monkeypatch, self._texts = monkeypatch, []
+        (folder / "known.supp").write_text("leak:Shop.Cart.Add\n")
+        warm = [moment.time for moment in self.profile.moments if moment.name == "warm"]
+        self._places = {
+            "trace": market_trace(kind),
+            "other": market_trace("graph" if kind == "exact" else "exact"),
+            "folder": folder,
+            "empty": empty_folder,
+            "suppressions": folder / "known.supp",
+            "time": f"{sum(warm) / 1e6:f}",
+        }
+        present = views.present
+
+        def present_both(args, document, show):
+            self._texts.append(self._as_text(document, show))
+            return present(args, document, show)
+
+        monkeypatch.setattr(views, "present", present_both)
+
+    def _as_text(self, document, show):
+        text = io.StringIO()
+        for columns in ("", "60"):  # A pipe, and a narrow terminal.
+            self._monkeypatch.setenv("COLUMNS", columns)
+            show(document, Screen(text))
+        return text.getvalue()
+
+    def run(self, view, case):
+        words = [*view.words, *case, *["--json"] * view.has_json]
+        words = [word.format(**self._places) for word in sorted(words, key=lambda word: word.startswith("-"))]
+        described = " ".join([self.kind, *words])
+        try:
+            output = self._explore(words) if view.command == "tui" else self._output(view, words)
+        except MixedtraceError as refusal:
+            reasons = [reason for pattern, reason in REFUSALS if re.search(pattern, described)]
+            reasons += CONFLICTS * (len(case) > 1)
+            assert any(reason in str(refusal) for reason in reasons), f"{described}: {refusal}"
+        else:
+            args = PARSER.parse_args(words)
+            CHECKS[view.name](output, self.profile.select(views.selection(args)), args)
+
+    def _output(self, view, words):
+        result = in_process.cli(*words, status=None)
+        if result.returncode not in (0, CHECK_FAILED):
+            assert not result.output
+            raise MixedtraceError(result.stderr)
+        if not view.has_json:
+            file = PARSER.parse_args(words).output
+            return file.read_bytes() if file else result.output
+        document, text = json.loads(result.stdout, parse_constant=pytest.fail), self._texts.pop()
+        assert text.strip() and not re.search(r"\b(None|nan|inf)\b", text), text
+        if view.command in ("tree", "top", "types"):
+            assert f": {amount(document['total'], document['unit'])} " in text
+        for warning in document["warnings"]:
+            assert " ".join(warning.split()) in " ".join(text.split())
+        return document
+
+    def _explore(self, words):
+        """What `tui` would draw. test_tui.py drives its screen."""
+        args = PARSER.parse_args(words)
+        explorer = Explorer(Path(args.trace), lambda: views.open_profile(args.trace, args))
+        explorer.reload()
+        sides = {
+            side: explorer.figures(views.selection(args), side == "inverted")
+            for side in ("upright", "inverted")
+        }
+        for figures in sides.values():
+            if Outline().entries(figures):
+                details(figures, hottest(figures))
+        return sides
+
+
+@pytest.fixture(scope="module")
+def empty_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("empty")
+
+
+@pytest.fixture(params=market.KINDS)
+def session(request, market_trace, tmp_path, empty_folder, monkeypatch):
+    return Session(request.param, market_trace, tmp_path, empty_folder, monkeypatch)
+
+
+@pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
+def test_every_selector_and_option(session, view):
+    failures = []
+    for case in view.cases(market.KINDS.index(session.kind)):
+        try:
+            session.run(view, case)
+        except Exception as failure:
+            failure.add_note(f"with {case}")
+            failures.append(failure)
+    if failures:
+        raise ExceptionGroup(f"{view.name} on the {session.kind} trace", failures)
+
+
+def test_every_view_is_compared_and_every_choice_has_its_turn():
+    assert set(CHECKS) == set(VIEWS)
+    assert len(market.KINDS) >= TURNS
+
+
+def test_the_figures_are_those_of_the_program(session):
+    """The views agree with the API, and the API with what Market.cs does."""
+    cart = session.profile.select(heap="managed", focus="Shop.Cart.Add")
+    expected = market.ORDERS * market.ORDER_BYTES * (2 if session.kind == "merged" else 1)
+    assert cart.sampled == (session.kind in ("sampled", "attached", "merged"))
+    margin = cart.margin(cart.variance().sum())
+    assert margin < expected / 2
+    assert abs(cart.total - expected) <= 3 * margin  # Six standard deviations, so that chance never fails it.
+    if not cart.sampled:
+        assert by_name(cart, "type") == {"System.Byte[]": 6_000_000, "Shop.Order": 4800}
+        assert cart.select(label="sale").total * 3 == cart.select(since="warm").total * 1.5 == expected
+        loader = cart.select(thread="loader", focus="Catalog.Load", heap="native")
+        assert by_name(loader, "site")["Shop.Catalog.Load"] >= 25 * 70_000
+
+
+def test_the_next_steps_of_a_report_work(session):
+    path = session.profile.trace.path
+    for selectors in ([], ["--heap=native"], ["--metric=allocated"]):
+        report = json.loads(in_process.cli("report", path, *selectors, "--json").stdout)
+        for command, _ in report["next"]:
+            document = json.loads(in_process.cli(*shlex.split(command)[1:], "--json").stdout)
+            assert "--focus" not in command or document["total"], command

@@ -1,0 +1,249 @@
+"""For each view, how what it gives must agree with the API's `View` under the same selectors."""
+
+import base64
+import gzip
+import json
+import re
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import mixedtrace
+from mixedtrace.cli import views
+from tests.harness import Folded
+
+HEAPS = ("managed", "native", "mapped")
+
+
+def in_heap(view, heap, metric=None):
+    return int(view.column(metric or view.selection.metric)[view.in_heap(heap)].sum())
+
+
+def by_name(view, grouping, metric=None):
+    groups = view.group(grouping)
+    sums, found = groups.own(view.column(metric or view.selection.metric)), Counter()
+    for group in np.flatnonzero(sums).tolist():
+        found[groups.name(group)] += int(sums[group])
+    return found
+
+
+def scope(document, view):
+    assert document["total"] == view.total
+    assert document["margin"] == view.margin(view.variance().sum())
+    assert (document["metric"], document["at"]["time"]) == (view.selection.metric, view.at.time / 1e6)
+
+
+def rows_by_name(rows, key):
+    found = Counter()
+    for row in rows:
+        found[row["name"]] += row[key]
+    return found
+
+
+def are_largest(rows, expected, count):
+    """`rows` has the `count` values of `expected` that are furthest from zero, each under its name."""
+    values = [row["value"] for row in rows]
+    assert list(map(abs, values)) == sorted(map(abs, filter(None, expected.values())), reverse=True)[:count]
+    assert values == [expected[row["name"]] for row in rows]
+
+
+def report(document, view, args):
+    if document["heap"] == "all":  # The verdict can call for the mapped heap.
+        view = view.select(heap="all")
+    scope(document, view)
+    assert list(document["heaps"]) == view.selection.heaps
+    for name, heap in document["heaps"].items():
+        assert heap["total"] == in_heap(view, name)
+        for metric in ("live", "live-count", "unconfirmed", "peak", "allocated", "allocations", "temporary"):
+            assert heap[metric.replace("-", "_")] == in_heap(view, name, metric)
+        if not view.is_change:
+            assert sum(site["value"] for site in heap["sites"]) + heap["runtime"]["value"] <= heap["total"]
+    if "managed" in document["heaps"]:
+        sites, types = (by_name(view.select(heap="managed"), grouping) for grouping in ("site", "type"))
+        shown = document["heaps"]["managed"]["sites"]
+        are_largest(shown, sites, len(shown))
+        are_largest(document["types"], types, len(document["types"]))
+
+
+def tree(document, view, args):
+    scope(document, view)
+    rows, below = document["rows"], Counter()
+    assert rows[0]["total"] == view.total
+    for row in rows[1:]:
+        below[row["parent"]] += row["total"]
+    if args.min_percent == 0 and not args.top and not args.depth:
+        assert all(row["total"] == row["self"] + below[position] for position, row in enumerate(rows))
+    if args.inverted and view.selection.heap == "managed":
+        types = by_name(view, "type")
+        assert all(row["total"] == types[row["name"][1:-1]] for row in rows if row["category"] == "type")
+
+
+def top(document, view, args):
+    scope(document, view)
+    if function := args.callers or args.callees:
+        assert sum(row["value"] for row in document["rows"]) == view.select(focus=function).total
+    elif document["sort"].startswith("own-peak") or view.selection.metric.startswith("own-peak"):
+        # A row's own peak is a lower bound, where the total adds up peaks of different times.
+        assert all(row["live"] <= row["own_peak"] for row in document["rows"])
+    else:
+        expected = by_name(view, args.by)
+        assert expected.total() == view.total
+        if args.sort:
+            assert all(row["value"] == expected[row["name"]] for row in document["rows"])
+        else:
+            are_largest(document["rows"], expected, args.top)
+
+
+def types(document, view, args):
+    scope(document, view)
+    are_largest(document["rows"], by_name(view, "type"), args.top)
+    assert sum(row["bytes" if view.unit == "bytes" else "count"] for row in document["sizes"]) == view.total
+
+
+def timeline(document, view, args):
+    scope(document, view)
+    assert document["time"][-1] == view.at.time / 1e6
+    for heap in view.selection.heaps:
+        line = document["series"][heap]
+        assert line[-1] - line[0] * view.is_change == in_heap(view, heap)
+    if "confirmed" in document["series"] and not view.is_change:
+        assert document["series"]["confirmed"][-1] == in_heap(view, "managed", "confirmed")
+
+
+def rss(document, view, args):
+    assert sum(document["parts"].values()) == document["rss"]
+    then = view.profile.select(heap="all", at=document["at"]["time"])
+    assert sum(document["native"][who]["malloc"] for who in ("runtime", "application")) == in_heap(
+        then, "native"
+    )
+    assert document["parts"]["gc_live"] <= in_heap(then, "managed")
+
+
+def diff(document, old, args):
+    new = views.open_profile(args.new).select(old.selection)
+    if args.since and args.old == args.new:  # Two moments of one trace.
+        old, new = old.select(at=args.since, since=None), old.select(since=None)
+    scope(document["old"], old)
+    scope(document["new"], new)
+    assert document["change"] + document["unconfirmed"] == new.total - old.total
+    if args.by != "stack":
+        expected = by_name(old, args.by)
+        assert all(row["old"] == expected[row["name"]] for row in document["rows"])
+
+
+def check(document, view, args):
+    scope(document, view)
+    for budget in document["budgets"]:
+        assert budget["value"] == view.select(metric=budget["metric"]).total
+
+
+def leaks(document, view, args):
+    scope(document, view)
+
+
+def why(document, view, args):
+    """Where every object was recorded, the graph holds just those that the counters have live."""
+    then = view.select(at=document["at"]["name"])
+    expected = by_name(then, "type")
+    for row in document["types"]:
+        assert not row["name"].startswith("Shop.") or row["bytes"] == expected[row["name"]]
+
+
+def html(page, view, args):
+    packed = re.search(rb">(H4sI[\w+/=]+)<", page)[1]
+    data, metric = json.loads(gzip.decompress(base64.b64decode(packed))), view.selection.metric
+    assert data["heaps"] == view.selection.heaps
+    for graph in data["graphs"].values():
+        shown = np.isin(
+            np.cumsum(graph["cellSteps"]).astype(int) % 3, [HEAPS.index(h) for h in data["heaps"]]
+        )
+        if not view.is_change:
+            assert np.array(graph["columns"][metric])[shown].sum() == view.total
+        if changes := graph["changes"].get(metric):
+            history = np.zeros(len(shown) * len(data["stops"]), int)
+            history[np.cumsum(changes["placeSteps"]).astype(int)] = changes["amounts"]
+            totals = history.reshape(-1, len(data["stops"]))[shown].cumsum(axis=1).sum(axis=0)
+            start = 0 if data["since"] is None else totals[data["since"]]
+            # An estimated count is rounded for each cell here, and for each counter in the view.
+            rounding = view.mask.sum() * (view.sampled and view.unit == "count")
+            assert abs(totals[data["home"]] - start - view.total) <= rounding
+
+
+def tui(figures, view, args):
+    scope(figures["upright"].about, view)
+    assert {side.columns[view.selection.metric].values[0] for side in figures.values()} == {view.total}
+
+
+def merge(content, view, args):
+    merged, whole = mixedtrace.load(args.output).select(heap="all"), view.select(heap="all")
+    for metric in ("live", "live-count", "confirmed", "allocated", "peak", "temporary", "resident"):
+        assert by_name(merged, "type", metric) == by_name(whole, "type", metric)
+
+
+def exported(view, args):
+    """What an export holds of the view's metric."""
+    return sum(value for _, value in view.tree(fold=False).stacks(args.top)) if args.top else view.total
+
+
+def folded(content, view, args):
+    assert Folded.parse(content.decode()).total() == exported(view, args)
+
+
+def speedscope(content, view, args):
+    assert json.loads(content)["profiles"][0]["endValue"] == exported(view, args)
+
+
+def parquet(content, view, args):
+    column = view.selection.metric.replace("-", "_")
+    assert pq.read_table(pa.BufferReader(content), columns=[column])[column].to_numpy().sum() == exported(
+        view, args
+    )
+
+
+def heaptrack(content, view, args):
+    """Replays the events: what is never freed is what is live."""
+    sizes = [int(size, 16) for size in re.findall(rb"^a (\w+)", content, re.M)]
+    events = Counter(re.findall(rb"^([+-]) (\w+)", content, re.M))
+    live = sum(sizes[int(kind, 16)] * (n if sign == b"+" else -n) for (sign, kind), n in events.items())
+    assert live == (exported(view, args) if args.top else view.column("live").sum())
+
+
+def _varint(data, at):
+    value = shift = 0
+    while data[at] & 0x80:
+        value, shift, at = value | (data[at] & 0x7F) << shift, shift + 7, at + 1
+    value |= data[at] << shift
+    return value - (value >> 63 << 64), at + 1
+
+
+def _fields(data):
+    at = 0
+    while at < len(data):
+        key, (value, at) = data[at], _varint(data, at + 1)
+        if key & 7 == 2:
+            value, at = data[at : at + value], at + value
+        yield key >> 3, value
+
+
+def pprof(content, view, args):
+    """Adds up the default sample type. test_exports.py has Go's own pprof read these files."""
+    profile = list(_fields(gzip.decompress(content)))
+    sample_types = [dict(_fields(message))[1] for number, message in profile if number == 1]
+    total, wanted = 0, sample_types.index(dict(profile)[14])
+    for sample in (message for number, message in profile if number == 2):
+        values, at = next(value for number, value in _fields(sample) if number == 2), 0
+        for _ in range(wanted + 1):
+            value, at = _varint(values, at)
+        total += value
+    assert total == exported(view, args)
+
+
+CHECKS = {
+    **{
+        f.__name__: f
+        for f in (report, tree, top, types, timeline, rss, diff, check, leaks, why, html, tui, merge)
+    },
+    **{f"export {f.__name__}": f for f in (folded, speedscope, parquet, heaptrack, pprof)},
+}
