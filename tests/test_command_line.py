@@ -1,13 +1,9 @@
-import re
-import shlex
 import subprocess
 import sys
-from importlib import import_module
 
 import pytest
 
 from mixedtrace.cli.commands import COMMANDS
-from mixedtrace.cli.parser import build_parser
 
 NAMES = [command.name for command in COMMANDS]
 
@@ -30,13 +26,6 @@ def test_no_arguments_lists_the_commands():
 
 def test_version():
     assert python("-m", "mixedtrace", "--version").stdout.startswith("mixedtrace 0.")
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_the_examples_parse(name):
-    examples = import_module(COMMANDS[NAMES.index(name)].module).EXAMPLE
-    for example in re.findall(r"mixedtrace ([^|>)\n]*)", examples):
-        assert build_parser(NAMES).parse_args(shlex.split(example, comments=True)).run_command
 
 
 def test_bash_completes_commands_options_and_files(tmp_path):

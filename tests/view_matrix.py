@@ -7,6 +7,7 @@ from mixedtrace.cli.commands import COMMANDS
 from mixedtrace.cli.parser import build_parser
 
 PARSER = build_parser([command.name for command in COMMANDS])
+(COMMAND_PARSERS,) = (action.choices for action in PARSER._get_positional_actions())
 TURNS = 7
 _FEW = 10
 _MIXTURES = 3
@@ -38,16 +39,6 @@ _NEEDED = {
     "html": ["--output={folder}/named"],
     "merge": ["--output={folder}/named", "--force"],
 }
-
-
-def _parsers():
-    """Of the commands that begin with a trace."""
-    (commands,) = (action for action in PARSER._actions if isinstance(action, argparse._SubParsersAction))
-    return {
-        name: parser
-        for name, parser in commands.choices.items()
-        if any(action.metavar in ("TRACE", "OLD") for action in parser._get_positional_actions())
-    }
 
 
 def _cases(action):
@@ -88,7 +79,9 @@ class View:
 
 
 def _views():
-    for command, parser in _parsers().items():
+    for command, parser in COMMAND_PARSERS.items():
+        if not any(action.metavar in ("TRACE", "OLD") for action in parser._get_positional_actions()):
+            continue
         required = [action for action in parser._actions if action.required and action.choices]
         for words in [[case] for action in required for case in _cases(action)] or [[]]:
             yield View(command, parser, *words)
