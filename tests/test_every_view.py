@@ -25,6 +25,7 @@ pytest.register_assert_rewrite("tests.view_agreement")
 from tests.view_agreement import CHECKS, by_name  # noqa: E402
 from tests.view_matrix import PARSER, TURNS, VIEWS  # noqa: E402
 
+CANNOT_JUDGE = "cannot tell whether"
 # All that a view may refuse: a pattern for the kind of trace and the command, and one for the reason given.
 REFUSALS = [
     (r"^(?!graph)\w+ why ", "heap graph"),
@@ -33,8 +34,7 @@ REFUSALS = [
     (r"^merged rss ", "it is merged"),
     (r"^merged .*--(at|since)=warm", "no moment 'warm'"),
     (r"--format=(speedscope|heaptrack) .*--since=\d", "cannot show the negative changes"),
-    (r" check .*--focus=Nothing", "Nothing.Has.This.Name"),
-    (r"^killed check ", "ended early"),
+    (r" check ", CANNOT_JUDGE),
 ]
 # And what options that are each accepted alone may be refused for together.
 CONFLICTS = [
@@ -95,8 +95,7 @@ class Session:
         return text.getvalue()
 
     def run(self, view, case):
-        words = [*view.words, *case, *["--json"] * view.has_json]
-        words = [word.format(**self._places) for word in sorted(words, key=lambda word: word.startswith("-"))]
+        words = [word.format(**self._places) for word in view.command_line(case)]
         described = " ".join([self.kind, *words])
         try:
             output = self._explore(words) if view.command == "tui" else self._output(view, words)
@@ -104,6 +103,9 @@ class Session:
             reasons = [reason for pattern, reason in REFUSALS if re.search(pattern, described)]
             reasons += CONFLICTS * (len(case) > 1)
             assert any(reason in str(refusal) for reason in reasons), f"{described}: {refusal}"
+            if CANNOT_JUDGE in str(refusal):  # Any allocation is over the budget that `check` is given.
+                selection = views.selection(PARSER.parse_args(words))
+                assert self.profile.select(selection).column("allocations").sum() <= 1, described
         else:
             args = PARSER.parse_args(words)
             CHECKS[view.name](output, self.profile.select(views.selection(args)), args)

@@ -120,7 +120,7 @@ class Folder:
     def localised(self, line):
         """With this folder in place of the system's and the user's own."""
         line = re.sub(r"(?<= )(?=/var/tmp/|/etc/app/)|~(?=/)|\$\{fpath\[1\]\}", str(self.path), line)
-        for target in re.findall(r"> *\"?(\S+)", line):
+        for target in re.findall(r" >+ *\"?(\S+)", line):
             assert target.startswith(str(self.path)) or re.fullmatch(r"[\w.-]+", target), line
         return line
 

@@ -1,4 +1,4 @@
-"""Runs the commands of docs/walkthroughs.md, and checks that they print the words and figures that it shows."""
+"""Runs the commands of docs/walkthroughs.md, and compares their words and figures with the page's."""
 
 import os
 import re
@@ -41,7 +41,7 @@ def is_close(shown, printed, unit, of_whole_process):
         return printed == pytest.approx(shown, rel=0.01)  # Only rounding.
     if unit == "B":  # The libraries' pages, and the recorder's own, differ by some megabytes.
         return printed == pytest.approx(shown, rel=0.15, abs=8e6 if shown > 5e6 else 2e6)
-    return printed == pytest.approx(shown, rel=0.3)
+    return shown / 2 < printed < shown * 2  # The runtime's blocks: a slower run recompiles more methods.
 
 
 def agrees(shown, printed):

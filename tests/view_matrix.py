@@ -39,6 +39,8 @@ _NEEDED = {
     "html": ["--output={folder}/named"],
     "merge": ["--output={folder}/named", "--force"],
 }
+# What an option cannot be given without.
+_COMPANIONS = {("check", "--suppressions"): "--no-leaks"}
 
 
 def _cases(action):
@@ -57,13 +59,22 @@ class View:
     def __init__(self, command, parser, *required):
         self.command = command
         self.name = " ".join([command, *(word.partition("=")[2] for word in required)])
-        self.words = [command, "{trace}", *_NEEDED.get(command, []), *required]
+        self._words = [command, "{trace}", *_NEEDED.get(command, []), *required]
         self.has_json = "--json" in parser._option_string_actions
         self._options = [
             _cases(action)
             for action in parser._actions
             if not action.required and action.help != argparse.SUPPRESS and action.dest not in _NOT_VARIED
         ]
+
+    def command_line(self, case):
+        words = [*self._words, *case, *["--json"] * self.has_json]
+        words += [
+            _COMPANIONS[pair]
+            for word in case
+            if (pair := (self.command, word.partition("=")[0])) in _COMPANIONS
+        ]
+        return sorted(words, key=lambda word: word.startswith("-"))
 
     def cases(self, turn):
         """Lists of words to add: none, each option alone, and a few options together.
