@@ -31,6 +31,7 @@ REFUSALS = [
     (r"^(?!graph)\w+ why ", "heap graph"),
     (r" why .*--since=\d", "give --since a snapshot"),
     (r"^graph why .*--at=(start|\d)", "heap graph"),
+    (r" why .*--strings", "no hashes of contents"),
     (r"^merged rss ", "it is merged"),
     (r"^merged .*--(at|since)=warm", "no moment 'warm'"),
     (r"--format=(speedscope|heaptrack) .*--since=\d", "cannot show the negative changes"),

@@ -147,7 +147,7 @@ def why(document, view, args):
     """Where every object was recorded, the graph holds just those that the counters have live."""
     then = view.select(at=document["at"]["name"])
     expected = by_name(then, "type")
-    for row in document["types"]:
+    for row in document.get("types", []):  # The lists of strings and of async methods have none.
         assert not row["name"].startswith("Shop.") or row["bytes"] == expected[row["name"]]
 
 
