@@ -59,6 +59,27 @@ def test_both_heaps_are_recorded_twice_and_the_process_runs_on(tmp_path, cli, ru
         assert not puppets.losses(path)
 
 
+@pytest.mark.parametrize("server", [0, 1], ids=["workstation", "server"])
+def test_the_heap_may_grow_before_the_first_gc(path, runtime, server):
+    size = 300_000_000  # More than one of .NET 6's segments has room for.
+    with puppets.started(puppets.app(), runtime=runtime, env={"DOTNET_gcServer": server}) as puppet:
+        with attached(puppet.pid, path):
+            puppet(f"grow {size}", "keep 1", "release", f"grow {size}", "keep 2")
+        puppet.finish()
+    assert kept(path) == (2, 2)
+    assert mixedtrace.load(path).select(heap="managed").total == pytest.approx(size + 2 * SIZE, rel=0.01)
+    assert not puppets.losses(path)
+
+
+def test_a_no_gc_region_may_come_before_the_first_gc(path):
+    with puppets.started(puppets.app(), runtime=6) as puppet:
+        with attached(puppet.pid, path):
+            assert puppet("reserve 200000000") == "True"
+            puppet("keep 2", "unreserve")
+        puppet.finish()
+    assert kept(path) == (2, 2)
+
+
 def test_a_duration_ends_it_and_files_are_not_replaced(path, cli):
     with puppets.started(puppets.app()) as puppet:
         command = ["attach", puppet.pid, "--duration=0.2", "-q", "-o", path]

@@ -19,6 +19,10 @@ public:
     Outcome run(Collect* collect, void* data);
     bool is_idle() const { return threads_in_turn_.load() == 0; }
 
+    bool is_outside_no_gc_region() const {
+        return latency_mode_.is_known() && !latency_mode_.is_no_gc_region();
+    }
+
     // RuntimeSuspendStarted, RuntimeSuspendFinished or Aborted, and RuntimeResumeStarted.
     void on_suspending() { suspending_since_.store(clock_microseconds()); }
     void on_suspended() { suspending_since_.store(0); }

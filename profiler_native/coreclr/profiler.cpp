@@ -6,6 +6,7 @@
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/coreclr/runtime_walk.h"
 #include "profiler_native/model/facts.h"
+#include "profiler_native/model/losses.h"
 #include "shadowstack/clr_internals/unreported_objects.h"
 #include "shadowstack/shadow_stack.h"
 
@@ -42,6 +43,10 @@ bool Profiler::start() {
     if (options_.hooks) events |= monitor_enter_leave | monitor_exceptions;
     if (options_.heap_graph) events |= monitor_class_loads;
     if (options_.no_inline) events |= disable_inlining;
+    if (options_.attached && GenerationTableGate::is_needed(runtime_major_version())) {
+        events &= ~uint64_t{basic_gc};
+        basic_gc_gate_.close();
+    }
     if (!change_events(events)) return false;
     if (exact_) ask_for_unreported_objects();
     if (sampler_ && options_.attached)
@@ -56,6 +61,7 @@ bool Profiler::start() {
 }
 
 void Profiler::stop() {
+    basic_gc_gate_.forget();
     // A GC that is announced after the events have ended would pass for one whose events were lost.
     change_events(0, basic_gc);
     events_.stop();
@@ -101,17 +107,34 @@ void Profiler::on_thread_ended(RuntimeId thread) {
     if (options_.heap_graph) note_thread(thread, false);
 }
 
-void Profiler::on_suspending() {
+void Profiler::on_suspending(int32_t reason) {
+    basic_gc_gate_.on_suspending(reason);
     events_.on_suspending();
     forced_gc_.on_suspending();
 }
 
+void Profiler::on_suspended() {
+    forced_gc_.on_suspended();
+    if (basic_gc_gate_.could_open() && forced_gc_.is_outside_no_gc_region() && basic_gc_gate_.open())
+        change_events(basic_gc);
+}
+
+void Profiler::on_collection() {
+    basic_gc_gate_.on_gc_started();
+    gcs_.on_started();
+}
+
 void Profiler::on_resuming() {
+    if (basic_gc_gate_.close_unless_gc_started()) change_events(0, basic_gc);
     forced_gc_.on_resuming();
     events_.on_resuming();
 }
 
-void Profiler::on_gc_started(int depth) { note_graph_gc_started(depth); }
+void Profiler::on_gc_started(int depth) {
+    // The pause was passed over, so this GC comes without its generation bounds.
+    if (basic_gc_gate_.could_open()) count_loss(Loss::collections_not_followed);
+    note_graph_gc_started(depth);
+}
 
 void Profiler::on_gc_judged() { finish_graph_walk(objects_); }
 

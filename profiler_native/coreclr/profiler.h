@@ -9,6 +9,7 @@
 #include "profiler_native/coreclr/sampled_allocations.h"
 #include "profiler_native/format/graph_draft.h"
 #include "profiler_native/model/options.h"
+#include "shadowstack/clr_internals/generation_table.h"
 
 namespace mxt {
 
@@ -37,10 +38,10 @@ public:
     void on_module_loaded();
     void on_thread_started(RuntimeId thread);
     void on_thread_ended(RuntimeId thread);
-    void on_suspending();
-    void on_suspended() { forced_gc_.on_suspended(); }
+    void on_suspending(int32_t reason);
+    void on_suspended();
     void on_resuming();
-    void on_collection() { gcs_.on_started(); }
+    void on_collection();
 
 private:
     void on_gc_started(int depth) override;
@@ -54,6 +55,7 @@ private:
     GcTracker gcs_{objects_, *this, options_.attached};
     EventSession events_;
     ForcedGc forced_gc_;
+    GenerationTableGate basic_gc_gate_;
     std::atomic<bool> has_loaded_module_{false};
 };
 

@@ -58,6 +58,9 @@ static class Puppet
             case "late": Repeat(argument, KeepLateBlock); break;
             case "small": Repeat(argument, KeepSmallBlock); break;
             case "touch": objects.ForEach(array => Array.Fill(array, (byte)1)); break;
+            case "grow": objects.Add(new byte[int.Parse(argument)]); return GC.CollectionCount(0);
+            case "reserve": return GC.TryStartNoGCRegion(int.Parse(argument));
+            case "unreserve": GC.EndNoGCRegion(); break;
             case "release": Release(); break;
             case "malloc": return puppet_malloc_address();
             case "descriptors": return Directory.GetFileSystemEntries("/proc/self/fd").Length;
