@@ -144,6 +144,15 @@ def test_dotnet_test(trace, dotnet, tmp_path):
     assert kept(only_trace(traced), "Selected.RunTests") == 70_000
 
 
+def test_dotnet_fsi(trace, dotnet, tmp_path):
+    (tmp_path / "keep.fsx").write_text("let kept : byte[] = Array.zeroCreate 30_000_000\n")
+    options = {"cwd": tmp_path, "env": {"DOTNET_CLI_HOME": tmp_path, "DOTNET_NOLOGO": 1}}
+    traced = trace([dotnet.host, "fsi", "keep.fsx"], options=["--sample"], **options)
+    allocated = folded(only_trace(traced), heap="managed", metric="allocated")
+    in_script = [size for stack, size in allocated.items() if any("FSI_0001" in frame for frame in stack)]
+    assert max(in_script) == pytest.approx(30_000_000, rel=0.01)
+
+
 def test_sdk_tools_in_a_script_are_left_alone(trace, dotnet, app):
     steps = [[dotnet.host, "--version"], [dotnet.host, dotnet.compiler, "-version"], app.command(70_000)]
     script = "; ".join(shlex.join(map(str, step)) for step in steps)

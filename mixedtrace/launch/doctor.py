@@ -68,7 +68,12 @@ def _runtimes(command: Sequence[str], inherited: Mapping[str, str]) -> _Findings
 def _command(command: Sequence[str], inherited: Mapping[str, str]) -> _Findings:
     executable = find_executable(command[0], inherited, Path())
     obstacles = check_target(executable, command[1:], Path())
-    return [("problem", obstacle) for obstacle in obstacles] or [("ok", f"{executable} can be traced")]
+    if obstacles:
+        return [("problem", obstacle) for obstacle in obstacles]
+    if executable.name == "dotnet" and not any(word.lower().endswith((".dll", ".exe")) for word in command):
+        text = "an SDK command is traced only if it builds, formats, or runs a program, tests or a script"
+        return [("note", text)]
+    return [("ok", f"{executable} can be traced")]
 
 
 def examine(command: Sequence[str], output: Path, inherited: Mapping[str, str]) -> Iterator[Finding]:

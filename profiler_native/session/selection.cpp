@@ -40,8 +40,11 @@ bool lies_in_sdk(const char* path) {
 
 // `path` is an assembly or an apphost.
 Role role_of_program(const char* path) {
-    // The SDK has a test host of its own, and the user's tests run in it.
-    if (strcmp(file_name(path), "testhost.dll") == 0 || !lies_in_sdk(path)) return Role::application;
+    // These tools of the SDK run the user's tests, scripts or analyzers, and never just help another command.
+    for (const char* host : {"testhost.dll", "fsi.dll", "dotnet-format.dll"}) {
+        if (strcmp(file_name(path), host) == 0) return Role::application;
+    }
+    if (!lies_in_sdk(path)) return Role::application;
     // Without a launcher, the sign of a tool that the user did not name is what the CLI sets for its
     // children.
     bool named = getenv("MIXEDTRACE_LAUNCHER") ? is_launchers_child() : !getenv("DOTNET_HOST_PATH");
