@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import math
 import signal
 
 import pytest
@@ -15,6 +16,9 @@ from tests import harness, puppets, system
 
 # What each request leaks.
 MANAGED_BYTES, NATIVE_BYTES = 224 + 32, 256
+# The mean bytes between samples. The managed heap's is fixed by the runtime.
+INTERVALS = {"managed": 100 << 10, "native": 8 << 10}
+SAMPLE = f"--sample-interval={INTERVALS['native']}"
 
 
 def orders(address):
@@ -44,7 +48,7 @@ def under_load(command):
 
 
 def assert_both_leaks_lead(path, requests):
-    profile = mixedtrace.load(path)
+    profile, (fewest, most) = mixedtrace.load(path), requests
     for heap, site, size in (
         ("managed", "Service.AuditLog.Remember", MANAGED_BYTES),
         ("native", "Service.Signer.Verify", NATIVE_BYTES),
@@ -52,25 +56,34 @@ def assert_both_leaks_lead(path, requests):
         view = profile.select(heap=heap, since="before", at="after")
         sites = view.group("site")
         assert sites.name(sites.own(view.values).argmax()) == site
-        assert 0.4 < view.select(focus=(site,)).total / (requests * size) < 2.5
+        # The queue's own arrays grow in leaps, so they are left out.
+        found = view.select(focus=(site,), ignore=("ConcurrentQueue",)).total
+        # 4.5 standard deviations: about 26% of the managed leak, and 7% of the native one.
+        margin = 4.5 * math.sqrt(most * size * INTERVALS[heap])
+        assert fewest * size - margin < found < most * size + margin
     assert profile.select(heap="native", focus=r"Signer\.Sign$").total < 1 << 20
     assert profile.trace.gauges(len(profile.moments) - 1)["tracer.bytes"] < 16e6
     assert not puppets.losses(path)
 
 
 def serve_between_snapshots(pid, address):
+    """The fewest and the most requests that can lie between them."""
     with Channel(find_recorded(pid)) as channel:
-        channel.ask("snapshot", "before")
-        before = orders(address)
-        serve(address, 60_000)
-        after = orders(address)
-        channel.ask("snapshot", "after")
-    return after - before
+
+        def snapshot(name):
+            earlier = orders(address)
+            channel.ask("snapshot", name)
+            return earlier, orders(address)
+
+        before = snapshot("before")
+        serve(address, 120_000)
+        after = snapshot("after")
+    return after[0] - before[1], after[1] - before[0]
 
 
 def test_leaks_are_found_in_a_launched_service(tmp_path):
     path = tmp_path / "trace.mxt"
-    with under_load(harness.traced_command(path, service(), "--labels", options=["--sample"])) as (
+    with under_load(harness.traced_command(path, service(), "--labels", options=[SAMPLE])) as (
         server,
         address,
     ):
@@ -78,12 +91,12 @@ def test_leaks_are_found_in_a_launched_service(tmp_path):
     assert_both_leaks_lead(path, requests)
     leaks = mixedtrace.load(path).select(focus=r"^Service\.(AuditLog\.Remember|Signer\.Verify)$")
     assert leaks.at.name == "stop"
-    assert leaks.select(label=("order",)).total == leaks.total > requests * NATIVE_BYTES
+    assert leaks.select(label=("order",)).total == leaks.total > requests[0] * NATIVE_BYTES
 
 
 def test_leaks_are_found_by_attaching(tmp_path):
     path = tmp_path / "trace.mxt"
-    with under_load(service()) as (server, address), puppets.attached(server.pid, path):
+    with under_load(service()) as (server, address), puppets.attached(server.pid, path, SAMPLE):
         requests = serve_between_snapshots(server.pid, address)
     assert_both_leaks_lead(path, requests)
 
