@@ -33,7 +33,9 @@ class Process:
         if (leader := self._numbers("Tgid")[0]) != pid:
             raise MixedtraceError(f"{pid} is a thread of process {leader}; give that number")
         # Kept, because its files are cleared away with its rights after it has ended.
-        self.owner = self._numbers("Uid")[-1], self._numbers("Gid")[-1]
+        users, groups = self._numbers("Uid"), self._numbers("Gid")
+        # While it runs a setuid program, it must not pass for root.
+        self.owner = users[-1] or users[0], groups[-1] or groups[0]
         self._groups = [int(word) for word in self._status("Groups").split()]
 
     def __str__(self) -> str:
