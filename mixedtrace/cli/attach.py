@@ -10,12 +10,12 @@ from mixedtrace.cli import views
 from mixedtrace.cli.main import say
 from mixedtrace.cli.report import print_after_run
 from mixedtrace.cli.run import add_recording_output
-from mixedtrace.control.attachment import ATTACH_OPTIONS, attached, load_recorder
+from mixedtrace.control.attachment import attached, load_recorder
 from mixedtrace.control.channel import Channel, has_channel
 from mixedtrace.control.ending import Ending, signal_name
 from mixedtrace.control.process import Process
 from mixedtrace.errors import MixedtraceError
-from mixedtrace.launch.options import add_recording_options, chosen_options, option_variables
+from mixedtrace.launch.options import ATTACH_OPTIONS, add_recording_options, chosen_options, option_variables
 from mixedtrace.launch.output import check_room, default_output
 
 EXAMPLE = """

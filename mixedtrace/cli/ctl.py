@@ -8,7 +8,7 @@ from pathlib import Path
 from mixedtrace.cli import views
 from mixedtrace.control.channel import Channel, find_recorded
 from mixedtrace.errors import MixedtraceError, UsageError
-from mixedtrace.launch.options import OPTIONS
+from mixedtrace.launch.option_table import TABLE
 from mixedtrace.rooted import path_of, read_pinned
 
 EXAMPLE = """
@@ -20,7 +20,7 @@ mixedtrace ctl 1234 interval 16K
 
 def _interval(text: str) -> str:
     try:
-        return next(option for option in OPTIONS if option.name == "sample_interval").parse(text)
+        return TABLE["sample_interval"].parse(text)
     except ValueError as expected:
         raise UsageError(f"the interval must be {expected}, not {text!r}") from None
 

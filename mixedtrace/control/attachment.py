@@ -15,19 +15,10 @@ from mixedtrace.control.handover import handover
 from mixedtrace.control.process import Process
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.launch.environment import LIBRARY_NAME, library_path
+from mixedtrace.launch.option_table import TABLE
 from mixedtrace.launch.options import OUTPUT_VARIABLE, OptionValue, option_variables
 from mixedtrace.launch.output import make_room
 
-# The others need a profiler that is there from the start.
-ATTACH_OPTIONS = (
-    "native",
-    "paused",
-    "sample_interval",
-    "sample_seed",
-    "snapshot_rss",
-    "max_memory",
-    "max_file",
-)
 _START_UP = 10.0  # Seconds after its start in which a .NET process may not be ready yet.
 _GRACE = 1.0  # Seconds for any other process to get past a change, such as its end.
 _LOADING_PATIENCE = 90.0
@@ -122,7 +113,8 @@ def _start(
     channel.ask("start", *settings_for(options, f"{folder.path}/{_TRACE_NAME}"))
     source = cleanup.enter_context(folder.take(_TRACE_NAME))
     copy = cleanup.enter_context(open(output, "xb", opener=partial(os.open, mode=0o600)))  # noqa: SIM115
-    cap = int(option_variables(options, {}).get("MIXEDTRACE_MAX_FILE", 1 << 30))
+    max_file = TABLE["max_file"]
+    cap = int(max_file.parse(str(options.get(max_file.name) or max_file.default)))
     cleanup.callback(_copy, source, copy, 2 * cap)
 
 

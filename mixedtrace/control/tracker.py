@@ -7,12 +7,12 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from mixedtrace.control.attachment import ATTACH_OPTIONS, load_recorder, settings_for
+from mixedtrace.control.attachment import load_recorder, settings_for
 from mixedtrace.control.channel import Channel, Refused
 from mixedtrace.control.process import Process
 from mixedtrace.errors import MixedtraceError, UsageError
 from mixedtrace.launch.environment import LIBRARY_NAME, library_path
-from mixedtrace.launch.options import OptionValue
+from mixedtrace.launch.options import ATTACH_OPTIONS, OptionValue
 from mixedtrace.launch.output import make_room
 
 if TYPE_CHECKING:

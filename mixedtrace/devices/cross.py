@@ -12,6 +12,7 @@ from pathlib import Path
 from mixedtrace.devices.targets import Target
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.launch.environment import LIBRARY_NAME
+from mixedtrace.launch.option_table import source_folder
 from mixedtrace.symbols.cache import cache_folder, store
 
 _SETTINGS = (
@@ -21,16 +22,8 @@ _SETTINGS = (
 )
 
 
-def _source_folder() -> Path:
-    package = Path(__file__).resolve().parent.parent
-    for folder in (package / "native", package.parent):  # In a wheel, and in a checkout.
-        if (folder / "cmake/zig.cmake").is_file():
-            return folder
-    raise MixedtraceError(f"the recorder's sources are missing from {package}; reinstall mixedtrace")
-
-
 def _fingerprint(target: Target) -> str:
-    source = _source_folder()
+    source = source_folder()
     digest = hashlib.sha256(repr((target, _SETTINGS)).encode())
     for pattern in ("CMakeLists.txt", "cmake/*", "profiler_native/**/*", "shadowstack/**/*"):
         for path in sorted(source.glob(pattern)):
@@ -57,7 +50,7 @@ def build(target: Target, folder: Path, *settings: str) -> None:
     _package_folder("ninja")
     from ninja import BIN_DIR
 
-    source = _source_folder()
+    source = source_folder()
     configure = [
         *("-S", source, "-B", folder, "-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={BIN_DIR}/ninja"),
         *(f"-DCMAKE_TOOLCHAIN_FILE={source}/cmake/zig.cmake", f"-DZIG={zig}"),

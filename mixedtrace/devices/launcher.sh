@@ -14,43 +14,40 @@ Records COMMAND, and exits as it does. Copy the trace to a machine with mixedtra
 
   -o FILE                   the trace (default: mixedtrace.mxt); if it exists, a numbered sibling is used
 @HELP@
-
-Sizes are whole numbers with an optional K, M or G. Signals are numbers.
 END
+}
+
+@FUNCTIONS@
+set_output() {
+    [ -n "$2" ] || fail 2 "$1 needs a value"
+    mxt_output=$2
 }
 
 # Prefixed names, because a variable that is already exported would reach the command changed.
 mxt_output=${MIXEDTRACE_OUTPUT:-mixedtrace.mxt}
 while [ $# -gt 0 ]; do
-    mxt_variable=
+    mxt_setter=
     case ${1%%=*} in
         -h | --help) usage; exit ;;
         --) shift; break ;;
-        -o | --output) mxt_variable=mxt_output ;;
+        -o | --output) mxt_setter=set_output ;;
 @OPTIONS@
         -*) fail 2 "there is no option $1; see --help" ;;
         *) break ;;
     esac
     mxt_flag=${1%%=*}
-    if [ -n "$mxt_variable" ]; then
+    if [ -n "$mxt_setter" ]; then
         case $1 in
-            *=*) mxt_value=${1#*=} ;;
-            *) [ $# -gt 1 ] || fail 2 "$1 needs a value"; shift; mxt_value=$1 ;;
+            *=*) "$mxt_setter" "$mxt_flag" "${1#*=}" ;;
+            *) [ $# -gt 1 ] || fail 2 "$1 needs a value"; shift; "$mxt_setter" "$mxt_flag" "$1" ;;
         esac
-        case $mxt_flag:$mxt_value in
-            *:) fail 2 "$mxt_flag needs a value" ;;
-            -o:* | --output:* | --stacks:hooks | --stacks:unwind) ;;
-            *) case $mxt_flag:${mxt_value%[KMGkmg]} in
-                --stacks:* | *: | *:*[!0-9]*) fail 2 "$mxt_flag cannot be '$mxt_value'; see --help" ;;
-            esac ;;
-        esac
-        export "$mxt_variable=$mxt_value"
-        [ "$mxt_flag" != --sample-interval ] || export MIXEDTRACE_SAMPLE=1
+        [ "$mxt_flag" != --sample-interval ] || export MIXEDTRACE_SAMPLE="${MIXEDTRACE_SAMPLE:-1}"
     elif [ "$mxt_flag" != "$1" ]; then
         fail 2 "$mxt_flag takes no value"
     fi
     shift
 done
+check_variables
 [ $# -gt 0 ] || fail 2 "no command to run; see --help"
 mxt_program=$(command -v -- "$1") || fail 127 "$1 was not found"
 

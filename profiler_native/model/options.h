@@ -1,26 +1,24 @@
-// The recording options, from MIXEDTRACE_* variables. docs/recording.md lists them.
+// The recording options, from MIXEDTRACE_* variables. options.def defines them.
 #pragma once
 
 #include "shadowstack/base/strings.h"
 
 namespace mxt {
 
+constexpr uint64_t operator""_K(unsigned long long count) { return count << 10; }
+constexpr uint64_t operator""_M(unsigned long long count) { return count << 20; }
+constexpr uint64_t operator""_G(unsigned long long count) { return count << 30; }
+constexpr uint64_t operator""_T(unsigned long long count) { return count << 40; }
+
 struct Options {
+#define SWITCH(name, ...) bool name = false;
+#define CHOICE(name, offer, field, initial, ...) bool field = initial;
+#define SIZE(name, offer, initial, ...) uint64_t name = initial;
+#define NUMBER(name, ...) uint64_t name = 0;
+#define SIGNAL(name, ...) uint64_t name = 0;
+#include "profiler_native/model/options.def"
+
     const char* output = nullptr;
-    bool native = false;
-    bool sample = false;
-    bool hooks = true;
-    bool no_inline = false;
-    bool heap_graph = false;
-    bool paused = false;
-    bool verify_stacks = false;
-    bool dotnet_only = false;
-    uint64_t sample_interval = 128 << 10;
-    uint64_t sample_seed = 0;
-    uint64_t max_memory = default_memory_cap;
-    uint64_t max_file = 1 << 30;
-    uint64_t snapshot_rss = 0;
-    uint64_t snapshot_signal = 0;
     bool attached = false;
 
     // Only a profiler that is there from the start can see every object.
