@@ -17,7 +17,7 @@ def path(request, program, tmp_path_factory):
     if mode == "attach":
         puppets.attach_between_pauses(command, path)
     else:
-        env = {"DOTNET_gcServer": int(mode == "server")}
+        env = {"DOTNET_gcServer": 1, "DOTNET_GCHeapCount": 2} if mode == "server" else None
         harness.record(path, command, options=["--sample"], input="", env=env)
     return path
 

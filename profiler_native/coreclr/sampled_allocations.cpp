@@ -5,6 +5,7 @@
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/model/facts.h"
 #include "profiler_native/model/losses.h"
+#include "shadowstack/clr_internals/unfinished_object.h"
 
 namespace mxt {
 
@@ -93,15 +94,10 @@ Allocation read_tick(Payload payload, TickWeights& weights) {
     return found;
 }
 
-// The event comes before the object has its class, which making a handle may look at.
 uintptr_t create_handle(Handles* handles, const Allocation& allocation) {
     Untracked untracked;
-    auto& class_field = *reinterpret_cast<volatile RuntimeId*>(allocation.object);
-    bool is_blank = class_field == 0;
-    if (is_blank) class_field = allocation.type;
-    uintptr_t handle = handles->create_weak(allocation.object);
-    if (is_blank) class_field = 0;
-    return handle;
+    LentClass lent(allocation.object, allocation.type);
+    return handles->create_weak(allocation.object);
 }
 
 CounterId counter_for(const Allocation& allocation, const Registers& from) {
