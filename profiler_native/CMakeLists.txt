@@ -3,14 +3,22 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS model/*.cpp format/*.cpp heaps/
 add_library(recorder_core STATIC ${core_sources})
 target_link_libraries(recorder_core PUBLIC shadowstack)
 
+# The functions that take the place of libc's are kept apart, so that the rest can run under a sanitizer.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS capture/*.cpp coreclr/*.cpp resident/*.cpp session/*.cpp)
+set(replacements ${sources})
+set(replaces_libc "/(malloc|mmap|operator_new|exit_interposer|process_interposer)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX ${replaces_libc})
+list(FILTER replacements INCLUDE REGEX ${replaces_libc})
+add_library(recorder OBJECT ${sources})
+
 if(MIXEDTRACE_TESTS)
+  set_target_properties(recorder PROPERTIES EXCLUDE_FROM_ALL ON)
   add_subdirectory(tests)
   return()
 endif()
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS capture/*.cpp coreclr/*.cpp resident/*.cpp session/*.cpp)
-add_library(mixedtrace SHARED ${sources})
-target_link_libraries(mixedtrace PRIVATE recorder_core dl pthread)
+add_library(mixedtrace SHARED ${replacements})
+target_link_libraries(mixedtrace PRIVATE recorder recorder_core dl pthread)
 # Linking as C leaves the C++ runtime out, and `defs` proves that nothing needs it. Lazy binding could
 # run the loader inside malloc, and threads may be in the library when the runtime drops it.
 set_target_properties(mixedtrace PROPERTIES LINKER_LANGUAGE C)

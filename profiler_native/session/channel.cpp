@@ -9,15 +9,6 @@
 namespace mxt {
 namespace {
 
-// The start of the memory file. The reply's text follows.
-struct Board {
-    uint32_t version;
-    int32_t pipe;
-    uint64_t ticket;  // Written last.
-    int32_t error;
-    uint32_t length;
-};
-
 constexpr uint32_t protocol_version = 1;
 constexpr int out_of_the_way = 240;
 
@@ -64,7 +55,7 @@ void Channel::open() {
     reading_.take(ends[0]);
     writing_.take(ends[1]);
     replies_.take(static_cast<int>(syscall(SYS_memfd_create, "mixedtrace-control", close_on_exec)));
-    Board board{protocol_version, writing_.number, 0, 0, 0};
+    ControlBoard board{protocol_version, writing_.number, 0, 0, 0};
     if (fchmod(replies_.number, 0600) != 0 || !write_at(replies_.number, 0, &board, sizeof board)) close();
 }
 
@@ -80,10 +71,10 @@ bool Channel::receive(ControlRequest& request, int milliseconds) {
 }
 
 void Channel::reply(uint64_t ticket, int error, const Text& text) {
-    Board board{protocol_version, writing_.number, 0, error, static_cast<uint32_t>(text.size())};
+    ControlBoard board{protocol_version, writing_.number, 0, error, static_cast<uint32_t>(text.size())};
     if (is_open() && write_at(replies_.number, sizeof board, text.c_str(), text.size()) &&
         write_at(replies_.number, 0, &board, sizeof board)) {
-        write_at(replies_.number, offsetof(Board, ticket), &ticket, sizeof ticket);
+        write_at(replies_.number, offsetof(ControlBoard, ticket), &ticket, sizeof ticket);
     }
 }
 

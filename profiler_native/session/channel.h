@@ -16,6 +16,15 @@ struct ControlRequest {
     char words[4088];  // Each ends with a zero, and an empty one ends the list.
 };
 
+// The start of the memory file. The reply's text follows.
+struct ControlBoard {
+    uint32_t version;
+    int32_t pipe;
+    uint64_t ticket;  // Written last.
+    int32_t error;
+    uint32_t length;
+};
+
 // For one thread, which should have descriptors of its own.
 class Channel {
 public:

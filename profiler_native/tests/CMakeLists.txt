@@ -15,3 +15,8 @@ endforeach()
 if(TARGET deflate_test)
   target_link_libraries(deflate_test PRIVATE z)
 endif()
+
+# The emulator has no /proc entries for the threads' descriptors.
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(session)
+endif()
