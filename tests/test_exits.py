@@ -1,6 +1,7 @@
 """The recorder's own GCs change nothing that the program can see, and a stop counts only if it ends the run."""
 
 import signal
+import time
 
 import pytest
 
@@ -90,3 +91,13 @@ def test_a_snapshot_that_the_user_names_stop_is_like_any_other(cli, tmp_path):
         puppet("release", "keep 1")
         puppet.finish()
     assert (puppets.kept(tmp_path / "t.mxt"), puppets.kept(tmp_path / "t.mxt", at="stop")) == ((1, 1), (2, 2))
+
+
+def test_sigterm_during_start_up_leaves_freed_memory_alone(app, library, tmp_path):
+    """.NET 6 then stops EventPipe on another thread, while the session's provider name is still misspelt."""
+    env = variables(tmp_path, app, {"LD_PRELOAD": library("freed_name.c")})
+    for milliseconds in range(10, 70, 5):
+        with started(app, "in-region", runtime=6, env=env) as process:
+            time.sleep(milliseconds / 1000)
+            process.terminate()
+            assert process.wait(TIMEOUT) in (143, -signal.SIGTERM)
