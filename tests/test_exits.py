@@ -1,4 +1,4 @@
-"""The recorder's own GCs change nothing that the program can see, and a stop counts only if it ends the run."""
+"""Our own GCs change nothing that the program can see, and a stop counts only if it ends the run."""
 
 import signal
 import time
