@@ -8,6 +8,7 @@ import mixedtrace
 from benchmarks.workloads import compiler_command
 from devtools.paths import CHECKOUT
 from mixedtrace.launch.environment import library_path
+from mixedtrace.query.cut_stacks import cut_stack_warnings
 from mixedtrace.query.resident import PARTS, split_resident
 from tests import harness, system
 from tests.recordings import MODES, record, total, variables
@@ -72,6 +73,9 @@ def test_little_is_unexplained_at_any_moment_of_the_compiler(tmp_path, mode):
     for moment in profile.moments[1:]:
         split = split_resident(profile, moment)
         assert split.parts["unexplained"] < split.rss / 20
+        assert not (split.audit and split.audit.faults())
+    assert split.audit and split.parts["gc_unseen"] == 0
+    assert not cut_stack_warnings(profile.trace, split.moment)
     assert split.moment.kind == "exit"
     assert split.rss == pytest.approx(profile.trace.gauge_series("rss")[-1], rel=0.03)
 
