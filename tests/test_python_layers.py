@@ -1,6 +1,7 @@
 """The Python packages form layers, and each of a few things is done in one place."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 
 from devtools.paths import CHECKOUT
@@ -94,3 +95,13 @@ def test_files_are_renamed_into_place_by_one_module():
     found = {module for module, source in SOURCES.items() if any(map(renames, ast.walk(source)))}
     # `launch.output` moves a trace that the recorder has written.
     assert found == {"mixedtrace.drafts", "mixedtrace.launch.output"}
+
+
+def test_report_documents_have_types():
+    """With `Any` or `object` for its values, mypy cannot check a document's keys."""
+    loose = [
+        module
+        for module, source in SOURCES.items()
+        if package(module) in ("reports", "page") and re.search(r"\bAny\b|str, object\]", ast.unparse(source))
+    ]
+    assert not loose

@@ -1,7 +1,7 @@
 """The parts that the reports' documents share."""
 
 import shlex
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -16,7 +16,6 @@ from mixedtrace.symbols.line import LineDocument, lines_text
 from mixedtrace.trace import Moment
 from mixedtrace.trace.strings import printable
 
-Document = dict[str, Any]
 _NARROWEST_BLAME = 16
 _LEAST_ROOM_FOR_TYPE = 12
 
@@ -106,12 +105,12 @@ def quoted_path(path: str) -> str:
     return shlex.quote(printable(path.encode(errors="surrogateescape")))
 
 
-def moment_text(moment: MomentDocument | Document) -> str:
+def moment_text(moment: MomentDocument) -> str:
     time = figures.duration(moment["time"])
     return f"{moment['name']} ({time})" if moment["name"] else time
 
 
-def scope_text(document: Subject | Document) -> str:
+def scope_text(document: Subject) -> str:
     """Such as `at exit (2.10 s), since warm (1.00 s), thread main`."""
     parts = [f"at {moment_text(document['at'])}"]
     if document["since"]:
@@ -122,7 +121,7 @@ def scope_text(document: Subject | Document) -> str:
     return ", ".join(parts)
 
 
-def title(document: Scope | Document) -> str:
+def title(document: Scope) -> str:
     total = figures.amount(document["total"], document["unit"])
     if document["margin"]:
         total += f" {figures.margin(document['margin'], document['total'])}"
@@ -131,7 +130,7 @@ def title(document: Scope | Document) -> str:
     return f"{document['process']}: {total} {document['metric']}, {document['heap']}, {scope_text(document)}"
 
 
-def blame_text(row: Blamed | Document, room: int) -> Text:
+def blame_text(row: Blamed, room: int) -> Text:
     """A site, what it allocated and its callers. The site may be a helper: its caller outranks namespaces."""
     name, what, callers = row["name"], row["what"], [f" ← {brief(caller)}" for caller in row["callers"]]
     place = lines_text(row["lines"])

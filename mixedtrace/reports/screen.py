@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Sequence
-from typing import Any, TextIO, TypedDict
+from typing import TextIO, TypedDict
 
 from rich.console import Console
 from rich.text import Text
@@ -57,7 +57,7 @@ class Screen:
         for line in text.wrap(self._console, self.width):
             self.line(line)
 
-    def header(self, document: Warned | dict[str, Any], title: str) -> None:
+    def header(self, document: Warned, title: str) -> None:
         self.paragraph(title, "bold")
         for warning in document["warnings"]:
             self.paragraph(warning, "yellow", "! ")

@@ -8,7 +8,6 @@ from rich.text import Text
 
 from mixedtrace.query import Tree
 from mixedtrace.query.lines import stack_lines
-from mixedtrace.reports.common import Document
 from mixedtrace.reports.names import shorten
 from mixedtrace.reports.screen import STYLES, Screen
 from mixedtrace.symbols import Category, Symbol, Symbols
@@ -82,12 +81,7 @@ def inlined_frames(frame: Frame) -> list[Frame]:
 
 
 def show_ranking(
-    by: str,
-    headers: list[str],
-    cells: list[list[str]],
-    rows: Sequence[RankedRow] | list[Document],
-    screen: Screen,
-    depth: int,
+    by: str, headers: list[str], cells: list[list[str]], rows: Sequence[RankedRow], screen: Screen, depth: int
 ) -> None:
     """A row's name follows its figures, unless the rows are stacks."""
     if by == "stack":
