@@ -28,8 +28,8 @@ from tests.view_matrix import PARSER, TURNS, VIEWS  # noqa: E402
 CANNOT_JUDGE = "cannot tell whether"
 # All that a view may refuse: a pattern for the kind of trace and the command, and one for the reason given.
 REFUSALS = [
-    (r"^(?!graph)\w+ why ", "heap graph"),
-    (r" why .*--since=\d", "give --since a snapshot"),
+    (r"^(?!graph)\w+ (why |diff .*--by=holder)", "heap graph"),
+    (r" (why |diff .*--by=holder).*--since=\d", "give --since a snapshot"),
     (r"^graph why .*--at=(start|\d)", "heap graph"),
     (r" why .*--strings", "no hashes of contents"),
     (r"^merged rss ", "it is merged"),
@@ -74,7 +74,7 @@ class Session:
         warm = [moment.time for moment in self.profile.moments if moment.name == "warm"]
         self._places = {
             "trace": market_trace(kind),
-            "other": market_trace("graph" if kind == "exact" else "exact"),
+            "other": market_trace("graph"),
             "folder": folder,
             "empty": empty_folder,
             "suppressions": folder / "known.supp",
@@ -185,10 +185,21 @@ def test_the_figures_are_those_of_the_program(session):
         assert by_name(loader, "site")["Shop.Catalog.Load"] >= 25 * 70_000
 
 
-def test_the_next_steps_of_a_report_work(session):
+@pytest.mark.parametrize(
+    "selectors", ["", "--heap=mapped", "--metric=temporary --thread=main", "--label=sale"]
+)
+def test_the_next_steps_of_a_report_work_and_show_its_leading_site(session, selectors):
     path = session.profile.trace.path
-    for selectors in ([], ["--heap=native"], ["--metric=allocated"]):
-        report = json.loads(in_process.cli("report", path, *selectors, "--json").stdout)
-        for command, _ in report["next"]:
-            document = json.loads(in_process.cli(*shlex.split(command)[1:], "--json").stdout)
-            assert "--focus" not in command or document["total"], command
+    report = json.loads(in_process.cli("report", path, *selectors.split(), "--json").stdout)
+    leaders = [site for heap in report["heaps"].values() for site in heap["sites"][:1]]
+    for command, _ in report["next"]:
+        words = shlex.split(command)[1:]
+        document = json.loads(in_process.cli(*words, "--json").stdout)
+        assert (words[0], session.kind) != ("leaks", "merged")
+        if words[0] == "tree":
+            assert max(site["value"] for site in leaders) <= document["total"] <= report["total"], command
+
+
+def test_a_process_that_runs_on_is_not_said_to_have_shut_down(market_trace):
+    text = in_process.cli("report", market_trace("attached")).stdout
+    assert "at detach" in text and "shutdown" not in text and "before exit" not in text

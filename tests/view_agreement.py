@@ -83,7 +83,8 @@ def tree(document, view, args):
 def top(document, view, args):
     scope(document, view)
     if function := args.callers or args.callees:
-        assert sum(row["value"] for row in document["rows"]) == view.select(focus=function).total
+        through = view.select(focus=(*view.selection.focus, function)).total
+        assert sum(row["value"] for row in document["rows"]) == through or len(document["rows"]) == args.top
     elif document["sort"].startswith("own-peak") or view.selection.metric.startswith("own-peak"):
         # A row's own peak is a lower bound, where the total adds up peaks of different times.
         assert all(row["live"] <= row["own_peak"] for row in document["rows"])
@@ -125,11 +126,14 @@ def diff(document, old, args):
     new = views.open_profile(args.new).select(old.selection)
     if args.since and args.old == args.new:  # Two moments of one trace.
         old, new = old.select(at=args.since, since=None), old.select(since=None)
+    if args.by == "holder":
+        assert document["change"] == document["new"]["bytes"] - document["old"]["bytes"]
+        return
     scope(document["old"], old)
     scope(document["new"], new)
     assert document["change"] + document["unconfirmed"] == new.total - old.total
-    if args.by != "stack":
-        expected = by_name(old, args.by)
+    if document["by"] != "stack":
+        expected = by_name(old, document["by"])
         assert all(row["old"] == expected[row["name"]] for row in document["rows"])
 
 

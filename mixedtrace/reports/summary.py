@@ -1,6 +1,7 @@
 """`report`: one screen that points at the methods that hold the memory."""
 
 import shlex
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from mixedtrace.reports import verdict
 from mixedtrace.reports.common import describe, margin_of, quoted_path
 from mixedtrace.reports.names import brief
 from mixedtrace.reports.summary_document import HeapSummary, Released, Site, Summary, TypeRow
-from mixedtrace.selection import bytes_metric, count_metric
+from mixedtrace.selection import Selection, bytes_metric, count_metric
 
 _LEAST_SHARE = 0.01  # Of its heap, for a row to be worth a line.
 _LEAST_CAUSED_SHARE = 0.2
@@ -41,7 +42,7 @@ def build(view: View, top: int) -> Summary:
         "heap_graph": {"waiting_for_finalizer": graph.waiting_for_finalizer} if graph else None,
         "next": [],
     }
-    document["next"] = _next_steps(document)
+    document["next"] = _next_steps(document, view)
     return document
 
 
@@ -130,7 +131,8 @@ def _released(view: View, heap: str, own: Mask, top: int) -> Released | None:
         candidates.insert(
             0, ("largest-confirmed", view, "largest-confirmed", gauges.get("time.largest_confirmed", 0))
         )
-        if view.at.kind == "exit" and any(moment.kind == "closing" for moment in view.profile.moments):
+        has_shut_down = view.at.kind == "exit" and view.at.name != "detach"
+        if has_shut_down and any(moment.kind == "closing" for moment in view.profile.moments):
             closing = view.select(at="closing")
             candidates.append(("closing", closing, "live", closing.at.time))
 
@@ -179,20 +181,32 @@ def _types(view: View, top: int) -> list[TypeRow]:
     return rows[:1] + [row for row in rows[1:] if row["share"] >= _LEAST_SHARE]
 
 
-def _next_steps(document: Summary) -> list[tuple[str, str]]:
+def _next_steps(document: Summary, view: View) -> list[tuple[str, str]]:
     trace = quoted_path(document["trace"])
-    sites = [site for heap in document["heaps"].values() for site in heap["sites"][:1]]
+    sites = {name: heap["sites"][0] for name, heap in document["heaps"].items() if heap["sites"]}
     steps = []
     if sites:
-        name = max(sites, key=lambda site: abs(site["value"]))["name"]
-        focus = brief(name) if brief(name) in name else name
-        steps.append((f"mixedtrace tree {trace} --focus {shlex.quote(focus)}", "its call paths"))
+        heap = max(sites, key=lambda heap: abs(sites[heap]["value"]))
+        name = sites[heap]["name"]
+        words = ["--focus", brief(name) if brief(name) in name else name]
+        words += _selector_words(replace(view.selection, heap=heap) if heap == "mapped" else view.selection)
+        steps.append((f"mixedtrace tree {trace} {shlex.join(words)}", "its call paths"))
     if document["heap_graph"] and document["types"] and document["metric"] == "live":
         words = [document["types"][0]["name"], "--at", document["at"]["name"] or str(document["at"]["time"])]
         steps.append((f"mixedtrace why {trace} {shlex.join(words)}", "what keeps them alive"))
     purpose = "what keeps growing"
     if (native := document["heaps"].get("native")) and native["finalized"] >= _LEAST_RELEASED:
         purpose += ", and what only finalizers freed"
-    steps.append((f"mixedtrace leaks {trace}", purpose))
+    if not any(code == "merged" for code, _ in view.profile.trace.notices):  # That has no history.
+        steps.append((f"mixedtrace leaks {trace}", purpose))
     steps.append((f"mixedtrace top {trace} --by site --metric allocated", "who allocates most"))
     return steps
+
+
+def _selector_words(selection: Selection) -> list[str]:
+    """The options that make another command show the same figures."""
+    defaults, words = asdict(Selection()), []
+    for name, value in asdict(selection).items():
+        if value != defaults[name]:
+            words += [f"--{name}={one}" for one in (value if isinstance(value, tuple) else [value])]
+    return words
