@@ -159,10 +159,15 @@ def test_sdk_tools_in_a_script_are_left_alone(trace, dotnet, app):
     assert kept(only_trace(trace(["sh", "-c", script]))) == 70_000
 
 
-@pytest.mark.parametrize("tool", ["csc", "msbuild"])
+@pytest.mark.parametrize("tool", ["csc", "msbuild", "format"])
 def test_an_sdk_tool_that_the_command_names_is_traced(trace, dotnet, tool):
     traced = trace(
-        [dotnet.host, dotnet.compiler if tool == "csc" else tool, "-version"], options=["--stacks=unwind"]
+        [
+            dotnet.host,
+            dotnet.compiler if tool == "csc" else tool,
+            "--version" if tool == "format" else "-version",
+        ],
+        options=["--stacks=unwind"],
     )
     assert folded(only_trace(traced), heap="managed", metric="allocated").total() > 0
 
