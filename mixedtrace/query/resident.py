@@ -7,6 +7,7 @@ import numpy as np
 
 from mixedtrace.arrays import Ints, zeros
 from mixedtrace.query.audit import Audit, audit_at
+from mixedtrace.query.metrics import metric_at
 from mixedtrace.query.profile import Profile
 from mixedtrace.trace import Heap, Moment, Trace
 from mixedtrace.trace.reader import Table
@@ -84,17 +85,14 @@ def split_resident(profile: Profile, moment: Moment | None = None) -> Split | No
     gauges, audit = trace.gauges(moment.number), audit_at(trace, moment)
 
     # A reset hides earlier allocations from the reports, but they are still in memory.
-    allocated, temporary, freed, confirmed = (
-        trace.measure(name, moment.number) for name in ("allocated", "temporary", "freed", "confirmed")
-    )
-    live = allocated.bytes - temporary.bytes - freed.bytes
+    live, confirmed = (metric_at(trace, name, moment.number) for name in ("live", "confirmed"))
     managed, native = (trace.counters["heap"] == heap for heap in (Heap.MANAGED, Heap.NATIVE))
-    gc = _split_gc(trace, moment, gauges, audit, int(live[managed].sum()))
-    gc_confirmed = _within(int(np.minimum(live, confirmed.bytes)[managed].sum()), gc.live)
+    gc = _split_gc(trace, moment, gauges, audit, int(live.bytes[managed].sum()))
+    gc_confirmed = _within(int(confirmed.bytes[managed].sum()), gc.live)
 
-    in_blocks = int(live[native].sum())
+    in_blocks = int(live.bytes[native].sum())
     if trace.properties.get("allocator") == "glibc":
-        blocks = profile.select().whole_blocks(allocated.blocks - temporary.blocks - freed.blocks)
+        blocks = profile.select().whole_blocks(live.blocks)
         in_blocks += int(blocks[native].sum()) * _GLIBC_BLOCK_OVERHEAD
     heaps = {"gc": gc, "malloc": _split_malloc(trace, moment, gauges, in_blocks)}
     return Split(moment, heaps, gc.live - gc_confirmed, audit, gauges)
