@@ -33,6 +33,7 @@ _GLIBC_BLOCK_OVERHEAD = 16  # Its header, and on average half of its alignment.
 _LEAST_DRIFT = 1 << 19
 _DRIFT_SHARE = 50
 _AFTER_FULL_GC = ("snapshot", "stop", "exit")
+_NOTICES_OF_NO_GC = {"no-snapshot-collection", "no-final-collection"}
 
 
 class Gap(Enum):
@@ -101,9 +102,8 @@ def split_resident(profile: Profile, moment: Moment | None = None) -> Split | No
 def _split_gc(
     trace: Trace, moment: Moment, gauges: dict[str, int], audit: Audit | None, recorded: int
 ) -> HeapSplit:
-    is_loaded = "runtime_version" in trace.properties and all(
-        code != "profiler-refused" for code, _ in trace.notices
-    )
+    notices = {code for code, _ in trace.notices}
+    is_loaded = "runtime_version" in trace.properties and "profiler-refused" not in notices
     gap = _gap(trace, moment, is_loaded, gauges.get("lost.objects_past_memory_cap", 0))
     if not gap and audit and (audit.unseen or audit.is_beyond_tolerance):
         gap = Gap.UNKNOWN if audit.is_beyond_tolerance else Gap.PAUSED
@@ -112,7 +112,8 @@ def _split_gc(
     rest = resident - live
     # Without the runtime's figure, nothing tells free space from objects that were not seen.
     unseen = _within(audit.unseen, rest) if audit else rest if gap else 0
-    return HeapSplit(live, unseen, rest - unseen, gap, not gap or moment.kind in _AFTER_FULL_GC)
+    is_audit_fresh = moment.kind in _AFTER_FULL_GC and not notices & _NOTICES_OF_NO_GC
+    return HeapSplit(live, unseen, rest - unseen, gap, not gap or is_audit_fresh)
 
 
 def _split_malloc(trace: Trace, moment: Moment, gauges: dict[str, int], recorded: int) -> HeapSplit:

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "profiler_native/model/facts.h"
 #include "shadowstack/clr_internals/filler.h"
 
 // What was allocated between two GCs is the objects before the second, less those after the first. A
@@ -78,9 +79,13 @@ void HeapHistory::add_heap(Payload payload) {
         figures_.objects_after += generation.after.objects();
         figures_.size_after += static_cast<int64_t>(generation.after.size);
     }
-    // An event of another length has another layout.
-    if (number != generations || !payload.at_end()) heaps_left_ = 0;
-    figures_.are_known = heaps_left_ && --heaps_left_ == 0 && !is_beside_background_gc_;
+    if (!generations || number != generations || !payload.at_end()) {
+        heaps_left_ = 0;
+        return add_notice("no-audit",
+                          "This runtime's GC events have an unknown layout, so the trace could not be "
+                          "checked against the runtime's own figures.");
+    }
+    figures_.are_known = --heaps_left_ == 0 && !is_beside_background_gc_;
 }
 
 HeapFigures HeapHistory::take() {
