@@ -40,7 +40,7 @@ def main() -> int:
         succeeded &= print_recording_tables(rows, columns, args.runtime, args.runs)
     is_whole = not (args.only or args.rows or args.columns)
     if args.only == "service" or is_whole:
-        print_service_table(args.runs, args.seconds)
+        print_service_table(args.rows, args.runs, args.seconds)
     if args.only == "commands" or is_whole:
         print_command_table(args.runtime, args.runs)
     if args.only == "reading" or not (args.only or args.rows):

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from statistics import median
 from typing import NamedTuple
@@ -11,6 +11,8 @@ from benchmarks.markdown import print_table
 from benchmarks.measure import MIXEDTRACE, RunFailed, cost, fresh_trace, median_cost
 from benchmarks.tracers import MODES, TRACERS, NotInstalled
 from benchmarks.workloads import WORKLOADS
+
+_FLOOR = "floor-no-hooks"
 
 
 class Comparison(NamedTuple):
@@ -59,6 +61,22 @@ _VIEWS: dict[str, Callable[[str, Comparison], str]] = {
 }
 
 
+def _print_over_floor(results: Mapping[tuple[str, str], Comparison], workloads: Sequence[str]) -> None:
+    """The recorder's own cost: the floor is what the runtime charges for reporting every object."""
+    columns = [name for name in workloads if name != "hello" and (_FLOOR, name) in results]
+    rows = {
+        mode: [
+            f"{results[mode, name].ratio / results[_FLOOR, name].ratio:.2f}"
+            if (mode, name) in results
+            else ""
+            for name in columns
+        ]
+        for mode in ("default", "native", "hooks", "unwind")
+    }
+    if any(map(any, rows.values())):
+        print_table(f"Time, over `{_FLOOR}`", columns, rows)
+
+
 def _applies(tracer: str, workload: str) -> bool:
     return TRACERS[tracer].managed if WORKLOADS[workload].managed else TRACERS[tracer].native
 
@@ -92,4 +110,5 @@ def print_recording_tables(tracers: Sequence[str], workloads: Sequence[str], run
                 for name in workloads
             ]  # fmt: skip
         print_table(title, workloads, rows)
+    _print_over_floor(results, workloads)
     return not failed

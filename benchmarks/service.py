@@ -5,7 +5,10 @@ import re
 import shutil
 import subprocess
 import sys
+import time
+from collections.abc import Sequence
 from statistics import median
+from typing import NamedTuple
 
 from benchmarks.markdown import print_table
 from benchmarks.measure import fresh_trace, running
@@ -15,7 +18,7 @@ from devtools.programs import Program, build
 from mixedtrace.control.attachment import attached, load_recorder
 from mixedtrace.control.process import Process
 
-_ROWS = ("sample", "sample-native", "attach", "detached")
+_ROWS = ("default", "floor-no-hooks", "sample", "sample-native", "attach", "detached")
 _SOURCES = ("service/Service.cs", "control/Mixedtrace.cs", "service/signer.c")
 
 
@@ -44,10 +47,17 @@ def requests_per_second(output: str) -> float:
     return float(rate[1])
 
 
-def _throughput(row: str | None, seconds: int) -> float:
+class _Run(NamedTuple):
+    start_up: float  # Seconds until it listens.
+    requests_per_second: float
+
+
+def _run(row: str | None, seconds: int) -> _Run:
     trace = fresh_trace(row or "untraced", "service")
     variables = TRACERS[row].variables(trace) if row in TRACERS else {}
-    with running(service().command(), variables) as (pid, address), contextlib.ExitStack() as recording:
+    command, started = service().command(), time.perf_counter()
+    with running(command, variables) as (pid, address), contextlib.ExitStack() as recording:
+        start_up = time.perf_counter() - started
 
         def load() -> float:
             return requests_per_second(subprocess.check_output(load_command(address, seconds), text=True))
@@ -59,20 +69,26 @@ def _throughput(row: str | None, seconds: int) -> float:
             recording.enter_context(attached(process, trace, {}, force=False))
         if row == "detached":
             recording.close()
-        return load()
+        return _Run(start_up, load())
 
 
-def _measure(row: str, runs: int, seconds: int) -> tuple[float, float]:
-    """The medians of the untraced requests a second, and of the share of them that `row` keeps."""
-    pairs = [(_throughput(None, seconds), _throughput(row, seconds)) for _ in range(runs)]
-    return median(plain for plain, _ in pairs), median(traced / plain for plain, traced in pairs)
+def _measure(row: str, runs: int, seconds: int) -> list[str]:
+    """Medians over pairs of an untraced and a traced run."""
+    pairs = [(_run(None, seconds), _run(row, seconds)) for _ in range(runs)]
+    return [
+        f"{median(plain.requests_per_second for plain, _ in pairs):,.0f}",
+        f"{median(traced.requests_per_second / plain.requests_per_second for plain, traced in pairs):.1%}",
+        f"{median(plain.start_up for plain, _ in pairs) * 1000:.0f}",
+        f"{median(traced.start_up - plain.start_up for plain, traced in pairs) * 1000:+.0f}"
+        * (row in TRACERS),
+    ]
 
 
-def print_service_table(runs: int, seconds: int) -> None:
+def print_service_table(rows: Sequence[str] | None, runs: int, seconds: int) -> None:
     try:
-        results = {row: _measure(row, runs, seconds) for row in _ROWS}
+        results = {row: _measure(row, runs, seconds) for row in _ROWS if not rows or row in rows}
     except NotInstalled as package:
         print(f"service: left out; install {package}", file=sys.stderr)
         return
-    rows = {row: [f"{plain:,.0f}", f"{kept:.1%}"] for row, (plain, kept) in results.items()}
-    print_table("ASP.NET Core service", ["untraced requests/s", "throughput kept"], rows)
+    columns = ["untraced requests/s", "throughput kept", "untraced start-up, ms", "added start-up, ms"]
+    print_table("ASP.NET Core service", columns, results)

@@ -67,6 +67,7 @@ def _jemalloc_profiler(output: Path) -> Variables:
 MODES = {
     "default": Tracer(recorder_variables),
     "native": Tracer(partial(recorder_variables, native=True)),
+    "hooks": Tracer(partial(recorder_variables, stacks="hooks"), native=False),
     "unwind": Tracer(partial(recorder_variables, stacks="unwind"), native=False),
     "sample": Tracer(partial(recorder_variables, sample=True)),
     "sample-native": Tracer(partial(recorder_variables, sample=True, native=True)),

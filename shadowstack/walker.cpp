@@ -1,129 +1,146 @@
 #include "shadowstack/walker.h"
 
+#include "shadowstack/deep_frames.h"
 #include "shadowstack/unwind/managed_code.h"
 
 namespace mxt {
 namespace {
 
-// Marks the place of frames that could not be unwound.
-const Site gap{0, {}, {}, hidden_code, false, {0}};
-
-NodeId cut_below(NodeId node) { return child_node(node, marker_frame(Marker::cut)); }
-
-uint8_t shown_kinds(bool native_frames) { return native_frames ? managed_code | native_code : managed_code; }
+// Testing this many frames takes several times as long as the rest of an allocation.
+constexpr uint32_t deep_stack = 256;
+constexpr uint32_t deep_walks_per_note = 64;
 
 }  // namespace
 
 void Walker::adopt() {
     stepper_.adopt();
-    last_walk_.clear();
+    forget();
+}
+
+void Walker::show_native_frames(bool are_shown) {
+    if (are_shown != shows_native_frames_) forget();
+    shows_native_frames_ = are_shown;
+}
+
+void Walker::forget() {
+    last_walk_.shorten(0);
+    frequent_.clear();
+    helper_paths_.clear();
 }
 
 MXT_INLINE void Walker::refresh() {
-    if (MXT_LIKELY(stepper_.refresh())) return;
-    last_walk_.clear();
-    shortcuts_.clear();
+    if (MXT_UNLIKELY(!stepper_.refresh())) forget();
 }
 
 // The node under which a walk's frames go when `last` is as far as it got.
-MXT_NOINLINE NodeId Walker::root_beyond(Position last, NodeId root) const {
+MXT_NOINLINE NodeId Walker::root_beyond(Position last) const {
     if (last.site == &overflow_site) return overflow_node();
-    return stepper_.is_outermost(last) ? root : cut_below(root);
+    return stepper_.is_outermost(last) ? NodeId{} : child_node(NodeId{}, marker_frame(Marker::cut));
 }
 
-// A stack for signal handlers can lie above the thread's own.
-MXT_INLINE bool Walker::has_reached(const Position& at, uintptr_t end_sp) const {
-    return at.registers.sp >= end_sp && stepper_.is_on_own_stack(at.registers.sp);
+// Skips native code that cannot be unwound. A marker takes its place if frames may be missing.
+MXT_NOINLINE bool Walker::resume(Position& at) {
+    if (at.site == &overflow_site || at.site->rule.kind == RuleKind::outermost) return false;
+    Position cut{at.registers, &cut_site()};
+    Stepper::Resumed resumed = stepper_.resume_at_pinvoke(at);
+    if (resumed == Stepper::Resumed::no) return false;
+    if (shows_native_frames_ || resumed == Stepper::Resumed::at_earlier_caller) fresh_.push(cut);
+    return true;
 }
 
-MXT_INLINE NodeId Walker::walk(const Registers& from, Scope scope, bool to_method) {
-    refresh();
-    if (MXT_UNLIKELY(scope.end_sp != last_scope_.end_sp || scope.root != last_scope_.root ||
-                     scope.shown != last_scope_.shown)) {
-        last_walk_.clear();
-        last_scope_ = scope;
-    }
-    Position at = to_method ? shortcuts_.to_method(from, stepper_) : stepper_.start(from);
-    if (MXT_UNLIKELY(to_method && at.site->kind != managed_code)) return root_beyond(at, scope.root);
+// The bottom entry if there is none.
+MXT_INLINE ShadowEntry* Walker::newest_known_entry(ShadowEntry* newest) const {
+    while (newest != mxt_shadow_stack.bottom && !last_walk_.has_callers_of(*newest)) newest--;
+    return newest;
+}
 
-    size_t depth = 0;
-    last_walk_.drop_changed();
+MXT_INLINE NodeId Walker::walk(Position at, const Registers& from, uintptr_t hint) {
+    ShadowStack& shadow = mxt_shadow_stack;
+    // A signal stack can lie anywhere, and then the stack pointer proves nothing.
+    if (stepper_.is_on_own_stack(at.registers.sp)) shadow.pop_to(at.registers.sp);
+    ShadowEntry* entry = newest_known_entry(shadow.top);
+    last_walk_.find_changes(entry->callers);
     fresh_.clear();
+
     NodeId node;
-    for (;;) {
+    FrameId hooked_callee{};
+    for (size_t depth = 1;; depth++) {
+        if (at.registers.sp >= entry->caller_sp && entry != shadow.bottom) {
+            if (MXT_LIKELY(at.registers.sp == entry->caller_sp && hooked_callee == entry->method)) {
+                last_walk_.shorten(entry->callers);
+                node = last_walk_.innermost().node;
+                break;
+            }
+            // The entry was left behind by an exception.
+            entry = newest_known_entry(entry - 1);
+            last_walk_.find_changes(entry->callers);
+            continue;
+        }
         if (last_walk_.meets(at.registers)) {
-            node = last_walk_.innermost_node();
+            node = last_walk_.innermost().node;
             break;
         }
         if (MXT_UNLIKELY(!fresh_.push(at))) return overflow_node();
-        bool stepped = stepper_.step(at, ++depth);
-        if (MXT_LIKELY(stepped && !has_reached(at, scope.end_sp))) continue;
-        node = stepped ? scope.root : root_beyond(at, scope.root);
-        last_walk_.clear();
+        hooked_callee = at.site->hooked;
+        if (MXT_LIKELY(stepper_.step(at, depth))) continue;
+        hooked_callee = {};
+        Position last = at;  // The copy lets the compiler keep `at` in registers.
+        if (resume(last)) {
+            at = last;
+            continue;
+        }
+        node = root_beyond(last);
+        last_walk_.shorten(0);
+        entry = shadow.bottom;
         break;
     }
+    if (MXT_UNLIKELY(last_walk_.size() - entry->callers > deep_stack)) note_deep_frames();
 
     bool keep = stepper_.is_repeatable() && last_walk_.prepare(fresh_.size());
+    unsigned shown = shows_native_frames_ ? managed_code | native_code : managed_code;
     for (const Position* frame = fresh_.end(); frame != fresh_.begin();) {
         frame--;
-        if (frame->site->kind & scope.shown) node = child_node(node, frame->site->frame);
+        if (frame->site->kind & shown) node = child_node(node, frame->site->frame);
         if (MXT_LIKELY(keep)) last_walk_.push(*frame, node);
     }
-    if (MXT_UNLIKELY(!keep)) last_walk_.clear();
+    if (MXT_UNLIKELY(!keep)) return node;
+    for (ShadowEntry* newer = shadow.top; newer != entry; newer--) last_walk_.locate(*newer);
+    if (MXT_UNLIKELY(frequent_.count_miss())) add_frequent(from, hint, *entry);
     return node;
 }
 
-NodeId Walker::unwound(const Registers& from, bool native_frames) {
-    return walk(from, {UINTPTR_MAX, {}, shown_kinds(native_frames)}, false);
-}
-
-NodeId Walker::unwound_to_method(const Registers& from, bool native_frames) {
-    return walk(from, {UINTPTR_MAX, {}, shown_kinds(native_frames)}, true);
-}
-
-NodeId Walker::interleaved(const Registers& from, ShadowStack& shadow) {
-    NodeId method = interleaved_to_method(from, shadow);
-    return walk(from, {shadow.top->caller_sp, method, native_code}, false);
-}
-
-void Walker::fill_entries(const Registers& from, ShadowStack& shadow) {
-    ShadowEntry* filled = shadow.innermost_with_node();
+NodeId Walker::walk_from_call(const Registers& from) {
     refresh();
+    return walk(stepper_.start(from), from, from.pc);
+}
+
+NodeId Walker::walk_from_object(const Registers& from, uintptr_t type) {
+    refresh();
+    Position at = helper_paths_.to_method(from, type, stepper_);
+    return MXT_LIKELY(at.site->kind == managed_code) ? walk(at, from, type) : root_beyond(at);
+}
+
+// The last walk leaves out the helpers that allocate an object, so it takes them in for a moment.
+MXT_NOINLINE void Walker::add_frequent(const Registers& from, uintptr_t hint, const ShadowEntry& entry) {
+    uint32_t size = last_walk_.size();
+    if (size - entry.callers > FrequentStacks::most_slots) return;
+    const LastWalk::KnownFrame innermost = last_walk_.innermost();
     fresh_.clear();
-    Position at = stepper_.start(from);
-    ShadowEntry* resumed = shadow.top;
-    for (size_t depth = 1; !has_reached(at, filled->caller_sp); depth++) {
-        if (at.site->kind == native_code && !fresh_.push(at)) break;
-        if (stepper_.step(at, depth)) continue;
-        if (stepper_.is_outermost(at) || !fresh_.push({at.registers, &gap})) break;
-        // The walk goes on from the caller of the next hooked method.
-        while (resumed != filled && (resumed->is_filter() || has_reached(at, resumed->caller_sp))) resumed--;
-        if (resumed == filled) break;
-        at = stepper_.start(resumed->caller());
-        resumed--;
+    for (Position at = stepper_.start(from); at.registers.sp < innermost.registers.sp;) {
+        if (!fresh_.push(at) || !stepper_.step(at, fresh_.size())) return;
     }
-
-    NodeId node = filled->node;
-    const Position* frame = fresh_.end();
-    for (ShadowEntry* entry = filled + 1; entry <= shadow.top; entry++) {
-        for (; frame != fresh_.begin() && has_reached(frame[-1], entry->caller_sp); frame--) {
-            const Site* site = frame[-1].site;
-            node = site == &gap ? cut_below(node) : child_node(node, site->frame);
-        }
-        node = shadow.fill_node(*entry, node);
-    }
+    if (!stepper_.is_repeatable() || !last_walk_.prepare(fresh_.size())) return;
+    for (size_t left = fresh_.size(); left;) last_walk_.push(fresh_[--left], innermost.node);
+    frequent_.add(hint, last_walk_, entry);
+    last_walk_.shorten(size);
 }
 
-FrameId Walker::site_in_top_method(const Registers& from, const ShadowStack& shadow) {
-    if (shadow.empty()) return {};
-    refresh();
-    Position at = stepper_.start(from);
-    for (size_t depth = 1;; depth++) {
-        const Site& site = *at.site;
-        if (!stepper_.step(at, depth)) return {};
-        if (!has_reached(at, shadow.top->caller_sp)) continue;
-        return at.registers.sp == shadow.top->caller_sp && site.kind == managed_code ? site.frame : FrameId{};
-    }
+// The innermost frames that have outlasted an allocation are where a hook would save most.
+MXT_NOINLINE void Walker::note_deep_frames() {
+    constexpr uint32_t noted_frames = 8;
+    if (++deep_walks_ % deep_walks_per_note) return;
+    for (uint32_t index = last_walk_.size() - noted_frames; index < last_walk_.size(); index++)
+        deep_frames.add(last_walk_[index].registers.pc);
 }
 
 void add_managed_image(uintptr_t base) { add_ready_to_run_image(base); }

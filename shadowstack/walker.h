@@ -1,10 +1,11 @@
-// Finds a thread's stack by unwinding it. Everything here is safe inside malloc.
+// Turns a thread's stack into a node of the call tree. Everything here is safe inside malloc.
+//
+// The unwinder gives every frame, by its return address. A walk ends where it meets the thread's last one,
+// and tests what it takes over only as far as the newest entry of the shadow stack.
 #pragma once
 
-#include "shadowstack/arch/registers.h"
-#include "shadowstack/shadow_stack.h"
-#include "shadowstack/unwind/last_walk.h"
-#include "shadowstack/unwind/shortcuts.h"
+#include "shadowstack/frequent_stacks.h"
+#include "shadowstack/unwind/helper_paths.h"
 
 namespace mxt {
 
@@ -14,44 +15,44 @@ public:
     // Called first by each thread that takes this walker over.
     void adopt();
 
-    // The stack without help from hooks: managed frames by return address, and native ones if asked.
-    NodeId unwound(const Registers& from, bool native_frames);
+    // Whether stacks have their native frames too.
+    void show_native_frames(bool are_shown);
 
-    // The same for a managed object: it ends at the allocating method, without the runtime's helpers.
-    NodeId unwound_to_method(const Registers& from, bool native_frames);
-
-    // The shadow stack's methods with the native frames between them, in call order. Fills in the
-    // entries' nodes, and unwinds only as far as the innermost entry that already has one.
-    NodeId interleaved(const Registers& from, ShadowStack& shadow);
-
-    // The same for a managed object.
-    MXT_INLINE NodeId interleaved_to_method(const Registers& from, ShadowStack& shadow) {
-        if (!shadow.has_node()) fill_entries(from, shadow);
-        return shadow.top->node;
+    // The stack of a call made from `from`.
+    MXT_INLINE NodeId stack_of_call(const Registers& from) {
+        NodeId node;
+        return MXT_LIKELY(is_frequent(from, from.pc, node)) ? node : walk_from_call(from);
     }
 
-    // The code frame at which the shadow stack's top method is running, or 0.
-    FrameId site_in_top_method(const Registers& from, const ShadowStack& shadow);
+    // The same for a managed object. It ends at the allocating method, without the runtime's helpers.
+    MXT_INLINE NodeId stack_of_object(const Registers& from, uintptr_t type) {
+        NodeId node;
+        return MXT_LIKELY(is_frequent(from, type, node)) ? node : walk_from_object(from, type);
+    }
 
 private:
-    // What a walk is asked for. Only an equal walk can take over its frames.
-    struct Scope {
-        uintptr_t end_sp;  // Frames from here on are left out.
-        NodeId root;       // It stands for them.
-        uint8_t shown;     // CodeKind bits.
-    };
+    MXT_INLINE bool is_frequent(const Registers& from, uintptr_t hint, NodeId& node) {
+        return stepper_.is_current() && frequent_.find(from, hint, last_walk_, node);
+    }
 
+    NodeId walk_from_call(const Registers& from);
+    NodeId walk_from_object(const Registers& from, uintptr_t type);
+    NodeId walk(Position at, const Registers& from, uintptr_t hint);
     void refresh();
-    NodeId walk(const Registers& from, Scope scope, bool to_method);
-    void fill_entries(const Registers& from, ShadowStack& shadow);
-    NodeId root_beyond(Position last, NodeId root) const;
-    bool has_reached(const Position& at, uintptr_t end_sp) const;
+    void forget();
+    ShadowEntry* newest_known_entry(ShadowEntry* newest) const;
+    bool resume(Position& at);
+    NodeId root_beyond(Position last) const;
+    void add_frequent(const Registers& from, uintptr_t hint, const ShadowEntry& entry);
+    void note_deep_frames();
 
     Stepper stepper_;
-    Scope last_scope_;
+    bool shows_native_frames_;
+    uint32_t deep_walks_;
     LastWalk last_walk_;
-    Shortcuts shortcuts_;
     Vector<Position, Use::tables> fresh_;  // The frames just unwound, innermost first.
+    FrequentStacks frequent_;
+    HelperPaths helper_paths_;
 };
 
 // Tells the walkers of a mapped assembly, which may hold ReadyToRun code.

@@ -79,25 +79,20 @@ def in_process_settings(monkeypatch):
         monkeypatch.setenv(name, harness.environment()[name])
 
 
-@pytest.mark.parametrize("stack_kind", ["hooks", "unwind"])
 @pytest.mark.parametrize("build", BUILDS)
-def test_managed_lines(program, trace, runtime, build, stack_kind):
+def test_managed_lines(program, trace, runtime, build):
     app = program("Lines.cs", "lines.c", csflags=BUILDS[build])
-    check_managed_lines(trace(app, runtime=runtime, options=["--stacks", stack_kind]).path)
+    check_managed_lines(trace(app, runtime=runtime).path)
 
 
-@pytest.mark.parametrize("stack_kind", ["hooks", "unwind"])
-def test_lines_in_fully_optimised_code(program, trace, stack_kind):
+def test_lines_in_fully_optimised_code(program, trace):
     app = program("Lines.cs", "lines.c")
-    check_managed_lines(
-        trace(app, options=["--stacks", stack_kind], env={"DOTNET_TieredCompilation": 0}).path, slack=3
-    )
+    check_managed_lines(trace(app, env={"DOTNET_TieredCompilation": 0}).path, slack=3)
 
 
 @pytest.mark.parametrize("native", [[], ["--native"]], ids=["managed", "native"])
-@pytest.mark.parametrize("stack_kind", ["hooks", "unwind"])
-def test_the_heaviest_line_comes_first(program, trace, stack_kind, native):
-    traced = trace(program("Lines.cs", "lines.c"), options=["--stacks", stack_kind, *native])
+def test_the_heaviest_line_comes_first(program, trace, native):
+    traced = trace(program("Lines.cs", "lines.c"), options=native)
     both = marked("much") + marked("little")
     assert numbers(stacks(traced.path, *LEAK)[0][0]["Lines.Native"]) == both
     for direction in ([], ["--inverted"]):

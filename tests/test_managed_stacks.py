@@ -1,15 +1,15 @@
-"""The shadow stack stays right, and names read as in C#."""
+"""Stacks stay right, and names read as in C#."""
 
 import pytest
 
-import mixedtrace
+from tests.test_unwinding import VERIFY, verified, without
 
 TIERING = pytest.mark.parametrize("tiered", [1, 0], ids=["tiered", "optimised"])
 
 
 def callers(folded, leaf):
-    """The callers of the only stack that ends in `leaf`."""
-    [stack] = folded.through(leaf)
+    """The callers of the only stack that ends in `leaf`, without the runtime's stubs."""
+    [stack] = without("<stub", folded.through(leaf))
     return list(stack[:-1])
 
 
@@ -42,7 +42,9 @@ def test_stacks_are_exactly_the_live_frames(program, trace, runtime, tiered):
 
     # In millions of bytes, since the runtime's own small blocks can share a stack.
     blocks = {
-        size // 1_000_000: [frame for frame in stack if not frame.startswith(("System.", "Interop."))]
+        size // 1_000_000: [
+            frame for frame in stack if not frame.startswith(("System.", "Interop.", "<stub"))
+        ]
         for stack, size in traced.folded(heap="native", metric="live", focus="Stacks.Handlers").items()
     }
     assert blocks[2] == ["Stacks.Main", "Stacks.Handlers", "Stacks.Finally"]
@@ -58,16 +60,14 @@ def test_no_inline_shows_inlined_methods(program, trace):
 
 @TIERING
 def test_the_shadow_stack_agrees_with_the_runtimes_own_walk(program, trace, runtime, tiered):
-    settings = {"MIXEDTRACE_VERIFY_STACKS": 1, "DOTNET_TieredCompilation": tiered}
-    recorded = mixedtrace.load(trace(program("Stacks.cs"), runtime=runtime, env=settings).path).trace
-    gauges = recorded.gauges(len(recorded.moments) - 1)
-    assert gauges["verify.compared"] > 200_000
-    assert gauges.get("verify.different", 0) == 0
+    settings = VERIFY | {"DOTNET_TieredCompilation": tiered}
+    compared, different = verified(trace(program("Stacks.cs"), runtime=runtime, env=settings))
+    assert compared > 200_000
+    assert different == 0
 
 
-@pytest.mark.parametrize("stacks", ["hooks", "unwind"])
-def test_names_read_as_in_csharp(program, trace, runtime, stacks):
-    traced = trace(program("Spelling.cs"), runtime=runtime, options=["--stacks", stacks])
+def test_names_read_as_in_csharp(program, trace, runtime):
+    traced = trace(program("Spelling.cs"), runtime=runtime)
     objects = traced.folded(heap="managed", metric="allocations")
 
     for leaf, method in {

@@ -1,6 +1,7 @@
 """Stacks found by unwinding, against planted answers and against the runtime's own walk."""
 
 import signal
+from collections import Counter
 
 import pytest
 
@@ -8,7 +9,6 @@ from benchmarks import workloads
 from mixedtrace.trace.reader import Trace
 from tests.harness import Folded
 
-UNWIND = ["--stacks", "unwind"]
 VERIFY = {"MIXEDTRACE_VERIFY_STACKS": 1}
 ROUNDS = 50
 CUT = "<cut>"
@@ -29,11 +29,16 @@ CALLERS = {
 }
 
 
-def verified(traced):
-    """How many stacks were compared with the runtime's, and how many differed."""
+def checks(traced):
+    """The results of comparing each stack with the runtime's."""
     recorded = Trace(traced.path)
     gauges = recorded.gauges(len(recorded.moments) - 1)
-    return gauges["verify.compared"], gauges.get("verify.different", 0)
+    return Counter({name.removeprefix("verify."): value for name, value in gauges.items()})
+
+
+def verified(traced):
+    found = checks(traced)
+    return found["compared"], found["different"]
 
 
 def without(prefix, stacks):
@@ -62,7 +67,7 @@ def shapes(program):
 def unwound(shapes, trace, runtime):
     # .NET 6 replaces running methods only when asked.
     replace = {"DOTNET_TC_QuickJitForLoops": 1, "DOTNET_TC_OnStackReplacement": 1}
-    return trace(shapes, runtime=runtime, options=UNWIND, env=VERIFY | replace)
+    return trace(shapes, runtime=runtime, env=VERIFY | replace)
 
 
 @pytest.fixture(scope="module")
@@ -110,9 +115,9 @@ def test_malloc_is_charged_to_the_managed_caller(unwound):
     assert not blocks.through("call_through")
 
 
-@pytest.mark.parametrize("stacks", ["hooks", "unwind"])
+@pytest.mark.parametrize("stacks", [[], ["--stacks", "hooks"]], ids=["default", "hooks"])
 def test_native_and_managed_frames_are_in_call_order(shapes, trace, runtime, stacks):
-    traced = trace(shapes, runtime=runtime, options=["--native", "--stacks", stacks])
+    traced = trace(shapes, runtime=runtime, options=["--native", *stacks])
     path = (*methods("CallNative"), "call_through", "Unwinding.Callback")
     native = without("<stub", traced.folded(heap="native", metric="allocated"))
     on_thread = ("native_thread", "call_through", "Unwinding.CatchOnNativeThread", "allocate_in_catch")
@@ -126,15 +131,13 @@ def test_native_and_managed_frames_are_in_call_order(shapes, trace, runtime, sta
 
 def test_the_json_workload_agrees_with_the_runtime(program, trace, runtime):
     app = program(workloads.PROGRAMS / "Workloads.cs")
-    compared, different = verified(trace(app, "json", 3000, runtime=runtime, options=UNWIND, env=VERIFY))
+    compared, different = verified(trace(app, "json", 3000, runtime=runtime, env=VERIFY))
     assert compared > 400_000
     assert different <= compared / 1000
 
 
 def test_the_compiler_agrees_with_the_runtime(trace, tmp_path):
-    compared, different = verified(
-        trace(workloads.compiler_command(tmp_path, 20), options=UNWIND, env=VERIFY)
-    )
+    compared, different = verified(trace(workloads.compiler_command(tmp_path, 20), env=VERIFY))
     assert compared > 200_000
     assert different <= compared / 1000
 

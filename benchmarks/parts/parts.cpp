@@ -56,27 +56,26 @@ void time_hooks() {
 Walker walker;
 int (*unw_backtrace)(void**, int);
 
-MXT_NOINLINE void walk() { walker.unwound(caller_registers(), true); }
+MXT_NOINLINE void walk() { walker.stack_of_call(caller_registers()); }
 
 MXT_NOINLINE void backtrace() {
     void* addresses[256];
     unw_backtrace(addresses, 256);
 }
 
-// Both versions of it have frames of another size, so that no frame of one stack is met in the other.
+// Each bit of `shape` picks the size of one frame, so that two stacks seldom have a frame in common.
 template <int frame_size>
-MXT_NOINLINE void descend(int depth, void (*leaf)()) {
+MXT_NOINLINE void descend(int depth, uint64_t shape, void (*leaf)()) {
     volatile char frame[frame_size];
-    depth > 1 ? descend<frame_size>(depth - 1, leaf) : leaf();
+    depth > 1 ? (shape & 1 ? descend<40> : descend<8>)(depth - 1, shape >> 1, leaf) : leaf();
     frame[0] = frame[1] = 0;
 }
 
 // The time to go down and up again is taken off.
 double time_unwind(int depth, bool alternate, void (*leaf)()) {
     auto time = [=](void (*function)()) {
-        return nanoseconds(1000000 / depth, [=](int call) {
-            (alternate && call % 2 ? descend<40> : descend<8>)(depth, function);
-        });
+        return nanoseconds(1000000 / depth,
+                           [=](int call) { descend<8>(depth, alternate ? call % 512 : 0, function); });
     };
     return median([=] { return time(leaf) - time(empty_function); });
 }
@@ -132,6 +131,7 @@ int main() {
     unw_backtrace = reinterpret_cast<decltype(unw_backtrace)>(dlsym(libunwind, "unw_backtrace"));
     start_call_tree();
     walker.adopt();
+    walker.show_native_frames(true);
     printf("| Part | ns | Baseline | ns |\n|---|--:|---|--:|\n");
     time_module_map();
     time_hooks();

@@ -90,7 +90,7 @@ def recording_environment(
         variables |= _notification_variables(library, inherited)
         notes.append(
             f"CORECLR_PROFILER names another profiler, {other}. It stays loaded, and mixedtrace joins it as "
-            "a notification profiler, with --stacks unwind. Unset CORECLR_PROFILER to record with hooks."
+            "a notification profiler, with --stacks unwind."
         )
     else:
         variables["CORECLR_ENABLE_PROFILING"] = "1"

@@ -81,7 +81,8 @@ class Option(NamedTuple):
 
     @property
     def description(self) -> str:
-        return self.help if self.default in ("", "0") else f"{self.help} (default: {self.default})"
+        is_said = self.default in ("", "0") or "(default: " in self.help
+        return self.help if is_said else f"{self.help} (default: {self.default})"
 
     @property
     def expected(self) -> str:

@@ -14,7 +14,7 @@ def cut_stack_warnings(trace: Trace, moment: Moment) -> list[str]:
     """A sentence for each heap on which such stacks hold more than 1% of the live or the allocated bytes."""
     frames = trace.table("frames")
     is_marker = (frames["kind"] == FrameKind.MARKER) & np.isin(frames["name"], trace.strings.numbers("cut"))
-    # A marker further in only stands for a gap: the hooks have supplied the callers beyond it.
+    # A marker further in only stands for a gap: the callers beyond it are known.
     is_cut_root = is_marker[trace.table("nodes")["frame"]] & (trace.parents == 0)
     if not is_cut_root.any():
         return []

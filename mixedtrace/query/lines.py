@@ -1,7 +1,8 @@
 """The source lines of a tree's rows, of one stack, and of a site.
 
-An unwound frame knows its own line. A frame from the hooks stands for a whole method, and its lines are those
-of `call_sites` for the *step* that it took next: the frame that it called or, below 0, what it allocated.
+A frame knows its own line, except in a version 1 trace made with hooks. There it stands for a whole method,
+and its lines are those of `call_sites` for the *step* that it took next: the frame that it called or, below
+0, what it allocated.
 """
 
 from collections import Counter, defaultdict

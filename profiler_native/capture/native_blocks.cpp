@@ -68,19 +68,7 @@ MXT_NOINLINE uint32_t take_sample(ThreadState& state, int64_t size) {
     return interval;
 }
 
-MXT_NOINLINE NodeId locate_while_unwinding(ThreadState& state, const Registers& from) {
-    ShadowStack& shadow = mxt_shadow_stack;
-    // A signal stack can lie anywhere, and then the stack pointer proves nothing.
-    if (!shadow.empty() && from.sp < shadow.bottom[1].caller_sp) shadow.pop_to(from.sp);
-    NodeId node = state.locate(from);
-    return shadow.empty() ? node : child_node(node, marker_frame(Marker::uncertain));
-}
-
 }  // namespace
-
-NodeId locate_native_call(ThreadState& state, const Registers& from) {
-    return state.unwinding ? locate_while_unwinding(state, from) : state.locate(from);
-}
 
 void count_allocation(const void* address, size_t size, uintptr_t caller, const Registers& from) {
     this_thread.bytes_to_sample = 0;
@@ -106,8 +94,8 @@ void count_allocation(const void* address, size_t size, uintptr_t caller, const 
     if (MXT_UNLIKELY(state->paused)) return;
 
     blocks.prefetch(number_of(address));
-    NodeId node = MXT_UNLIKELY(state->unwinding) ? locate_while_unwinding(*state, from) : state->locate(from);
-    CounterId counter = state->counter_for(Heap::native, context, node, caller, size, from, [=] {
+    NodeId node = state->walker.stack_of_call(from);
+    CounterId counter = state->counter_for(Heap::native, context, node, caller, size, [=] {
         return static_cast<uint32_t>(frames[code_frame(caller)].module);
     });
     Tally* tally = state->tallies.of(counter);

@@ -31,9 +31,6 @@ MXT_INLINE bool is_due(size_t size) {
 void count_allocation(const void* address, size_t size, uintptr_t caller, const Registers& from);
 void count_free(const void* address);
 
-// The stack that count_allocation would find. Call it while holding a ReentryGuard.
-NodeId locate_native_call(ThreadState& state, const Registers& from);
-
 MXT_INLINE bool may_be_followed(const void* address) {
     return !sampled_addresses.in_use || sampled_addresses.at(address).load(relaxed);
 }

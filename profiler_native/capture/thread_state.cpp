@@ -2,7 +2,6 @@
 
 #include "profiler_native/capture/thread_names.h"
 #include "shadowstack/base/thread_slots.h"
-#include "shadowstack/tree/call_sites.h"
 
 namespace mxt {
 namespace {
@@ -10,16 +9,10 @@ namespace {
 ThreadSlots<ThreadState> states;
 std::atomic<uint64_t> threads_started{0};
 
-// A counter's first allocations are all looked at, and later ones at random, about one in this many.
-constexpr uint8_t first_site_probes = 4;
-constexpr uint32_t site_probe_period = 2048;
-
 void adopt(ThreadState& state) {
     state.label = {};
-    state.exception_seen = state.unwinding = false;
     state.next_object = state.last_malloc = 0;
     state.gap_interval = 0;
-    state.until_site_probe = site_probe_period;
     uint64_t seed = switches.sample_seed.load(relaxed);
     if (!seed) seed = clock_microseconds();
     state.random.seed(seed * 0xD1342543DE82EF95ull +
@@ -32,10 +25,8 @@ void adopt(ThreadState& state) {
 void ThreadState::refresh() {
     generation = switches.generation.load(acquire);
     paused = switches.paused.load(relaxed);
-    native_frames = switches.native_frames.load(relaxed);
-    hooks = switches.hooks.load(relaxed);
-    takes_shortcut = hooks && !native_frames && !paused && !switches.verify_stacks.load(relaxed) &&
-                     switches.active.load(relaxed);
+    walker.show_native_frames(switches.native_frames.load(relaxed));
+    counts_objects = !paused && switches.active.load(relaxed);
     sample_interval = switches.sample_interval.load(relaxed);
     name = current_thread_name();
     is_finalizer = strcmp(text_of(name), ".NET Finalizer") == 0;
@@ -47,24 +38,6 @@ void ThreadState::refresh_contexts() {
     uint32_t epoch = switches.epoch.load(relaxed);
     object_context = context_of({name, shown_label, epoch, switches.object_interval.load(relaxed)});
     native_context = context_of({name, shown_label, epoch, sample_interval});
-}
-
-void ThreadState::probe_site(RecentCounter& known, const Registers& from) {
-    bool is_due = until_site_probe == 0;
-    if (is_due) until_site_probe = 1 + static_cast<uint32_t>(random.next() % (2 * site_probe_period));
-    if (!hooks || known.counter == CounterId{} || mxt_shadow_stack.empty()) {
-        known.wants_site = false;
-        return;
-    }
-    Counter& counter = counters[known.counter];
-    uint8_t probes = counter.site_probes.load(relaxed);
-    known.wants_site = probes < first_site_probes;
-    if (known.wants_site) counter.site_probes.store(probes + 1, relaxed);
-    if (!known.wants_site && !is_due) return;
-    FrameId site = walker.site_in_top_method(from, mxt_shadow_stack);
-    if (site != FrameId{})
-        note_call_site(
-            {site, {}, pack_allocated(counter.key.heap, counter.key.detail), counter.key.size_class});
 }
 
 ThreadState* prepare_thread_state() {

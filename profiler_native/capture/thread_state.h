@@ -26,7 +26,6 @@ struct RecentCounter {
 
     Key key;
     CounterId counter;
-    bool wants_site;
 };
 
 struct RecentDetail {
@@ -37,25 +36,20 @@ struct RecentDetail {
 // Starts as zeroed memory. An ended thread's state, with its tallies and its log, goes to a new thread.
 struct ThreadState {
     static constexpr unsigned recent_bits = 10;
-    static constexpr unsigned recent_detail_bits = 7;
+    static constexpr unsigned recent_detail_bits = 9;
 
     // The settings as of `generation`.
     uint32_t generation;
     uint32_t code_generation_seen;
     bool paused;
-    bool native_frames;
-    bool hooks;
     bool is_finalizer;
-    bool takes_shortcut;  // The default mode, with nothing else to do for an object.
+    bool counts_objects;
     uint32_t sample_interval;
     StringId name;
     StringId label;
     ContextId object_context;
     ContextId native_context;
 
-    bool exception_seen;  // The shadow stack may hold frames that an exception has removed.
-    bool unwinding;       // And no handler has been entered since, which would have popped them.
-    uint32_t until_site_probe;
     uint32_t gap_interval;  // The mean that the running sampling gap was drawn with; 0 if none is running.
     uintptr_t next_object;  // Where the next object lies if it follows the last one.
     uintptr_t last_malloc;
@@ -69,24 +63,6 @@ struct ThreadState {
     RecentDetail recent_details[1 << recent_detail_bits];
     Walker walker;
 
-    // The stack of an allocation made from `from`.
-    MXT_INLINE NodeId locate(const Registers& from) {
-        if (MXT_UNLIKELY(!hooks)) return walker.unwound(from, native_frames);
-        if (MXT_UNLIKELY(native_frames)) return walker.interleaved(from, mxt_shadow_stack);
-        return mxt_shadow_stack.node();
-    }
-
-    // The same for a managed object, without the runtime's own frames below the allocating method.
-    MXT_INLINE NodeId locate_object(const Registers& from) {
-        if (MXT_UNLIKELY(!hooks)) return walker.unwound_to_method(from, native_frames);
-        if (MXT_UNLIKELY(native_frames)) return walker.interleaved_to_method(from, mxt_shadow_stack);
-        return mxt_shadow_stack.node();
-    }
-
-    MXT_INLINE RecentCounter& recent_for(const RecentCounter::Key& key) {
-        return recent[mix(key.source ^ key.place) >> (64 - recent_bits)];
-    }
-
     MXT_INLINE bool is_current() const {
         return generation == switches.generation.load(relaxed) &&
                code_generation_seen == code_generation.load(relaxed);
@@ -95,24 +71,24 @@ struct ThreadState {
     // `find_detail()` gives the counter's type or module, and is called only if the answer is not at hand.
     template <class FindDetail>
     MXT_INLINE CounterId counter_for(Heap heap, ContextId context, NodeId node, uintptr_t source,
-                                     uint64_t size, const Registers& from, FindDetail find_detail) {
+                                     uint64_t size, FindDetail find_detail) {
         RecentCounter::Key key(source, node, context, size);
-        RecentCounter& known = recent_for(key);
+        // The node is known last, so the rest is hashed without it.
+        size_t index =
+            ((mix(source + size_class_of(size)) >> (64 - recent_bits)) + static_cast<uint32_t>(node)) %
+            (1 << recent_bits);
+        RecentCounter& known = recent[index];
         if (MXT_UNLIKELY(!(known.key == key))) {
             RecentDetail& of_source = recent_details[mix(source) >> (64 - recent_detail_bits)];
             if (of_source.source != source) of_source = {source, find_detail()};
-            known = {key, counter_of({node, of_source.detail, context, heap, size_class_of(size)}), hooks};
+            known = {key, counter_of({node, of_source.detail, context, heap, size_class_of(size)})};
         }
-        if (MXT_UNLIKELY(known.wants_site | (--until_site_probe == 0))) probe_site(known, from);
         return known.counter;
     }
 
     // Copies the settings again. After a change of `label`, the contexts are enough.
     void refresh();
     void refresh_contexts();
-
-private:
-    void probe_site(RecentCounter& known, const Registers& from);
 };
 
 ThreadState* prepare_thread_state();

@@ -7,6 +7,7 @@
 
 #include "profiler_native/coreclr/pe_image.h"
 #include "profiler_native/model/facts.h"
+#include "shadowstack/clr_internals/exception_dispatcher.h"
 #include "shadowstack/walker.h"
 
 namespace mxt {
@@ -16,7 +17,7 @@ InternTable<AssemblyId, Assembly, 8, Use::tables> assemblies;
 namespace {
 
 std::atomic<RuntimeId> core_library{0};
-Token dispatcher_types[3];
+Token dispatcher_types[std::size(exception_dispatcher_classes)];
 MetadataDispenser* dispenser;
 
 // The importers that the runtime hands out switch its own metadata to a slower, writable form. One opened
@@ -62,8 +63,7 @@ void describe(RuntimeId module, Assembly& assembly) {
 }
 
 void open_core_library(RuntimeId module) {
-    constexpr const char16_t* names[] = {u"System.Runtime.EH", u"System.Runtime.StackFrameIterator",
-                                         u"System.Runtime.ExceptionServices.InternalCalls"};
+    const auto& names = exception_dispatcher_classes;
     open_dispenser();
     AssemblyId id = assembly_of(module);
     Metadata* metadata = id != AssemblyId{} ? assemblies[id].metadata : nullptr;

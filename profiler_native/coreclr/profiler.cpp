@@ -1,25 +1,18 @@
 #include "profiler_native/coreclr/profiler.h"
 
-#include "profiler_native/coreclr/assemblies.h"
 #include "profiler_native/coreclr/heap_graph/heap_graph.h"
 #include "profiler_native/coreclr/heap_graph/statics.h"
+#include "profiler_native/coreclr/hook_choice.h"
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/coreclr/runtime_walk.h"
 #include "profiler_native/model/facts.h"
 #include "profiler_native/model/losses.h"
 #include "shadowstack/clr_internals/unreported_objects.h"
-#include "shadowstack/shadow_stack.h"
 
 namespace mxt {
 namespace {
 
 constexpr uint64_t recording_events = basic_gc | monitor_suspends | monitor_event_pipe;
-
-uintptr_t map_function(RuntimeId function, void*, int32_t* wants_hooks) {
-    Untracked untracked;
-    *wants_hooks = !is_exception_dispatcher(function);
-    return static_cast<uint32_t>(method_frame(function));
-}
 
 void ask_for_unreported_objects() {
     if (runtime_major_version() < first_version_with_unreported_objects || disable_unreported_allocation())
@@ -40,7 +33,6 @@ Profiler::Profiler(const Options& options, GraphSink& graphs, FutexCounter& writ
 bool Profiler::start() {
     uint64_t events = naming_events | recording_events;
     if (exact_) events |= monitor_object_allocated | enable_object_allocated;
-    if (options_.hooks) events |= monitor_enter_leave | monitor_exceptions;
     if (options_.heap_graph) events |= monitor_class_loads;
     if (options_.no_inline) events |= disable_inlining;
     if (options_.attached && GenerationTableGate::is_needed(runtime_major_version())) {
@@ -51,11 +43,9 @@ bool Profiler::start() {
     if (exact_) ask_for_unreported_objects();
     if (sampler_ && options_.attached)
         runtime->for_each_thread([this](RuntimeId thread) { sampler_->note_thread(thread, true); });
-    if (options_.hooks && (runtime->set_mapper(map_function) != ok ||
-                           runtime->set_hooks(mxt_enter_hook, mxt_leave_hook, mxt_leave_hook) != ok)) {
-        return false;
-    }
     if (options_.heap_graph) change_events(monitor_gc);
+    if (options_.hooks_all_methods && !hook_all_methods()) return false;
+    if (options_.hooks && !options_.hooks_all_methods) hook_chosen_methods();
     return options_.attached ? events_.start_after_attach(objects_.events())
                              : events_.start_at_launch(objects_.events());
 }

@@ -2,7 +2,7 @@
 
 #include "profiler_native/model/facts.h"
 #include "shadowstack/clr_internals/runtime_library.h"
-#include "shadowstack/unwind/stepper.h"
+#include "shadowstack/clr_internals/runtime_thread.h"
 
 namespace mxt {
 

@@ -9,7 +9,7 @@ namespace mxt {
 enum EventFlags : uint64_t {
     monitor_class_loads = 0x2,
     monitor_module_loads = 0x4,
-    monitor_exceptions = 0x40,
+    monitor_jit_compilation = 0x20,
     monitor_gc = 0x80,
     monitor_object_allocated = 0x100,
     monitor_threads = 0x200,

@@ -6,9 +6,6 @@
 
 namespace mxt {
 
-// The stack of an object allocated while the shadow stack may hold frames that an exception has removed.
-NodeId locate_after_exception(ThreadState& state, const Registers& from);
-
 // Compares a recorded stack with the runtime's, for MIXEDTRACE_VERIFY_STACKS.
 void check_stack(NodeId node);
 void report_stack_checks(Changes& changes);

@@ -111,8 +111,8 @@ CounterId counter_for(const Allocation& allocation, const Registers& from) {
         finer.sample_interval = allocation.interval;
         context = context_of(finer);
     }
-    return state->counter_for(Heap::managed, context, state->locate_object(from), allocation.type,
-                              allocation.size, from,
+    return state->counter_for(Heap::managed, context, state->walker.stack_of_object(from, allocation.type),
+                              allocation.type, allocation.size,
                               [&] { return static_cast<uint32_t>(type_of(allocation.type)); });
 }
 

@@ -28,7 +28,6 @@ struct CounterKey {
 
 struct Counter {
     CounterKey key;
-    std::atomic<uint8_t> site_probes;  // How often the allocating line has been looked for.
 };
 
 extern InternTable<ContextId, Context, 8> contexts;
@@ -67,11 +66,6 @@ void prepare_overflow_counter(Heap heap, const Context& context);
 
 MXT_INLINE uint8_t size_class_of(uint64_t size) {
     return static_cast<uint8_t>(63 - __builtin_clzll((2 * size - (size != 0)) | 1));
-}
-
-// A CallSite's `allocated`.
-inline uint32_t pack_allocated(Heap heap, uint32_t detail) {
-    return detail << 2 | static_cast<uint32_t>(heap);
 }
 
 }  // namespace mxt

@@ -178,7 +178,8 @@ bool parse_options(const char* const* settings, Options& parsed, Text& problem) 
 #define NUMBER(name, offer, most, help) parser.number(#name, parsed.name, most);
 #define SIGNAL(name, ...) parser.signal(#name, parsed.name);
 #include "profiler_native/model/options.def"
-    if (parsed.sample && parsed.hooks && parser.value_of("stacks") && !problem.size())
+    parsed.hooks_all_methods = parsed.hooks && parser.value_of("stacks");
+    if (parsed.sample && parsed.hooks_all_methods && !problem.size())
         problem.add("--sample always unwinds stacks, so it cannot be combined with --stacks hooks");
     if (parsed.sample) parsed.hooks = false;
     return problem.size() == 0;

@@ -19,6 +19,7 @@ struct Options {
 #include "profiler_native/model/options.def"
 
     const char* output = nullptr;
+    bool hooks_all_methods = false;  // --stacks hooks was given. By default, only some methods have hooks.
     bool attached = false;
 
     // Only a profiler that is there from the start can see every object.

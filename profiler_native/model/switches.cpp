@@ -13,7 +13,6 @@ void switch_on(const Options& options) {
     constexpr long wipe_on_fork = 18;
     if (getpagesize() == sizeof switches) syscall(SYS_madvise, &switches, sizeof switches, wipe_on_fork);
     switches.common_label.store(0, relaxed);
-    switches.hooks.store(options.hooks, relaxed);
     switches.verify_stacks.store(options.verify_stacks, relaxed);
     switches.sample_seed.store(options.sample_seed, relaxed);
     switches.paused.store(options.paused, relaxed);

@@ -12,7 +12,6 @@ struct alignas(4096) Switches {
     std::atomic<bool> active;  // False before the start and after the end: frees are not followed either.
     std::atomic<bool> paused;
     std::atomic<bool> native_frames;
-    std::atomic<bool> hooks;
     std::atomic<bool> verify_stacks;
     std::atomic<uint32_t> sample_interval;  // For the native heap; 0 counts every block.
     std::atomic<uint32_t> object_interval;  // The same for the managed heap.

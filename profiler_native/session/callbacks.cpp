@@ -6,10 +6,10 @@
 #include <iterator>
 
 #include "profiler_native/capture/thread_names.h"
-#include "profiler_native/coreclr/exceptions.h"
 #include "profiler_native/coreclr/heap_graph/heap_graph.h"
 #include "profiler_native/coreclr/heap_graph/statics.h"
 #include "profiler_native/coreclr/heap_history.h"
+#include "profiler_native/coreclr/hook_choice.h"
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/model/given_names.h"
 #include "profiler_native/session/attachment.h"
@@ -27,9 +27,13 @@ enum Slot {
     QueryInterface = 0,
     Initialize = 3,
     Shutdown = 4,
+    ModuleLoadStarted = 13,
     ModuleLoadFinished = 14,
     ModuleUnloadStarted = 15,
     ClassLoadFinished = 19,
+    JITCompilationStarted = 23,
+    JITCompilationFinished = 24,
+    JITInlining = 28,
     ThreadDestroyed = 30,
     ThreadAssignedToOSThread = 31,
     RuntimeSuspendStarted = 42,
@@ -38,13 +42,6 @@ enum Slot {
     RuntimeResumeStarted = 45,
     ObjectAllocated = 50,
     ObjectReferences = 52,
-    ExceptionThrown = 54,
-    ExceptionSearchFilterEnter = 57,
-    ExceptionSearchFilterLeave = 58,
-    ExceptionUnwindFunctionEnter = 62,
-    ExceptionUnwindFinallyEnter = 64,
-    ExceptionUnwindFinallyLeave = 65,
-    ExceptionCatcherEnter = 66,
     ThreadNameChanged = 72,
     GarbageCollectionStarted = 73,
     RootReferences2 = 77,
@@ -89,9 +86,12 @@ void on_shutdown() {
 
 void on_module_loaded(RuntimeId module, Result result) {
     Untracked untracked;
+    note_module_load_finished();
     if (result >= 0) note_module_loaded(module);
     ToProfiler<&Profiler::on_module_loaded>::call();
 }
+
+void allow_inlining(RuntimeId, RuntimeId, int32_t* is_allowed) { *is_allowed = true; }
 
 void on_class_loaded(RuntimeId type, Result result) {
     if (result >= 0) note_class_loaded(type);
@@ -153,13 +153,10 @@ public:
         notify<on_thread_ended>(ThreadDestroyed);
         notify<on_thread_renamed>(ThreadNameChanged);
 
-        notify<note_exception_thrown>(ExceptionThrown);
-        notify<note_filter_entered>(ExceptionSearchFilterEnter);
-        notify<note_filter_left>(ExceptionSearchFilterLeave);
-        notify<note_unwinding>(ExceptionUnwindFunctionEnter);
-        notify<note_handler_entered>(ExceptionUnwindFinallyEnter);
-        notify<note_unwinding>(ExceptionUnwindFinallyLeave);
-        notify<note_handler_entered>(ExceptionCatcherEnter);
+        notify<note_module_load_started>(ModuleLoadStarted);
+        notify<note_compilation_started>(JITCompilationStarted);
+        notify<note_compilation_finished>(JITCompilationFinished);
+        notify<allow_inlining>(JITInlining);
 
         set(ObjectAllocated, on_object_allocated);
         forward<&Profiler::on_event>(EventPipeEventDelivered);

@@ -4,7 +4,6 @@
 #include "profiler_native/model/facts.h"
 #include "profiler_native/model/measures.h"
 #include "shadowstack/clr_internals/runtime_library.h"
-#include "shadowstack/tree/call_sites.h"
 
 namespace mxt {
 namespace {
@@ -58,7 +57,7 @@ void Definitions::add_modules() {
 }
 
 void Definitions::add_frames(uint32_t last) {
-    constexpr const char* marker_names[] = {"cut", "uncertain", "overflow"};
+    constexpr const char* marker_names[] = {"cut", "overflow"};
     constexpr FrameRowKind kind_of_method[] = {native_code, managed_method, dynamic_method, runtime_stub};
     add_each(frames, written_.frames, last, [&](uint32_t id, const Frame& frame) {
         if (frame.kind == FrameKind::marker) {
@@ -83,14 +82,12 @@ uint32_t Definitions::row_of_detail(uint32_t heap, uint32_t detail) const {
 bool Definitions::add_new() {
     // A record refers only to older ones, so the referring kinds are measured first.
     uint32_t last_counter = counters.last();
-    uint32_t last_call_site = call_sites.last();
     uint32_t last_node = nodes.last();
     uint32_t last_context = contexts.last();
     uint32_t last_frame = frames.last();
     uint32_t last_type = types.last();
     uint32_t last_fact = facts.last();
     if (!wait_until_filled(counters, written_.counters, last_counter) ||
-        !wait_until_filled(call_sites, written_.call_sites, last_call_site) ||
         !wait_until_filled(nodes, written_.nodes, last_node) ||
         !wait_until_filled(contexts, written_.contexts, last_context) ||
         !wait_until_filled(frames, written_.frames, last_frame) ||
@@ -112,11 +109,6 @@ bool Definitions::add_new() {
     });
     add_each(nodes, written_.nodes, last_node, [&](uint32_t id, const Node& node) {
         nodes_.add(id - static_cast<uint32_t>(node.parent), node.frame);
-    });
-    add_each(call_sites, written_.call_sites, last_call_site, [&](uint32_t, const CallSite& site) {
-        uint32_t heap = site.allocated & 3;
-        call_sites_.add(site.site, site.callee, heap, row_of_detail(heap, site.allocated >> 2),
-                        site.size_class);
     });
     add_each(contexts, written_.contexts, last_context, [&](uint32_t, const Context& context) {
         contexts_.add(context.thread, context.label,

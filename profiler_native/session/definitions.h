@@ -33,12 +33,11 @@ private:
                   "frames kind module address owner~ generated name~ arguments token~ il_offset il_length"};
     Table types_{output_, Holds::definitions, "types name~ module"};
     Table nodes_{output_, Holds::definitions, "nodes parent_distance frame"};
-    Table call_sites_{output_, Holds::definitions, "call_sites site~ callee heap detail size_class"};
     Table contexts_{output_, Holds::definitions, "contexts thread label epoch sample_interval"};
     Table counters_{output_, Holds::definitions, "counters node~ heap detail context size_class"};
 
     struct {
-        uint32_t strings, facts, frames, types, nodes, call_sites, contexts, counters, module_rows;
+        uint32_t strings, facts, frames, types, nodes, contexts, counters, module_rows;
     } written_ = {};
 
     // The file numbers ELF files and assemblies together.

@@ -49,7 +49,7 @@ void add_process_properties(const Options& options) {
     add_property("page_size", static_cast<uint64_t>(getpagesize()));
     add_property("start_time", clock_microseconds(CLOCK_REALTIME));
     add_property("recorder_version", MXT_VERSION);
-    add_property("stacks", options.hooks ? "hooks" : "unwind");
+    add_property("stacks", !options.hooks ? "unwind" : options.hooks_all_methods ? "hooks" : "auto");
     add_property("native", options.native);
     add_property("sample", options.samples_objects());
     add_property("attached", options.attached);

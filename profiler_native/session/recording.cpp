@@ -10,7 +10,6 @@
 #include "profiler_native/session/endings.h"
 #include "profiler_native/session/properties.h"
 #include "shadowstack/base/proc.h"
-#include "shadowstack/shadow_stack.h"
 
 namespace mxt {
 namespace {
@@ -88,7 +87,6 @@ void Recording::report(Changes& changes) {
     if (Profiler* managed = profiler()) managed->report(changes);
     report_native_changes(changes);
     losses_.report(changes);
-    changes.gauge("lost.calls_past_memory_cap", static_cast<int64_t>(lost_shadow_entries.load(relaxed)));
     changes.gauge("tracer.bytes", static_cast<int64_t>(mapped_bytes()));
     changes.gauge("paused", switches.paused.load(relaxed));
 }

@@ -3,9 +3,6 @@
 
 #include "shadowstack/base/system.h"
 
-// The saved frame pointer and return address have no fixed place in a frame, so the enter hook copies them.
-#define MXT_HOOK_KEEPS_FRAME_RECORD
-
 namespace mxt {
 
 // The caller's stack pointer, for the function that this is inlined into. Clang's __builtin_dwarf_cfa
@@ -17,9 +14,6 @@ MXT_INLINE uintptr_t entry_sp() {
     return reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
 #endif
 }
-
-// The runtime names the frame of an exception clause by its caller's stack pointer.
-MXT_INLINE uintptr_t inside_clause_frame(uintptr_t reported) { return reported - 1; }
 
 // One row of a managed method's or image's unwind table.
 struct RuntimeFunction {

@@ -18,8 +18,8 @@ void check_that_hooks_keep() {
             memcpy(after, before, bytes);
             call_with(after, hook);
             CHECK(memcmp(before, after, bytes) == 0);
-            CHECK_EQ(mxt_shadow_stack.top - mxt_shadow_stack.bottom, hook == mxt_enter_hook);
-            CHECK_EQ(mxt_shadow_stack.top->frame, hook == mxt_enter_hook);
+            CHECK_EQ(mxt_shadow_stack.depth(), hook == mxt_enter_hook);
+            CHECK_EQ(mxt_shadow_stack.top->method, hook == mxt_enter_hook);
         }
     });
 }

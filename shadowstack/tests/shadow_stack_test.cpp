@@ -1,133 +1,126 @@
-#include "call_hooks.h"
-#include "shadowstack/tests/stacks.h"
+#include "shadowstack/clr_internals/hook_flag.h"
+#include "shadowstack/deep_frames.h"
+#include "shadowstack/tests/hooked_method.h"
 
 using namespace mxt;
 using namespace mxt::testing;
 
 namespace {
 
-ShadowStack& shadow() { return mxt_shadow_stack; }
+using Functions = std::vector<uintptr_t>;
 
-// Runs `body` as if it were a hooked method. One that throws gets no leave hook.
+Functions on_shadow_stack() {
+    Functions functions;
+    for (const ShadowEntry* entry = mxt_shadow_stack.bottom; entry != mxt_shadow_stack.top;)
+        functions.push_back(frames[(++entry)->method].value);
+    return functions;
+}
+
 template <class Body>
-MXT_NOINLINE void method(uintptr_t function, Body body, bool throws = false) {
-    auto caller_sp = caller_registers().sp;
-    call_enter_hook(method_frame(function), caller_sp);
-    body();
-    if (!throws) call_leave_hook(caller_sp);
+MXT_NOINLINE void without_hooks(int depth, Body body) {
+    depth ? without_hooks(depth - 1, body) : body();
 }
 
-using Names = std::vector<uintptr_t>;
-constexpr uintptr_t plugin_code = 100, cut = 101;
-
-// Methods by number, and of the native frames only those in a plugin.
-Names names_of(NodeId node) {
-    Names names;
-    for (FrameId id : frames_of(node)) {
-        const Frame& frame = frames[id];
-        if (frame.kind == FrameKind::method) names.push_back(frame.value);
-        if (id == marker_frame(Marker::cut)) names.push_back(cut);
-        if (frame.kind == FrameKind::code && strstr(native_module(frame.module).path, "_plugin"))
-            names.push_back(plugin_code);
-    }
-    return names;
+template <class Body>
+void with_hooks(int depth, Body body) {
+    hooked_method<1>([&] { depth > 1 ? with_hooks(depth - 1, body) : body(); });
 }
 
-MXT_NOINLINE NodeId take_interleaved() { return this_walker().interleaved(caller_registers(), shadow()); }
+// Whether a walk notices that the return address of this call has changed.
+template <class Between>
+MXT_NOINLINE bool is_tested_again(Between between) {
+    static auto* volatile slot = static_cast<uintptr_t*>(nullptr);
+    slot = static_cast<uintptr_t*>(__builtin_frame_address(0));
+    while (code_address(*slot) != caller_registers().pc) slot = slot + 1;
+    NodeId taken[2];
+    between([&] {
+        uintptr_t original = *slot;
+        for (volatile int round = 0; round < 2; round = round + 1) {
+            taken[round] = take_stack();
+            *slot = 0;
+        }
+        *slot = original;
+    });
+    return taken[0] != taken[1];
+}
 
-void recurse(int depth, NodeId& deepest) {
-    method(1 + depth % 3, [&] { depth > 1 ? recurse(depth - 1, deepest) : void(deepest = shadow().node()); });
+int count_deep_frames() {
+    int count = 0;
+    deep_frames.take([&](uintptr_t) { count++; });
+    return count;
 }
 
 }  // namespace
 
 TEST(follows_calls_and_returns) {
-    CHECK_EQ(shadow().node(), 0);
-    method(1, [] {
-        method(2, [] { CHECK(names_of(shadow().node()) == Names{1, 2}); });
-        method(3, [] { CHECK(names_of(shadow().node()) == Names{1, 3}); });
-        CHECK(names_of(shadow().node()) == Names{1});
+    hooked_method<1>([] {
+        hooked_method<2>([] { CHECK(on_shadow_stack() == Functions{1, 2}); });
+        hooked_method<3>([] { CHECK(on_shadow_stack() == Functions{1, 3}); });
+        CHECK(on_shadow_stack() == Functions{1});
     });
-    CHECK(shadow().empty());
+    CHECK_EQ(mxt_shadow_stack.depth(), 0);
 }
 
 TEST(the_next_hook_drops_frames_that_left_without_one) {
-    method(1, [] {
-        method(2, [] { method(3, [] {}, true); }, true);
-        method(4, [] { CHECK(names_of(shadow().node()) == Names{1, 4}); });
-        method(5, [] {}, true);
+    hooked_method<1>([] {
+        hooked_method<2>([] { hooked_method<3>([] {}, Exit::by_exception); }, Exit::by_exception);
+        hooked_method<4>([] { CHECK(on_shadow_stack() == Functions{1, 4}); });
+        hooked_method<5>([] {}, Exit::by_exception);
     });
-    CHECK(shadow().empty());
+    CHECK_EQ(mxt_shadow_stack.depth(), 0);
 }
 
-TEST(a_filter_runs_on_top_of_the_frames_that_threw) {
-    method(1, [] {
-        method(2, [] {
-            shadow().enter_filter(method_frame(1));
-            method(3, [] { CHECK(names_of(shadow().node()) == Names{1, 2, 1, 3}); }, true);
-            shadow().leave_filter();
-            CHECK(names_of(shadow().node()) == Names{1, 2});
-        });
-    });
+TEST(grows_with_the_stack) {
+    with_hooks(5000, [] { CHECK_EQ(mxt_shadow_stack.depth(), 5000); });
+    CHECK_EQ(mxt_shadow_stack.depth(), 0);
 }
 
-TEST(grows_to_the_depth_limit_and_then_cuts) {
-    NodeId deepest;
-    recurse(max_stack_depth, deepest);
-    CHECK(!is_cut(deepest));
-    CHECK_EQ(frames_of(deepest).size(), max_stack_depth);
-    recurse(5000, deepest);
-    CHECK(is_cut(deepest));
-    CHECK_EQ(names_of(deepest).back(), 2);
-    CHECK(shadow().empty());
+#ifndef MXT_SANITIZED
+TEST(the_callers_of_an_entry_are_not_tested_again) {
+    CHECK(is_tested_again([](auto body) { without_hooks(100, body); }));
+    CHECK(!is_tested_again([](auto body) { without_hooks(100, [&] { hooked_method<1>(body); }); }));
+}
+#endif
+
+TEST(deep_stacks_ask_for_hooks_until_they_have_one) {
+    auto allocate = [] {
+        for (int round = 0; round < 3000; round++) take_stack();
+    };
+    without_hooks(100, allocate);
+    CHECK_EQ(count_deep_frames(), 0);
+    without_hooks(1000, allocate);
+    CHECK(count_deep_frames() > 0);
+    without_hooks(1000, [&] { hooked_method<1>(allocate); });
+    CHECK_EQ(count_deep_frames(), 0);
 }
 
-TEST(native_frames_go_between_the_methods_in_call_order) {
-    static Plugin plugin(small_plugin_path);
-    static NodeId first;
-    method(1, [] {
-        plugin.call_back([] {
-            method(2, [] {
-                for (int round = 0; round < 3; round++) {
-                    plugin.call_back([] { first = take_interleaved(); });
-                    CHECK(names_of(first) == Names{1, plugin_code, 2, plugin_code});
-                }
-                CHECK(names_of(take_interleaved()) == Names{1, plugin_code, 2});
-            });
-            CHECK(names_of(take_interleaved()) == Names{1, plugin_code});
-        });
-        method(3, [] { CHECK(names_of(take_interleaved()) == Names{1, 3}); });
-    });
-    CHECK_EQ(frames_of(take_interleaved()).size(), frames_of(take_stack()).size());
-}
-
-TEST(methods_outlast_native_code_that_cannot_be_unwound) {
-    static Plugin plugin(untabled_plugin_path);
-    method(1, [] {
-        plugin.call_back([] {
-            method(2, [] {
-                plugin.call_back([] {
-                    Names names = names_of(take_interleaved());
-                    // The walk resumes above method 1 without a frame pointer, which may stop it again.
-                    if (names.front() == cut) names.erase(names.begin());
-                    CHECK(names == Names{1, cut, plugin_code, 2, cut, plugin_code});
-                });
-            });
-        });
-    });
+TEST(the_hook_flag_is_set_only_while_compiling_and_never_while_loading) {
+    static bool is_set;
+    HookFlag flag([](bool wanted) { return is_set = wanted, true; });
+    flag.begin_compilation();
+    flag.begin_compilation();
+    flag.end_compilation();
+    CHECK(is_set);
+    flag.begin_module_load();
+    CHECK(!is_set);
+    flag.begin_compilation();
+    CHECK(!is_set);
+    flag.end_module_load();
+    CHECK(is_set);
+    flag.end_compilation();
+    flag.end_compilation();
+    CHECK(!is_set);
 }
 
 // Last, because the cap stays.
-TEST(calls_that_find_no_memory_are_counted) {
+TEST(calls_that_find_no_memory_have_no_entry) {
     run_on_thread(
         [] {
-            NodeId deepest;
-            recurse(1, deepest);
+            hooked_method<1>([] {});
             set_memory_cap(0);
-            auto room = static_cast<int>(shadow().limit - shadow().bottom);
-            recurse(room + 10, deepest);
-            CHECK_EQ(lost_shadow_entries.load(), 10);
-            CHECK(shadow().empty());
+            static auto room = static_cast<size_t>(mxt_shadow_stack.limit - mxt_shadow_stack.bottom);
+            with_hooks(static_cast<int>(room) + 10, [] { CHECK_EQ(mxt_shadow_stack.depth(), room); });
+            CHECK_EQ(mxt_shadow_stack.depth(), 0);
         },
         32 << 20);
 }

@@ -24,16 +24,17 @@ inline std::vector<FrameId> frames_of(NodeId node) {
 
 inline bool is_cut(NodeId node) { return frames_of(node).front() == marker_frame(Marker::cut); }
 
-inline Walker& this_walker() {
+inline Walker& this_walker(bool with_native_frames = true) {
     static thread_local Walker walker;
     static thread_local bool adopted;
     if (!adopted) walker.adopt();
+    walker.show_native_frames(with_native_frames);
     adopted = true;
     return walker;
 }
 
 // The stack of its caller.
-MXT_NOINLINE inline NodeId take_stack() { return this_walker().unwound(caller_registers(), true); }
+MXT_NOINLINE inline NodeId take_stack() { return this_walker().stack_of_call(caller_registers()); }
 
 template <class Body>
 void run_on_thread(Body body, size_t stack_size = 1 << 20) {

@@ -6,7 +6,8 @@
 #include <random>
 #include <thread>
 
-#include "shadowstack/tests/stacks.h"
+#include "shadowstack/clr_internals/runtime_thread.h"
+#include "shadowstack/tests/hooked_method.h"
 
 using namespace mxt;
 using namespace mxt::testing;
@@ -73,17 +74,27 @@ other_variable_frame(std::minstd_rand& random, int depth) {
     descend(random, depth);
 }
 
+// Entries that an exception leaves behind soon have other frames in their place.
+template <uintptr_t function>
+MXT_NOINLINE void hooked_frame(std::minstd_rand& random, int depth) {
+    hooked_method<function>([&] { descend(random, depth); },
+                            random() % 2 ? Exit::by_return : Exit::by_exception);
+}
+
 MXT_NOINLINE void descend(std::minstd_rand& random, int depth) {
-    static constexpr void (*shapes[])(std::minstd_rand&, int) = {fixed_frame<16>,   fixed_frame<17>,
-                                                                 fixed_frame<5000>, variable_frame,
-                                                                 realigned_frame,   other_variable_frame};
+    static constexpr void (*shapes[])(std::minstd_rand&, int) = {
+        fixed_frame<16>, fixed_frame<17>,      fixed_frame<5000>, variable_frame,
+        realigned_frame, other_variable_frame, hooked_frame<1>,   hooked_frame<2>};
     if (random() % 4 == 0) check_against_compiler();
-    for (auto calls = depth ? 1 + random() % 2 : 0; calls; calls--) shapes[random() % 6](random, depth - 1);
+    for (auto calls = depth ? 1 + random() % 2 : 0; calls; calls--)
+        shapes[random() % std::size(shapes)](random, depth - 1);
 }
 
 void run_random_calls(unsigned seed) {
     std::minstd_rand random(seed);
     for (int round = 0; round < 30; round++) descend(random, 9);
+    // These repeat often enough to be found without a walk.
+    for (int round = 0; round < 1000; round++) descend(random, 2);
 }
 
 MXT_NOINLINE NodeId recurse(int depth) {
@@ -114,6 +125,7 @@ void raise_with(int flags) {
 
 TEST(agrees_with_the_compiler_over_random_calls) { run_random_calls(1); }
 
+// The first test has marked the hooked code, so these threads only read the marks.
 TEST(threads_walk_at_once) {
     std::vector<std::thread> threads;
     for (unsigned seed = 2; seed < 6; seed++) threads.emplace_back(run_random_calls, seed);
@@ -133,9 +145,9 @@ TEST(two_callers_far_above_one_allocation_are_two_stacks) {
 }
 
 TEST(a_stack_without_managed_frames_is_empty_unless_native_ones_are_wanted) {
-    CHECK_EQ(this_walker().unwound(caller_registers(), false), 0);
-    CHECK_EQ(this_walker().unwound_to_method(caller_registers(), true), 0);
-    CHECK(this_walker().unwound(caller_registers(), true) != NodeId{});
+    CHECK_EQ(this_walker(false).stack_of_call(caller_registers()), 0);
+    CHECK_EQ(this_walker().stack_of_object(caller_registers(), 0), 0);
+    CHECK(this_walker().stack_of_call(caller_registers()) != NodeId{});
 }
 
 TEST(deep_recursion_is_whole_up_to_the_limit_and_then_cut) {
@@ -193,6 +205,29 @@ TEST(code_without_tables_gives_a_cut_stack) {
     plugin.unload();
 }
 
+TEST(a_pinvoke_leads_past_code_without_tables) {
+    static Plugin plugin(untabled_plugin_path);
+    static uintptr_t thread[8];
+    static Registers caller;
+    runtime_thread_getter = [] { return reinterpret_cast<uintptr_t>(thread); };
+    uintptr_t record[8] = {1, UINTPTR_MAX};
+    thread[2] = reinterpret_cast<uintptr_t>(record);
+    void (*volatile pinvoke)(uintptr_t*) = [](uintptr_t* transition) {
+        caller = caller_registers();
+        const_cast<Site&>(site_at(caller.pc, settled_generation())).kind = managed_code;
+        transition[3] = caller.sp, transition[4] = caller.pc, transition[5] = caller.fp;
+        plugin.call_back(take);
+    };
+    pinvoke(record);
+    runtime_thread_getter = nullptr;
+    std::vector<FrameId> stack = frames_of(taken);
+    CHECK(!is_cut(taken));
+    CHECK_EQ(stack.end()[-4], code_frame(caller.pc));
+    CHECK_EQ(stack.end()[-3], marker_frame(Marker::cut));
+    CHECK_EQ(frames[stack.end()[-2]].module, native_module_at(plugin.address()));
+    plugin.unload();
+}
+
 TEST(a_library_at_a_reused_address_gets_its_own_frames_and_rules) {
     for (int round = 0; round < 20; round++) {
         const char* path = round % 2 ? small_plugin_path : large_plugin_path;
@@ -232,7 +267,7 @@ TEST(junk_registers_never_crash) {
     for (int round = 0; round < 900; round++) {
         for (int changed = 0; changed < 32; changed++)
             junk[random() % 256] = elsewhere[random() % 256] = pick();
-        NodeId node = this_walker().unwound({pick(), pick(), pick()}, true);
+        NodeId node = this_walker().stack_of_call({pick(), pick(), pick()});
         cut += node != NodeId{} && is_cut(node);
     }
     CHECK(cut > 600);

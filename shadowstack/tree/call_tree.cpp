@@ -24,7 +24,6 @@ MXT_NOINLINE NodeId restart(NodeId full) {
 
 void start_call_tree() {
     marker_frame(Marker::cut);
-    marker_frame(Marker::uncertain);
     overflow = child_node(NodeId{}, marker_frame(Marker::overflow));
 }
 

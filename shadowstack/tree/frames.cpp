@@ -7,18 +7,19 @@ std::atomic<uint32_t> code_generation{1};
 
 namespace {
 
+auto is_frame(FrameKind kind, uintptr_t value, NativeModuleId module) {
+    return [=](const Frame& frame) {
+        return frame.value == value && frame.kind == kind && frame.module == module &&
+               !frame.retired.load(relaxed);
+    };
+}
+
 FrameId intern(FrameKind kind, uintptr_t value, NativeModuleId module = {}) {
-    return frames.intern(
-        mix(value),
-        [=](const Frame& frame) {
-            return frame.value == value && frame.kind == kind && frame.module == module &&
-                   !frame.retired.load(relaxed);
-        },
-        [=](Frame& frame) {
-            frame.value = value;
-            frame.kind = kind;
-            frame.module = module;
-        });
+    return frames.intern(mix(value), is_frame(kind, value, module), [=](Frame& frame) {
+        frame.value = value;
+        frame.kind = kind;
+        frame.module = module;
+    });
 }
 
 FrameId or_overflow(FrameId frame) { return frame != FrameId{} ? frame : marker_frame(Marker::overflow); }
@@ -31,6 +32,10 @@ FrameId method_frame(uintptr_t function) { return or_overflow(intern(FrameKind::
 
 FrameId code_frame(uintptr_t return_address) {
     return or_overflow(intern(FrameKind::code, return_address, native_module_at(return_address - 1)));
+}
+
+FrameId find_method_frame(uintptr_t function) {
+    return frames.find(mix(function), is_frame(FrameKind::method, function, {}));
 }
 
 void retire_frame(FrameId frame) {

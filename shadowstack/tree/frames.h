@@ -14,13 +14,14 @@ enum class FrameKind : uint8_t {
     code,    // `value` is a return address: native if there is a module, otherwise probably managed.
 };
 
-enum class Marker : uint8_t { cut, uncertain, overflow };
+enum class Marker : uint8_t { cut, overflow };
 
 struct Frame {
     uintptr_t value;
     NativeModuleId module;
     FrameKind kind;
     std::atomic<bool> retired;
+    std::atomic<bool> is_hooked;  // For a method: its newest code calls the hooks.
 };
 
 extern InternTable<FrameId, Frame, 14> frames;
@@ -32,6 +33,9 @@ extern std::atomic<uint32_t> code_generation;
 FrameId marker_frame(Marker marker);
 FrameId method_frame(uintptr_t function);
 FrameId code_frame(uintptr_t return_address);
+
+// 0 if the method has no frame yet.
+FrameId find_method_frame(uintptr_t function);
 
 // The frame's code is going away; whatever takes over its address or ID gets a new frame.
 void retire_frame(FrameId frame);

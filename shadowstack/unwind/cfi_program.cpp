@@ -1,7 +1,7 @@
 #include "shadowstack/unwind/cfi_program.h"
 
 #include "shadowstack/arch/registers.h"
-#include "shadowstack/unwind/cursor.h"
+#include "shadowstack/base/cursor.h"
 
 namespace mxt {
 namespace {

@@ -1,4 +1,4 @@
-// What each folder of arch/ provides for unwinding, besides its registers.h.
+// What the folder of each CPU provides for unwinding.
 #pragma once
 
 #include "shadowstack/arch/registers.h"
@@ -19,6 +19,7 @@ struct ManagedCode {
     RuntimeFunction function;  // The one that holds the address.
     RuntimeFunction body;      // The method's first; known at least for a handler.
     MethodPart part;
+    uintptr_t method = 0;  // The function ID; not known for precompiled code.
 };
 
 // Unknown unless a signal handler returns there. That code can lie outside every module.

@@ -1,7 +1,7 @@
 #include "shadowstack/unwind/eh_frame.h"
 
+#include "shadowstack/base/cursor.h"
 #include "shadowstack/unwind/cfi_program.h"
-#include "shadowstack/unwind/cursor.h"
 
 namespace mxt {
 namespace {

@@ -1,8 +1,8 @@
 // Finds a managed method's unwind data without asking the runtime, which may be holding any lock.
 #pragma once
 
+#include "shadowstack/base/cursor.h"
 #include "shadowstack/unwind/cpu.h"
-#include "shadowstack/unwind/cursor.h"
 
 namespace mxt {
 

@@ -28,6 +28,13 @@ bool find_in_unreported_image(uintptr_t address, ManagedCode& found) {
            add_ready_to_run_image(mapping.file_start) && find_ready_to_run_code(address, found);
 }
 
+// A filter runs in a frame of its own, which no hook has seen.
+FrameId hooked_method(const ManagedCode& code) {
+    FrameId method =
+        code.method && code.part != MethodPart::filter ? find_method_frame(code.method) : FrameId{};
+    return method != FrameId{} && frames[method].is_hooked.load(relaxed) ? method : FrameId{};
+}
+
 void describe(Site& site) {
     site.rule = signal_rule(site.address);
     bool is_signal_return = site.rule.kind == RuleKind::signal;
@@ -43,7 +50,20 @@ void describe(Site& site) {
                find_in_unreported_image(site.address, code)) {
         site.rule = managed_rule(code, site.address);
         site.kind = managed_code;
+        site.hooked = hooked_method(code);
     }
+}
+
+// Null when memory is refused.
+template <class Fill>
+Site* site_of(FrameId frame, Fill fill) {
+    SiteId id = sites.intern(
+        mix(static_cast<uint32_t>(frame)), [=](const Site& known) { return known.frame == frame; },
+        [=](Site& fresh) {
+            fresh.frame = frame;
+            fill(fresh);
+        });
+    return id == SiteId{} ? nullptr : &sites[id];
 }
 
 }  // namespace
@@ -51,19 +71,21 @@ void describe(Site& site) {
 const Site overflow_site{0, {}, {}, hidden_code, false, {0}};
 std::atomic<Site*> recent_sites[1 << recent_site_bits];
 
+const Site& cut_site() {
+    const Site* site = site_of(marker_frame(Marker::cut), [](Site& fresh) { fresh.kind = managed_code; });
+    return site ? *site : overflow_site;
+}
+
 const Site& look_up_site(uintptr_t address, uint32_t generation) {
     if (!address) return end_of_stack;
     FrameId frame = code_frame(address);
     if (frames[frame].kind != FrameKind::code) return overflow_site;
-    SiteId id = sites.intern(
-        mix(static_cast<uint32_t>(frame)), [=](const Site& known) { return known.frame == frame; },
-        [=](Site& fresh) {
-            fresh.address = address;
-            fresh.frame = frame;
-            describe(fresh);
-        });
-    if (id == SiteId{}) return overflow_site;
-    Site& site = sites[id];
+    Site* found = site_of(frame, [=](Site& fresh) {
+        fresh.address = address;
+        describe(fresh);
+    });
+    if (!found) return overflow_site;
+    Site& site = *found;
     if (generation) {
         site.generation.store(generation, relaxed);
         recent_site(address).store(&site, release);

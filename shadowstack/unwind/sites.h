@@ -20,10 +20,14 @@ struct Site {
     CodeKind kind;
     bool is_function_start;            // No call returns there, so the runtime may have put it in.
     std::atomic<uint32_t> generation;  // When the address was last seen to hold this code.
+    FrameId hooked{};  // The method, if a frame that runs this code has an entry in the shadow stack.
 };
 
 // Stands for any address met after memory ran out.
 extern const Site overflow_site;
+
+// Stands for frames that were skipped. It is always shown.
+const Site& cut_site();
 
 // The code generation, or 0 while nothing that is cached by address can be trusted.
 inline uint32_t settled_generation() {

@@ -1,7 +1,7 @@
 // Which addresses a walk may read on the current thread.
 #pragma once
 
-#include "shadowstack/unwind/cursor.h"
+#include "shadowstack/base/cursor.h"
 
 namespace mxt {
 

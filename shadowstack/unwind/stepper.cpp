@@ -3,34 +3,15 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-#include <initializer_list>
-
+#include "shadowstack/clr_internals/runtime_thread.h"
 #include "shadowstack/unwind/cpu.h"
 
 namespace mxt {
-
-std::atomic<uintptr_t (*)()> runtime_thread_getter{nullptr};
 
 namespace {
 
 // Each signal frame can lead anywhere, so junk could make them a loop.
 constexpr uint8_t most_signals = 64;
-
-// The runtime's thread object holds the slot's address beside the value that it took from there.
-const Site* find_swapped_return(uintptr_t slot, uint32_t generation) {
-    constexpr uintptr_t word = sizeof(uintptr_t), searched_words = 512;
-    auto getter = runtime_thread_getter.load(acquire);
-    uintptr_t thread = getter ? getter() : 0;
-    Cursor cursor;
-    for (uintptr_t field = thread + word; thread && field < thread + searched_words * word; field += word) {
-        if (cursor.at<uintptr_t>(field) != slot) continue;
-        for (uintptr_t neighbour : {field - word, field + word}) {
-            const Site& site = site_at(code_address(cursor.at<uintptr_t>(neighbour)), generation);
-            if (site.kind != hidden_code) return &site;
-        }
-    }
-    return nullptr;
-}
 
 }  // namespace
 
@@ -60,6 +41,18 @@ bool Stepper::is_outermost(Position at) const {
     return module.start == getauxval(AT_BASE) &&
            (at.site->address - module.bias - load<ElfW(Ehdr)>(module.start).e_entry < start_code_size ||
             stack_.starts_thread(at.registers.sp));
+}
+
+Stepper::Resumed Stepper::resume_at_pinvoke(Position& at) {
+    auto is_above = [&](uintptr_t address) {
+        return address > at.registers.sp && (stack_.is_known(address) || stack_.learn(address));
+    };
+    auto is_managed = [&](uintptr_t pc) { return site_at(pc, generation_).kind == managed_code; };
+    PInvokeCaller caller;
+    if (!find_pinvoke_caller(is_above, is_managed, caller)) return Resumed::no;
+    repeatable_ = false;
+    at = {caller.registers, &site_at(caller.registers.pc, generation_)};
+    return caller.is_innermost ? Resumed::at_caller : Resumed::at_earlier_caller;
 }
 
 // Other stacks, for signals or coroutines, can be unmapped at any time between walks.
@@ -101,9 +94,11 @@ bool Stepper::step_with_care(Position& at) {
     const Site* site = &site_at(code_address(caller.pc) + is_signal, generation_);
     if (site->is_function_start && at.site->kind == managed_code) {
         repeatable_ = false;
-        const Site* swapped = find_swapped_return(pc_slot, generation_);
-        // The collector may have put it back meanwhile.
-        site = swapped ? swapped : &site_at(code_address(load<uintptr_t>(pc_slot)), generation_);
+        uintptr_t true_pc = find_hijacked_return(pc_slot, [&](uintptr_t pc) {
+            return site_at(code_address(pc), generation_).kind != hidden_code;
+        });
+        // The GC may have put it back meanwhile.
+        site = &site_at(code_address(true_pc ? true_pc : load<uintptr_t>(pc_slot)), generation_);
     }
     caller.pc = site->address;
     at = {caller, site};

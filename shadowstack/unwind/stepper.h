@@ -7,10 +7,6 @@
 
 namespace mxt {
 
-// Returns the runtime's ID of the current thread, or 0, without locking or allocating. While it stops
-// threads for a collection, the runtime swaps a return address and keeps the true one in that object.
-extern std::atomic<uintptr_t (*)()> runtime_thread_getter;
-
 // A frame in the middle of a walk.
 struct Position {
     Registers registers;
@@ -22,10 +18,13 @@ class Stepper {
 public:
     void adopt() { stack_.adopt(); }
 
-    // Returns false if code has been unloaded since the last walk.
+    // False if code has been unloaded since the last walk.
+    MXT_INLINE bool is_current() const { return generation_ == code_generation.load(acquire); }
+
+    // Call this before a walk. Returns what `is_current` did.
     MXT_INLINE bool refresh() {
         repeatable_ = true;
-        return MXT_LIKELY(generation_ == code_generation.load(acquire)) || forget();
+        return MXT_LIKELY(is_current()) || forget();
     }
 
     MXT_INLINE Position start(const Registers& from) { return {from, site_for(from.pc, 0)}; }
@@ -66,6 +65,10 @@ public:
 
     // For a frame that `step` could not leave: whether that is because it has no caller.
     bool is_outermost(Position at) const;
+
+    // For a frame that `step` could not leave: goes on to the managed method whose P/Invoke led there.
+    enum class Resumed { no, at_caller, at_earlier_caller };
+    Resumed resume_at_pinvoke(Position& at);
 
     // Whether the frames so far follow from slots in the thread's own stack and nothing else.
     bool is_repeatable() const { return repeatable_; }

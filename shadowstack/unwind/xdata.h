@@ -1,8 +1,8 @@
 // Managed code on both ARM CPUs is described by the .xdata records of Windows.
 #pragma once
 
+#include "shadowstack/base/cursor.h"
 #include "shadowstack/unwind/cpu.h"
-#include "shadowstack/unwind/cursor.h"
 
 namespace mxt {
 

@@ -35,7 +35,7 @@ CounterId mapping_counter(NativeModuleId module, uint64_t size, const Registers&
     ThreadState* state = current_thread_state();
     if (!state || state->paused) return {};
     ContextId exact = context_of({state->name, state->label, switches.epoch.load(relaxed), 0});
-    return state->counter_for(Heap::mapped, exact, locate_native_call(*state, from), from.pc, size, from,
+    return state->counter_for(Heap::mapped, exact, state->walker.stack_of_call(from), from.pc, size,
                               [=] { return static_cast<uint32_t>(module); });
 }
 

@@ -1,6 +1,6 @@
 // The enter and leave hooks. Compiled code calls them directly, with its arguments or results still in
 // x0 to x8 and q0 to q7, so they change only x9, x16, x17 and the flags. The layouts are in shadow_stack.h.
-#define ENTRY_SIZE 32
+#define ENTRY_SIZE 16
 
         .text
 
@@ -37,7 +37,7 @@
         \move q6, q7, [sp, 208]
         .endm
 
-// x10: the frame number. x11: the caller's stack pointer. x29: where the method has saved x29 and x30.
+// x10: the frame number. x11: the caller's stack pointer.
         .globl mxt_enter_hook
         .hidden mxt_enter_hook
         .type mxt_enter_hook, %function
@@ -50,10 +50,6 @@ mxt_enter_hook:
         cmp x17, x9
         b.eq .Lfull
         stp x11, x10, [x17, ENTRY_SIZE]!
-        ldr x9, [x29]
-        str x9, [x17, 16]
-        ldr x9, [x29, 8]
-        str x9, [x17, 24]
         str x17, [x16]
         ret
 .Lfull:

@@ -4,7 +4,7 @@
 // The runtime passes no stack pointer. A hooked method always starts by pushing r0 to r3, then its saved
 // registers ending in r11 and lr, and points r11 at that pair.
 #define CALLER_SP 24
-#define ENTRY_SIZE 32
+#define ENTRY_SIZE 16
 
         .syntax unified
         .arch armv7-a
@@ -31,13 +31,23 @@
 4:      .word mxt_shadow_stack(gottpoff) + (. - 1b - 8)
         .endm
 
-// r0: the frame number.
-        .globl mxt_enter_hook
-        .hidden mxt_enter_hook
-        .type mxt_enter_hook, %function
+        // The runtime sets the Thumb bit in a hook's address, so each starts in Thumb and switches to ARM.
+        .macro start_hook name
+        .globl \name
+        .hidden \name
+        .type \name, %function
         .p2align 6
-mxt_enter_hook:
+        .thumb
+        .thumb_func
+\name:
         .fnstart
+        bx pc
+        nop
+        .arm
+        .endm
+
+// r0: the frame number.
+        start_hook mxt_enter_hook
         push {r0-r3, r12, lr}
 .Lretry:
         find_live_top
@@ -47,8 +57,7 @@ mxt_enter_hook:
         ldr r0, [sp]
         str r3, [r2, #ENTRY_SIZE]!
         mov r3, #0
-        ldm r11, {r12, lr}
-        stmib r2, {r0, r3, r12, lr}
+        stmib r2, {r0, r3}
         str r2, [r1]
         pop {r0-r3, r12, pc}
 .Lfull:
@@ -64,12 +73,7 @@ mxt_enter_hook:
         .fnend
         .size mxt_enter_hook, . - mxt_enter_hook
 
-        .globl mxt_leave_hook
-        .hidden mxt_leave_hook
-        .type mxt_leave_hook, %function
-        .p2align 6
-mxt_leave_hook:
-        .fnstart
+        start_hook mxt_leave_hook
         push {r1-r3, lr}
         .save {r1-r3, lr}
         find_live_top

@@ -19,14 +19,6 @@ MXT_INLINE Registers caller_registers() {
     return {frame[1], reinterpret_cast<uintptr_t>(frame + 2), frame[0]};
 }
 
-// The return address of a running call, given its caller's stack pointer.
-MXT_INLINE uintptr_t return_address_below(uintptr_t caller_sp) {
-    return reinterpret_cast<const uintptr_t*>(caller_sp)[-1];
-}
-
-// An address in the frame of an exception clause, given the frame pointer that the runtime reports for it.
-MXT_INLINE uintptr_t inside_clause_frame(uintptr_t reported) { return reported; }
-
 // Removes what a CPU keeps in a return address besides the address.
 MXT_INLINE uintptr_t code_address(uintptr_t stored) { return stored; }
 

@@ -4,9 +4,9 @@
 
 #include <cstddef>
 
+#include "shadowstack/base/cursor.h"
 #include "shadowstack/unwind/arm/frame.h"
 #include "shadowstack/unwind/cpu.h"
-#include "shadowstack/unwind/cursor.h"
 
 namespace mxt {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cstddef>
 
+#include "shadowstack/base/cursor.h"
 #include "shadowstack/unwind/cpu.h"
-#include "shadowstack/unwind/cursor.h"
 #include "shadowstack/unwind/eh_frame.h"
 
 namespace mxt {

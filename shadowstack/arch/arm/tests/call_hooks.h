@@ -5,18 +5,13 @@
 
 namespace mxt {
 
-// For the length of the call, r11 and the two words there are as in a hooked method.
+// For the length of the call, r11 is as in a hooked method. Like the runtime, this sets the Thumb bit.
 MXT_INLINE void call_hook(void (*hook)(), FrameId frame, uintptr_t caller_sp) {
-    Registers caller = caller_registers();
     register uintptr_t id asm("r0") = static_cast<uint32_t>(frame);
-    register uintptr_t fp asm("r4") = caller.fp;
-    register uintptr_t link asm("r5") = caller.pc;
-    asm volatile(
-        "mov r1, r11; mov r11, %3; ldm r11, {r2, r3}; stm r11, {r4, r5};"
-        "blx %4; stm r11, {r2, r3}; mov r11, r1"
-        :
-        : "r"(id), "r"(fp), "r"(link), "r"(caller_sp - 24), "r"(hook)
-        : "r1", "r2", "r3", "lr", "memory", "cc");
+    asm volatile("mov r1, r11; mov r11, %1; blx %2; mov r11, r1"
+                 :
+                 : "r"(id), "r"(caller_sp - 24), "r"(reinterpret_cast<uintptr_t>(hook) | 1)
+                 : "r1", "lr", "memory", "cc");
 }
 
 MXT_INLINE void call_enter_hook(FrameId frame, uintptr_t caller_sp) {

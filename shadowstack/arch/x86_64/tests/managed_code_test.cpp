@@ -1,6 +1,7 @@
 // Methods laid out by hand as the runtime lays them out. tests/test_unwinding.py has the real thing.
 #include "shadowstack/unwind/managed_code.h"
 
+#include "shadowstack/clr_internals/runtime_thread.h"
 #include "shadowstack/tests/damage.h"
 #include "shadowstack/tests/stacks.h"
 
@@ -33,13 +34,15 @@ Bytes method() {
 }
 
 // The pointers in it need its final address.
-Fenced compiled(Bytes bytes = method()) {
+Fenced compiled(Bytes bytes = method(), bool has_gdbjit = false) {
     Fenced place(bytes.data(), bytes.size());
     uintptr_t base = place.address();
-    bytes.put<uintptr_t>(body - 8, {base + table - 36});
+    uint32_t header = table - (has_gdbjit ? 44 : 36);
+    bytes.put<uintptr_t>(body - 8, {base + header});
     bytes.put<uintptr_t>(body + 16, {base + clauses});  // An operand that looks like a header's address.
     bytes.put<uintptr_t>(clauses - 16, {1});
-    bytes.put<uintptr_t>(table - 36, {0, base + clauses - 8, base, base});
+    bytes.put<uintptr_t>(header, {0, base + clauses - 8, base, 0});
+    bytes.put<uintptr_t>(table - 12, {base});  // The function ID.
     bytes.put<uint32_t>(table - 4, {3});
     place.replace(bytes);
     return place;
@@ -86,6 +89,20 @@ void check_method(Find find, uintptr_t base) {
 
 TEST(compiled_code_is_found_from_inside) { check_method(find_compiled_code, compiled().address()); }
 
+TEST(a_header_with_a_pointer_for_gdb_is_found_too) {
+    check_method(find_compiled_code, compiled(method(), true).address());
+}
+
+TEST(only_the_frames_of_a_hooked_method_have_entries) {
+    uintptr_t base = compiled().address();
+    FrameId frame = method_frame(base);
+    CHECK_EQ(site_at(base + body + 39, 0).hooked, 0);
+    frames[frame].is_hooked = true;
+    CHECK_EQ(site_at(base + body + 40, 0).hooked, frame);
+    CHECK_EQ(site_at(base + handler + 8, 0).hooked, frame);
+    CHECK_EQ(site_at(base + filter + 8, 0).hooked, 0);
+}
+
 TEST(a_handler_of_a_replaced_method_skips_both_frames) {
     Bytes bytes = method();
     // It inherits `push rbp; sub rsp, 64`, then does `push rax; sub rsp, 24; lea rbp, [rsp + 24]`.
@@ -111,7 +128,7 @@ TEST(a_swapped_return_address_is_taken_from_the_runtime) {
     thread[40] = base + body + 41;
     thread[41] = reinterpret_cast<uintptr_t>(&stack[5]);
     runtime_thread_getter = [] { return reinterpret_cast<uintptr_t>(thread); };
-    NodeId node = this_walker().unwound({base + body + 40, reinterpret_cast<uintptr_t>(stack), 0}, false);
+    NodeId node = this_walker(false).stack_of_call({base + body + 40, reinterpret_cast<uintptr_t>(stack), 0});
     CHECK(frames_of(node) ==
           std::vector<FrameId>{code_frame(base + body + 41), code_frame(base + body + 40)});
 }

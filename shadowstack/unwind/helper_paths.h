@@ -7,19 +7,24 @@ namespace mxt {
 
 // Millions of objects take the same few paths, each at another depth. So a path is kept as slots counted
 // from the stack pointer, and testing those replaces the steps.
-class Shortcuts {
+class HelperPaths {
 public:
     void clear() {
         for (CachedPath& path : paths_) path.from_pc = 0;
     }
 
     // Gives the innermost managed frame, or the last frame reached if there is none.
-    MXT_INLINE Position to_method(const Registers& from, Stepper& stepper) {
-        for (const CachedPath& path : paths_) {
-            if (!path.fits(from, stepper)) continue;
+    MXT_INLINE Position to_method(const Registers& from, uintptr_t type, Stepper& stepper) {
+        // A class mostly comes through the same helper as last time.
+        uint8_t& likeliest = path_of_type_[mix(type) >> (64 - type_bits)];
+        for (size_t tried = 0; tried < path_count; tried++) {
+            size_t index = (likeliest + tried) % path_count;
+            const CachedPath& path = paths_[index];
+            if (MXT_UNLIKELY(!path.fits(from, stepper))) continue;
             uintptr_t pc = code_address(load<uintptr_t>(from.sp + path.last_pc_slot));
             const Site* site = stepper.site_for(pc, 0);
-            if (site->kind != managed_code) continue;
+            if (MXT_UNLIKELY(site->kind != managed_code)) continue;
+            likeliest = static_cast<uint8_t>(index);
             return {{pc, from.sp + path.length, load<uintptr_t>(from.sp + path.last_fp_slot)}, site};
         }
         return explore(from, stepper);
@@ -62,10 +67,12 @@ private:
 
     Position explore(const Registers& from, Stepper& stepper);
 
-    static constexpr size_t path_count = 4;
+    static constexpr size_t path_count = 16;
+    static constexpr unsigned type_bits = 10;
 
     CachedPath paths_[path_count];
     size_t next_;
+    uint8_t path_of_type_[1 << type_bits];
 };
 
 }  // namespace mxt

@@ -1,15 +1,15 @@
-#include "shadowstack/unwind/shortcuts.h"
+#include "shadowstack/unwind/helper_paths.h"
 
 namespace mxt {
 
-bool Shortcuts::Slots::add(uintptr_t offset, uintptr_t value) {
+bool HelperPaths::Slots::add(uintptr_t offset, uintptr_t value) {
     if (count == capacity) return false;
     offsets[count] = static_cast<uint32_t>(offset);
     values[count++] = value;
     return true;
 }
 
-Position Shortcuts::explore(const Registers& from, Stepper& stepper) {
+Position HelperPaths::explore(const Registers& from, Stepper& stepper) {
     CachedPath path{};
     path.from_pc = from.pc;
     bool usable = true;

@@ -1,0 +1,104 @@
+#include "profiler_native/coreclr/il_code.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace mxt {
+namespace {
+
+bool calls_or_allocates(uint8_t opcode) {
+    enum { call = 0x28, calli, callvirt = 0x6F, newobj = 0x73, throw_ = 0x7A, box = 0x8C, newarr };
+    return opcode == call || opcode == calli || opcode == callvirt || opcode == newobj || opcode == throw_ ||
+           opcode == box || opcode == newarr;
+}
+
+bool jumps(uint8_t opcode) {
+    enum { ret = 0x2A, switch_ = 0x45, throw_ = 0x7A, endfinally = 0xDC, leave_short = 0xDE };
+    return (opcode >= ret && opcode <= switch_) || opcode == throw_ ||
+           (opcode >= endfinally && opcode <= leave_short);
+}
+
+}  // namespace
+
+IlCode::IlCode(RuntimeId function) {
+    RuntimeId type, module;
+    Token token;
+    uintptr_t base;
+    uint32_t flags, size;
+    const uint8_t* header;
+    // For an emitted method the runtime can take stray memory for the body, and crash while measuring it.
+    if (runtime->function_info(function, &type, &module, &token, 0, nullptr, nullptr) < 0 ||
+        runtime->module_info(module, &base, 0, nullptr, &flags) < 0 || (flags & dynamic_module) ||
+        runtime->il_body(module, token, &header, &size) < 0 || !size) {
+        return;
+    }
+    bool is_tiny = (header[0] & 3) == 2;
+    bytes_ = header;
+    size_ = is_tiny ? uint32_t{header[0]} >> 2 : word_at(4);
+    bytes_ += is_tiny ? 1 : (header[1] >> 4) * 4;
+}
+
+uint32_t IlCode::word_at(uint32_t offset) const {
+    uint32_t word;
+    memcpy(&word, bytes_ + offset, sizeof word);
+    return word;
+}
+
+// clang-format off
+uint64_t IlCode::instruction_size(uint32_t at) const {
+    uint32_t left = size_ - at;
+    switch (bytes_[at] == 0xFE && left > 1 ? 0xFE00 | bytes_[at + 1] : bytes_[at]) {
+        case 0x0E ... 0x13: case 0x1F: case 0x2B ... 0x37: case 0xDE:
+            return 2;
+        case 0x20: case 0x22: case 0x27 ... 0x29: case 0x38 ... 0x44: case 0x6F ... 0x75: case 0x79:
+        case 0x7B ... 0x81: case 0x8C: case 0x8D: case 0x8F: case 0xA3 ... 0xA5: case 0xC2: case 0xC6:
+        case 0xD0: case 0xDD:
+            return 5;
+        case 0x21: case 0x23:
+            return 9;
+        case 0x45:  // switch
+            return left < 5 ? left : 5 + uint64_t{4} * word_at(at + 1);
+        case 0xFE12: case 0xFE19:
+            return 3;
+        case 0xFE09 ... 0xFE0E:
+            return 4;
+        case 0xFE06: case 0xFE07: case 0xFE15: case 0xFE16: case 0xFE1C:
+            return 6;
+        default:
+            return bytes_[at] == 0xFE ? 2 : 1;
+    }
+}
+// clang-format on
+
+IlSpan IlCode::calls_between(uint32_t start, uint32_t end) const {
+    IlSpan span{};
+    for (uint64_t at = start; at < std::min(end, size_);) {
+        auto offset = static_cast<uint32_t>(at);
+        if (calls_or_allocates(bytes_[offset])) {
+            if (!span.offset) span.offset = offset + 1;
+            span.length = offset + 1 - span.offset;
+        }
+        // Unmapped code beyond a branch is more often dead than merged.
+        if (span.offset && jumps(bytes_[offset])) break;
+        at += instruction_size(offset);
+    }
+    return span;
+}
+
+bool IlCode::calls_in_a_loop() const {
+    enum { first_short_branch = 0x2B, first_long_branch = 0x38, last_long_branch = 0x44 };
+    int64_t last_call = -1;
+    for (uint64_t at = 0, next; at < size_; at = next) {
+        auto offset = static_cast<uint32_t>(at);
+        uint8_t opcode = bytes_[offset];
+        next = at + instruction_size(offset);
+        if (calls_or_allocates(opcode)) last_call = offset;
+        if (opcode < first_short_branch || opcode > last_long_branch || next > size_) continue;
+        int32_t distance = opcode < first_long_branch ? static_cast<int8_t>(bytes_[offset + 1])
+                                                      : static_cast<int32_t>(word_at(offset + 1));
+        if (static_cast<int64_t>(next) + distance <= last_call) return true;
+    }
+    return false;
+}
+
+}  // namespace mxt

@@ -1,0 +1,46 @@
+// Gives single methods enter and leave hooks, while precompiled code stays in use.
+//
+// The runtime reads COR_PRF_MONITOR_ENTERLEAVE at two moments: a method that starts compiling while it is set
+// can get hooks, and a module that loads while it is set loses its precompiled code. So the flag is set only
+// from JITCompilationStarted until the JIT calls the function mapper, and never while a module loads.
+//
+// Tested on .NET 6, 8, 9, 10 and 11, as are the registers in which arch/*/hooks.S gets its arguments. A
+// method that misses its hooks is unwound like any other, and so is one whose hook got wrong arguments,
+// because its entry matches no frame. Registers that a newer JIT expects a hook to preserve cannot be
+// checked, so untested versions get no hooks unless the user asks for them.
+#pragma once
+
+#include "shadowstack/base/system.h"
+
+namespace mxt {
+
+class HookFlag {
+public:
+    // `set` changes the flag in the event mask, and returns false if the runtime refuses.
+    explicit constexpr HookFlag(bool (*set)(bool)) : set_(set) {}
+
+    void begin_compilation() { count(compilations_, 1); }
+    void end_compilation() { count(compilations_, -1); }
+    void begin_module_load() { count(loads_, 1); }
+    void end_module_load() { count(loads_, -1); }
+
+private:
+    void count(int& running, int change) {
+        Locked locked(lock_);
+        if (running + change >= 0) running += change;
+        bool is_wanted = compilations_ && !loads_;
+        if (is_wanted != is_set_ && set_(is_wanted)) is_set_ = is_wanted;
+    }
+
+    bool (*set_)(bool);
+    SpinLock lock_;
+    int compilations_ = 0;
+    int loads_ = 0;
+    bool is_set_ = false;
+};
+
+// Whether a thread of this name, as the kernel shortens it, is the one that optimises hot methods in the
+// background. Under another name, optimised methods with loops would get hooks too, which only costs time.
+inline bool is_tiering_thread(const char* name) { return __builtin_strncmp(name, ".NET Tiered", 11) == 0; }
+
+}  // namespace mxt
