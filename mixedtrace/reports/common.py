@@ -51,6 +51,18 @@ class Scope(Subject):
     sampled: bool
 
 
+class MainMetrics(TypedDict):
+    """What a heap or a row has, whichever metric was selected."""
+
+    live: int
+    live_count: int
+    unconfirmed: int
+    allocated: int
+    allocations: int
+    peak: int
+    temporary: int
+
+
 class Blamed(TypedDict):
     """A site, as `blame_text` shows it."""
 

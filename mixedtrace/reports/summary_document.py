@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from mixedtrace.reports.common import Blamed, Scope
+from mixedtrace.reports.common import Blamed, MainMetrics, Scope
 from mixedtrace.reports.verdict import Verdict
 
 
@@ -36,15 +36,8 @@ class Released(TypedDict):
     sites: list[Site]
 
 
-class HeapSummary(TypedDict):
-    live: int
-    live_count: int
-    unconfirmed: int
-    peak: int
+class HeapSummary(MainMetrics):
     largest_confirmed: int
-    allocated: int
-    allocations: int
-    temporary: int
     temporary_count: int
     finalized: int
     total: int  # In the view's metric.

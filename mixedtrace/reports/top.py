@@ -11,7 +11,7 @@ from mixedtrace.query.blame import blame
 from mixedtrace.query.groups import neighbours
 from mixedtrace.query.series import own_peaks
 from mixedtrace.reports import figures
-from mixedtrace.reports.common import Scope, describe, title
+from mixedtrace.reports.common import MainMetrics, Scope, describe, title
 from mixedtrace.reports.screen import Screen
 from mixedtrace.reports.stacks import RankedRow, describe_frames, show_ranking
 from mixedtrace.selection import METRICS
@@ -21,22 +21,15 @@ _COLUMNS = ("live", "live-count", "unconfirmed", "allocated", "allocations", "pe
 _PEAK_CANDIDATES = 200  # Beyond those shown; the ranking by a sum of peaks is only a first guess.
 
 
-class TopRow(RankedRow):
+class TopRow(RankedRow, MainMetrics):
     """It also has a key for the view's metric and for the one sorted by; `_figure` reads any of them."""
 
     value: int
     margin: int
     total: int  # With what it called, for a function or module.
     age: float | None  # Seconds.
-    live: int
-    live_count: int
-    unconfirmed: int
-    allocated: int
-    allocations: int
-    peak: int
     own_peak: int
     own_peak_count: int
-    temporary: int
     resident: int
 
 

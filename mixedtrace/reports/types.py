@@ -8,7 +8,7 @@ import numpy as np
 from mixedtrace.arrays import Ints, largest, sum_by
 from mixedtrace.query import Groups, View
 from mixedtrace.reports import figures
-from mixedtrace.reports.common import Scope, describe, title
+from mixedtrace.reports.common import MainMetrics, Scope, describe, title
 from mixedtrace.reports.names import shorten_type
 from mixedtrace.reports.screen import STYLES, Screen
 from mixedtrace.selection import bytes_metric, count_metric
@@ -27,16 +27,9 @@ class SizeClass(Part):
     up_to: int
 
 
-class Row(TypedDict):
+class Row(MainMetrics):
     name: str
     margin: int
-    live: int
-    live_count: int
-    unconfirmed: int
-    allocated: int
-    allocations: int
-    peak: int
-    temporary: int
     value: int
     count: int
     generations: dict[str, Part] | None
