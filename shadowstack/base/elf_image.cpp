@@ -36,11 +36,12 @@ const ElfW(Phdr) * ElfImage::segment(uint32_t type) const {
     return nullptr;
 }
 
-bool ElfImage::holds(uintptr_t address, uint32_t flags) const {
+bool ElfImage::holds(uintptr_t address, uint32_t flags, size_t length) const {
     for (size_t index = 0; index < header_count_; index++) {
         const ElfW(Phdr)& header = headers_[index];
-        if (header.p_type == PT_LOAD && address - (bias_ + header.p_vaddr) < header.p_memsz)
-            return (header.p_flags & flags) == flags;
+        uintptr_t offset = address - (bias_ + header.p_vaddr);
+        if (header.p_type == PT_LOAD && offset < header.p_memsz)
+            return (header.p_flags & flags) == flags && length <= header.p_memsz - offset;
     }
     return false;
 }

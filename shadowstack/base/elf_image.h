@@ -1,4 +1,4 @@
-// A loaded ELF file's relocations, and the slots that they filled.
+// A loaded ELF file: its segments, its relocations, and the slots that they filled.
 #pragma once
 
 #include <link.h>
@@ -25,7 +25,23 @@ public:
     static ElfImage holding(uintptr_t address);
 
     uintptr_t bias() const { return bias_; }
-    bool holds(uintptr_t address, uint32_t flags = 0) const;
+
+    // Whether `length` bytes from `address` lie in one segment that has these PF_* flags.
+    bool holds(uintptr_t address, uint32_t flags = 0, size_t length = 1) const;
+
+    // The first word of the writable segments for which `matches(word, words_after_it)` is true, or null.
+    template <class Matches>
+    uintptr_t* find_word(Matches matches) const {
+        for (auto* segment = headers_; segment != headers_ + header_count_; segment++) {
+            if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W)) continue;
+            uintptr_t start = bias_ + segment->p_vaddr;
+            auto* word = reinterpret_cast<uintptr_t*>(start - start % sizeof(uintptr_t));
+            for (size_t left = segment->p_memsz / sizeof(uintptr_t); left--; word++) {
+                if (matches(word, left)) return word;
+            }
+        }
+        return nullptr;
+    }
 
     // The slots of all relocations that name a symbol.
     void for_each_slot(void (*visit)(const ElfImage&, const ImportSlot&, void* data), void* data) const;

@@ -2,17 +2,16 @@
 
 #include <cstring>
 
-#include "shadowstack/base/system.h"
-#include "shadowstack/clr_internals/runtime_image.h"
+#include "shadowstack/base/elf_image.h"
+#include "shadowstack/clr_internals/runtime_library.h"
 
 namespace mxt {
 
 const uintptr_t* find_internal_call(const char* name) {
-    RuntimeImage image;
+    ElfImage image = ElfImage::holding(runtime_address());
     size_t length = strlen(name) + 1;
     return image.find_word([&](const uintptr_t* word, size_t words_after) MXT_UNCHECKED {
-        return word[0] && words_after && image.holds(word[0], 1, PF_X) &&
-               image.holds(word[1], length, PF_R) &&
+        return word[0] && words_after && image.holds(word[0], PF_X) && image.holds(word[1], PF_R, length) &&
                __builtin_strncmp(reinterpret_cast<const char*>(word[1]), name, length) == 0;
     });
 }

@@ -11,8 +11,8 @@
 // followed.
 #pragma once
 
-#include "shadowstack/base/system.h"
-#include "shadowstack/clr_internals/runtime_image.h"
+#include "shadowstack/base/elf_image.h"
+#include "shadowstack/clr_internals/runtime_library.h"
 
 namespace mxt {
 
@@ -60,7 +60,7 @@ private:
         return first_;
     }
 
-    const RuntimeImage image_;
+    const ElfImage image_ = ElfImage::holding(runtime_address());
     uintptr_t* first_ = nullptr;
     uintptr_t* kept_ = nullptr;
 };
