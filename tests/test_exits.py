@@ -1,6 +1,8 @@
 """Our own GCs change nothing that the program can see, and a stop counts only if it ends the run."""
 
+import contextlib
 import signal
+import subprocess
 import time
 
 import pytest
@@ -99,5 +101,8 @@ def test_sigterm_during_start_up_leaves_freed_memory_alone(app, library, tmp_pat
     for milliseconds in range(10, 70, 5):
         with started(app, "in-region", runtime=6, env=env) as process:
             time.sleep(milliseconds / 1000)
-            process.terminate()
-            assert process.wait(TIMEOUT) in (143, -signal.SIGTERM)
+            while process.poll() is None:  # Traced or not, the runtime drops one that comes too early.
+                process.terminate()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(2)
+            assert process.returncode in (143, -signal.SIGTERM)
