@@ -103,7 +103,7 @@ class Folder:
 
     def provide(self, text, outputs=()):
         """Makes the programs, traces and exports that `text` reads."""
-        for word in set(re.findall(r"[\w*./-]+\.(?:dll|mxt|pb\.gz|parquet)\b", text)) - set(outputs):
+        for word in set(re.findall(r"[\w*./-]+\.(?:dll|mxt|pb\.gz|parquet|gcdump)\b", text)) - set(outputs):
             for name in {word.replace("*", number) for number in "12"}:
                 if not (self.path / name).exists() and "/" not in name.removeprefix("traces/"):
                     self._make(self.path / name)
@@ -115,7 +115,7 @@ class Folder:
         elif path.suffix == ".mxt":
             shutil.copy(self._trace, path)
         else:
-            name = "parquet" if path.suffix == ".parquet" else "pprof"
+            name = "pprof" if path.suffix == ".gz" else path.suffix[1:]
             in_process.cli("export", self._trace, "--format", name, "-o", path)
 
     def localised(self, line):

@@ -3,8 +3,10 @@
 import base64
 import gzip
 import json
+import os
 import re
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -214,6 +216,12 @@ def heaptrack(content, view, args):
     assert live == (exported(view, args) if args.top else view.column("live").sum())
 
 
+def gcdump(content, view, args):
+    path = Path(args.trace).with_suffix(f".{os.getpid()}.gcdump")
+    path.write_bytes(content)
+    assert mixedtrace.load(path).select().total == mixedtrace.HeapGraph(view).overview()["bytes"]
+
+
 def _varint(data, at):
     value = shift = 0
     while data[at] & 0x80:
@@ -249,5 +257,5 @@ CHECKS = {
         f.__name__: f
         for f in (report, tree, top, types, timeline, rss, diff, check, leaks, why, html, tui, merge)
     },
-    **{f"export {f.__name__}": f for f in (folded, speedscope, parquet, heaptrack, pprof)},
+    **{f"export {f.__name__}": f for f in (folded, speedscope, parquet, heaptrack, pprof, gcdump)},
 }

@@ -21,8 +21,8 @@ mixedtrace export app.mxt --format heaptrack -o heaptrack.app.gz
 """
 
 # Each is a module of mixedtrace.exports with `write(view, output, top)`.
-FORMATS = ("folded", "pprof", "speedscope", "heaptrack", "parquet")
-_BINARY = ("pprof", "parquet")
+FORMATS = ("folded", "pprof", "speedscope", "heaptrack", "parquet", "gcdump")
+_BINARY = ("pprof", "parquet", "gcdump")
 _MOST_PLAIN_ALLOCATIONS = 50_000_000  # heaptrack's format has lines for each: about 1 GB.
 
 
@@ -40,6 +40,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"{args.format} is a binary format; name a file with -o")
     if args.output is not None and args.output.suffix == ".zst":
         raise UsageError("exports are compressed only with gzip; end the file's name in .gz")
+    args.shows_stacks = args.format != "gcdump"
     view = views.open_view(args)
     if args.output is None:
         _write(args, view, sys.stdout.buffer)

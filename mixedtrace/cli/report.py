@@ -4,8 +4,12 @@ import argparse
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
 
 from mixedtrace.cli import views
+
+if TYPE_CHECKING:
+    from mixedtrace.query import View
 
 EXAMPLE = """
 mixedtrace report app.mxt
@@ -23,10 +27,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with views.working():
         view = views.open_view(args)
-        from mixedtrace.reports import summary, summary_screen
+    return present_report(args, view)
 
+
+def present_report(args: argparse.Namespace, view: "View") -> int:
+    """For a command that has `--top` and `--json`."""
+    from mixedtrace.reports import summary, summary_screen
+
+    if not args.json:
+        _print(view, args.top, sys.stdout)
+        return 0
+    with views.working():
         document = summary.build(view, args.top)
+        summary.add_holders(document, view, args.top)
     return views.present(args, document, summary_screen.show)
+
+
+def _print(view: "View", top: int, stream: TextIO) -> None:
+    """The figures do not wait for the holders, which need the whole heap graph."""
+    from mixedtrace.reports import summary, summary_screen
+    from mixedtrace.reports.screen import Screen
+
+    screen = Screen(stream)
+    with views.working():
+        document = summary.build(view, top)
+    summary_screen.show_figures(document, screen)
+    stream.flush()
+    with views.working():
+        summary.add_holders(document, view, top)
+    summary_screen.show_conclusions(document, screen)
 
 
 def prepare_after_run() -> None:
@@ -37,13 +66,8 @@ def prepare_after_run() -> None:
 
 def print_after_run(path: Path, sysroot: Path | None = None) -> None:
     """The report with no selectors, on standard error: standard output is the traced program's."""
-    from mixedtrace.reports import summary, summary_screen
-    from mixedtrace.reports.screen import Screen
-
     with views.working():
-        profile = views.open_profile(
-            str(path), argparse.Namespace(sysroot=sysroot, symbols=(), no_lines=False)
-        )
-        document = summary.build(profile.select(), _TOP)
+        options = argparse.Namespace(sysroot=sysroot, symbols=(), no_lines=False)
+        view = views.open_profile(str(path), options).select()
     print(file=sys.stderr)
-    summary_screen.show(document, Screen(sys.stderr))
+    _print(view, _TOP, sys.stderr)

@@ -14,7 +14,7 @@ mixedtrace top app.mxt --callers Shop.Cart.Add
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    views.add_trace(parser)
+    views.add_trace(parser, shows_stacks=True)
     rows = parser.add_mutually_exclusive_group()
     text = "what a row is (default: stack); a site is the innermost method of your own"
     rows.add_argument("--by", choices=GROUPINGS, default="stack", help=text)

@@ -19,7 +19,7 @@ def _percent(text: str) -> float:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    views.add_trace(parser)
+    views.add_trace(parser, shows_stacks=True)
     parser.add_argument(
         "--inverted", action="store_true", help="start from what was allocated, then its callers"
     )

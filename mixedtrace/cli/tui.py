@@ -15,7 +15,7 @@ mixedtrace tui app.mxt --heap native --since warm
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    views.add_trace(parser)
+    views.add_trace(parser, shows_stacks=True)
     views.add_selectors(parser)
     parser.add_argument("--link", type=int, nargs=3, help=argparse.SUPPRESS)  # From `run --live`.
 

@@ -22,8 +22,10 @@ _Document = TypeVar("_Document")
 _PATIENCE = 1.0  # Seconds of work before the progress bar appears.
 
 
-def add_trace(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("trace", metavar="TRACE", help="a .mxt file")
+def add_trace(parser: argparse.ArgumentParser, shows_stacks: bool = False) -> None:
+    """A command that `shows_stacks` gets the dominator tree of a heap snapshot, which has none."""
+    parser.add_argument("trace", metavar="TRACE", help="a .mxt or .gcdump file")
+    parser.set_defaults(shows_stacks=shows_stacks)
 
 
 def add_selectors(
@@ -95,11 +97,17 @@ def open_view(args: argparse.Namespace, path: str | None = None) -> "View":
 
 def open_profile(path: str, args: argparse.Namespace | None = None) -> "Profile":
     from mixedtrace.query import Profile
+    from mixedtrace.query.graphs import is_heap_snapshot
     from mixedtrace.symbols.search import Search
 
     given = args is not None and "sysroot" in args
     search = Search(args.sysroot, tuple(args.symbols or ()), not args.no_lines) if args and given else None
-    return Profile(path, _bar.update, search)
+    profile = Profile(path, _bar.update, search)
+    if getattr(args, "shows_stacks", False) and is_heap_snapshot(profile.trace):
+        from mixedtrace.retention.stand_in import with_dominators_as_stacks
+
+        return with_dominators_as_stacks(profile)
+    return profile
 
 
 def print_json(document: object) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from mixedtrace.query.audit import audit_at
+from mixedtrace.query.graphs import is_heap_snapshot
 from mixedtrace.query.view import View
 from mixedtrace.selection import bytes_metric
 
@@ -38,16 +39,18 @@ def unrecorded(view: View) -> Iterator[str]:
     trace, selection = view.profile.trace, view.selection
     used = {*selection.heaps, *(name for name in ("focus", "thread", "label") if getattr(selection, name))}
     yield from (text or code for code, text in trace.notices if used & _NOTICES.get(code, set()))
+    is_live = bytes_metric(selection.metric) in ("live", "confirmed")
+    if is_heap_snapshot(trace) and not (is_live and used == {"managed"}):
+        yield "A snapshot has only live objects, without stacks. Give --heap managed and a budget for those."
     for gauge, count in trace.gauges(view.at.number).items():
         kind, _, loss = gauge.partition(".")
         is_harmless = loss in _LOSSES_OF_FREES and _counts_allocations(view)
         if kind == "lost" and count and used & _LOSSES.get(loss, used) and not is_harmless:
             yield f"The recorder lost {loss.replace('_', ' ')}: {count:,}."
-    if "managed" in used and (audit := audit_at(trace, view.at)):
-        # Garbage that was missed leaves the live figures right.
-        is_live = bytes_metric(selection.metric) in ("live", "confirmed")
-        if audit.live.is_beyond_tolerance if is_live else audit.is_beyond_tolerance:
-            yield from audit.faults()
+    audit = audit_at(trace, view.at) if "managed" in used else None
+    # Garbage that was missed leaves the live figures right.
+    if audit and (audit.live.is_beyond_tolerance if is_live else audit.is_beyond_tolerance):
+        yield from audit.faults()
     # To pause is to choose which allocations count, but what they left is still in memory.
     first = (view.since or view.reset or trace.moments[0]).number
     if not _counts_allocations(view) and trace.gauge_series("paused")[first : view.at.number + 1].any():

@@ -21,6 +21,12 @@ def is_heap_snapshot(trace: Trace) -> bool:
     return trace.properties.get("snapshot") == "1"
 
 
+def is_filtered(view: View) -> bool:
+    """Whether it picks objects by their allocation."""
+    selection = view.selection
+    return any((view.since, selection.thread, selection.label, selection.focus, selection.ignore))
+
+
 def graph_moments(trace: Trace) -> list[GraphPlace]:
     places = []
     for rows, closing_moments in trace.batches("graphs"):

@@ -28,11 +28,14 @@ class Profile:
     is_up_to_date = False  # Its process is running, and has just collected and written all that it has.
 
     def __init__(
-        self, path: str | os.PathLike[str], progress: Progress | None = None, search: Search | None = None
+        self,
+        path: str | os.PathLike[str] | Trace,
+        progress: Progress | None = None,
+        search: Search | None = None,
     ) -> None:
-        self.trace = Trace(path, progress)
+        self.trace = path if isinstance(path, Trace) else Trace(path, progress)
         self.search = search or Search()
-        if not self.search.sysroot and os.path.isdir(beside := sysroot_beside(path)):  # noqa: PTH112
+        if not self.search.sysroot and os.path.isdir(beside := sysroot_beside(self.trace.path)):  # noqa: PTH112
             self.search = dataclasses.replace(self.search, sysroot=beside)
 
     @cached_property

@@ -9,10 +9,12 @@ from mixedtrace.arrays import Ints, largest, sum_by
 from mixedtrace.query import View
 from mixedtrace.query.blame import blame
 from mixedtrace.query.gaps import unrecorded
+from mixedtrace.query.graphs import is_heap_snapshot
 from mixedtrace.query.growth import Leak, find_growth
 from mixedtrace.query.suppressions import Suppression
 from mixedtrace.reports import figures
 from mixedtrace.reports.common import Scope, describe, scope_text
+from mixedtrace.reports.holder_advice import holder_command
 from mixedtrace.reports.screen import Screen
 from mixedtrace.reports.stacks import StackRow, describe_frames, show_stacks
 from mixedtrace.trace.strings import printable
@@ -56,6 +58,7 @@ class Leaks(Scope):
     finalized: list[FinalizedRow]
     notes: list[str]  # What could not be judged.
     unrecorded: list[str]  # Why there may be leaks that the trace does not show.
+    holder_command: str | None  # It finds what holds the first managed leak.
 
 
 def build(view: View, top: int, suppressions: Sequence[Suppression] = ()) -> Leaks:
@@ -80,6 +83,9 @@ def build(view: View, top: int, suppressions: Sequence[Suppression] = ()) -> Lea
     culprits = _culprits(view, [(leak.counters, leak.values) for leak in shown])
     rows = [_leak_row(view, leak, culprit) for leak, culprit in zip(shown, culprits, strict=True)]
     freed_late = _finalized(view, finalized * ~hidden, top)
+    managed = [row["what"][1:-1] for row in rows if row["heap"] == "managed"]
+    if is_heap_snapshot(view.profile.trace):
+        notes = ["A snapshot is one moment. To see what grows, take another, and run mixedtrace diff."]
     return {
         **describe(view),
         "leaks": rows,
@@ -92,6 +98,7 @@ def build(view: View, top: int, suppressions: Sequence[Suppression] = ()) -> Lea
         "finalized": freed_late,
         "notes": notes,
         "unrecorded": list(unrecorded(view)),
+        "holder_command": holder_command(view, managed[0]) if managed else None,
     }
 
 
@@ -181,6 +188,8 @@ def show_leaks(document: Leaks, screen: Screen, depth: int) -> None:
         show_stacks(["rate", "live", "count", "heap", "", "", ""], cells, leaks, screen, depth)
     if document["more"]:
         screen.line((f"and {document['more']:,} more; raise --top to see them", "dim"))
+    if document["holder_command"]:
+        screen.paragraph(f"see what holds them: {document['holder_command']}", indent="→ ")
     if (suppressed := document["suppressed"])["stacks"]:
         screen.line(
             (f"Suppressed: {suppressed['stacks']:,} holding {figures.size(suppressed['live'])}", "dim")

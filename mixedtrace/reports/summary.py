@@ -6,12 +6,14 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, largest
+from mixedtrace.errors import MixedtraceError
 from mixedtrace.query import View
 from mixedtrace.query.blame import blame
-from mixedtrace.query.graphs import graph_moments
+from mixedtrace.query.graphs import graph_moments, is_filtered, is_heap_snapshot
 from mixedtrace.query.resident import split_resident
 from mixedtrace.reports import verdict
 from mixedtrace.reports.common import describe, margin_of, quoted_path
+from mixedtrace.reports.holder_advice import holder_command, steps_after_snapshot
 from mixedtrace.reports.names import brief
 from mixedtrace.reports.summary_document import HeapSummary, Released, Site, Summary, TypeRow
 from mixedtrace.selection import Selection, bytes_metric, count_metric
@@ -39,11 +41,35 @@ def build(view: View, top: int) -> Summary:
         "duration": view.profile.moments[-1].time / 1e6,
         "heaps": heaps,
         "types": types,
-        "heap_graph": {"waiting_for_finalizer": graph.waiting_for_finalizer} if graph else None,
+        "heap_graph": None,
         "next": [],
     }
+    if graph:
+        document["heap_graph"] = {
+            "waiting_for_finalizer": graph.waiting_for_finalizer,
+            "is_snapshot": is_heap_snapshot(view.profile.trace),
+            "holding": None,
+            "problem": None,
+        }
     document["next"] = _next_steps(document, view)
     return document
+
+
+def add_holders(document: Summary, view: View, top: int) -> None:
+    """For a snapshot or an attach. It takes seconds for a large heap, so the rest can be printed first."""
+    graph, is_attached = document["heap_graph"], view.profile.trace.properties.get("attached") == "1"
+    is_all_live = document["metric"] == "live" and "managed" in document["heaps"] and not is_filtered(view)
+    if not (graph and (graph["is_snapshot"] or is_attached) and is_all_live):
+        return
+    from mixedtrace.reports import summary_holders
+
+    try:
+        graph["holding"] = holding = summary_holders.build(view, top)
+    except MixedtraceError as error:  # A lack of memory must not take the rest of the report away.
+        graph["problem"] = f"The holders are unknown: {error}."
+        return
+    others = [step for step in document["next"] if not step[0].startswith("mixedtrace why")]
+    document["next"] = summary_holders.next_steps(view, holding) + others
 
 
 def _heap(view: View, heap: str, top: int) -> HeapSummary:
@@ -94,7 +120,7 @@ def _heap(view: View, heap: str, top: int) -> HeapSummary:
 def _sites(
     view: View, values: Ints, counts: Ints, whole: int, top: int, metric: str | None = None
 ) -> list[Site]:
-    if not values.any():
+    if not values.any() or is_heap_snapshot(view.profile.trace):
         return []
     groups = view.group("site", values)
     sums = groups.own(values)
@@ -192,8 +218,9 @@ def _next_steps(document: Summary, view: View) -> list[tuple[str, str]]:
         words += _selector_words(replace(view.selection, heap=heap) if heap == "mapped" else view.selection)
         steps.append((f"mixedtrace tree {trace} {shlex.join(words)}", "its call paths"))
     if document["heap_graph"] and document["types"] and document["metric"] == "live":
-        words = [document["types"][0]["name"], "--at", document["at"]["name"] or str(document["at"]["time"])]
-        steps.append((f"mixedtrace why {trace} {shlex.join(words)}", "what keeps them alive"))
+        steps.append((holder_command(view, document["types"][0]["name"]), "what keeps them alive"))
+    if is_heap_snapshot(view.profile.trace):
+        return steps + steps_after_snapshot(view)
     purpose = "what keeps growing"
     if (native := document["heaps"].get("native")) and native["finalized"] >= _LEAST_RELEASED:
         purpose += ", and what only finalizers freed"

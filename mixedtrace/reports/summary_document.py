@@ -1,9 +1,12 @@
 """The document of `report`."""
 
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from mixedtrace.reports.common import Blamed, MainMetrics, Scope
 from mixedtrace.reports.verdict import Verdict
+
+if TYPE_CHECKING:
+    from mixedtrace.reports.why_document import Holding
 
 
 class Part(TypedDict):
@@ -49,6 +52,9 @@ class HeapSummary(MainMetrics):
 
 class HeapGraph(TypedDict):
     waiting_for_finalizer: int
+    is_snapshot: bool  # Then there are no sites, and only the live figures mean anything.
+    holding: "Holding | None"  # For a snapshot or an attach,
+    problem: str | None  # unless this prevented it.
 
 
 class Summary(Scope):

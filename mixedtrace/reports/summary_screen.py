@@ -15,17 +15,23 @@ _RELEASED = {
 
 
 def show(document: Summary, screen: Screen) -> None:
+    show_figures(document, screen)
+    show_conclusions(document, screen)
+
+
+def show_figures(document: Summary, screen: Screen) -> None:
     version = f" on .NET {document['runtime_version']}" if document["runtime_version"] else ""
     estimates = "; sampled, with 95% margins" if document["sampled"] else ""
     screen.header(document, f"{document['process']}{version}, {scope_text(document)}{estimates}")
     if document["verdict"]:
         verdict.show(document["verdict"], screen)
-    heaps = {name: heap for name, heap in document["heaps"].items() if heap["allocations"] or heap["live"]}
-    if not heaps:
+    if not (heaps := _used_heaps(document)):
         screen.paragraph("Nothing was allocated in this selection.")
         return
-    screen.line()
-    _show_totals(heaps, screen)
+    graph = document["heap_graph"]
+    if not (graph and graph["is_snapshot"]):
+        screen.line()
+        _show_totals(heaps, screen)
     for name, heap in heaps.items():
         _show_heap(document, name, heap, screen)
     if document["types"]:
@@ -34,16 +40,33 @@ def show(document: Summary, screen: Screen) -> None:
         lines, room = screen.columns([""] * 4, cells)
         for line, row in zip(lines[1:], document["types"], strict=True):
             screen.line(line, (shorten_type(row["name"], room), STYLES["type"]))
-    if (graph := document["heap_graph"]) and (waiting := graph["waiting_for_finalizer"]) >= _LEAST_WAITING:
+    if graph and (waiting := graph["waiting_for_finalizer"]) >= _LEAST_WAITING:
         screen.line()
         screen.paragraph(
             f"{figures.count(waiting)} objects are waiting for finalization, and what they hold is "
             "still live. They were not disposed, or a finalizer is blocked."
         )
+
+
+def show_conclusions(document: Summary, screen: Screen) -> None:
+    graph = document["heap_graph"]
+    if graph and graph["holding"]:
+        from mixedtrace.reports import summary_holders
+
+        summary_holders.show(graph["holding"], screen)
+    elif graph and graph["problem"]:
+        screen.line()
+        screen.paragraph(graph["problem"], "yellow", "! ")
+    elif not _used_heaps(document):
+        return
     screen.heading("Next")
     for command, purpose in document["next"]:
         remark = f"  # {purpose}"
         screen.line("  ", command, (remark if len(command + remark) + 2 <= screen.width else "", "dim"))
+
+
+def _used_heaps(document: Summary) -> dict[str, HeapSummary]:
+    return {name: heap for name, heap in document["heaps"].items() if heap["allocations"] or heap["live"]}
 
 
 def _show_totals(heaps: dict[str, HeapSummary], screen: Screen) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from mixedtrace.arrays import Ints, largest, sum_by
 from mixedtrace.query import Groups, View
+from mixedtrace.query.graphs import is_heap_snapshot
 from mixedtrace.reports import figures
 from mixedtrace.reports.common import MainMetrics, Scope, describe, title
 from mixedtrace.reports.names import shorten_type
@@ -78,7 +79,7 @@ def build(view: View, top: int) -> Types:
         "rows": rows,
         "generations": generations(slice(None)),
         "census_time": view.profile.trace.gauges(view.at.number).get("time.confirmed", 0) / 1e6,
-        "sizes": _histogram(view),
+        "sizes": [] if is_heap_snapshot(view.profile.trace) else _histogram(view),
     }
 
 
@@ -149,6 +150,7 @@ def _show_types(document: Types, screen: Screen) -> None:
     spread = GENERATIONS if wide and screen.limited and screen.width >= 160 else ()
     headers = [metric, "", "", "count", "unconfirmed", "allocated", "allocations", *spread, "mostly"]
     cells = []
+    has_history = bool(document["sizes"])  # A snapshot has neither sizes nor what was allocated.
     for row in document["rows"]:
         parts = {name: part["bytes"] for name, part in (row["generations"] or {}).items() if part["bytes"]}
         cells.append(
@@ -158,8 +160,10 @@ def _show_types(document: Types, screen: Screen) -> None:
                 figures.share(row["value"], document["whole"]),
                 figures.count(row["count"]) if unit == "bytes" else "",
                 figures.size(row["unconfirmed"]) if metric == "live" and row["unconfirmed"] else "",
-                figures.size(row["allocated"]) if metric != "allocated" else "",
-                figures.count(row["allocations"]) if wide and not metric.startswith("alloc") else "",
+                figures.size(row["allocated"]) if has_history and metric != "allocated" else "",
+                figures.count(row["allocations"])
+                if has_history and wide and not metric.startswith("alloc")
+                else "",
                 *(figures.size(parts[name]) if name in parts else "" for name in spread),
                 max(parts, key=parts.__getitem__) if parts and not spread else "",
             ]

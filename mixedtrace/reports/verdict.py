@@ -5,9 +5,11 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from mixedtrace.query import View
+from mixedtrace.query.graphs import graph_moments, is_heap_snapshot
 from mixedtrace.query.resident import Gap, Split
 from mixedtrace.reports import figures
 from mixedtrace.reports.common import quoted_path
+from mixedtrace.reports.holder_advice import holder_command
 from mixedtrace.reports.screen import Screen
 from mixedtrace.trace import Trace
 
@@ -21,7 +23,7 @@ class Verdict(TypedDict):
 
 class Finding(NamedTuple):
     phrase: str
-    step: str  # {trace} stands for the file.
+    step: str  # {trace} stands for the file, and {holders} for the command that finds holders.
     weight: float = 1  # How much a byte of it counts towards the verdict.
 
 
@@ -65,6 +67,7 @@ _TO_SEE_THEM = {
     Gap.NOT_LOADED: "find out why they were not recorded: mixedtrace doctor",
     Gap.UNKNOWN: "see what holds them: record with --heap-graph, and run mixedtrace why",
 }
+_TO_SEE_HOLDERS = "see what holds them: {holders}"
 _MAY_BE_UNSEEN = {"gc": "free space or unseen objects", "malloc": "free space or unseen native blocks"}
 _TO_TELL = "take a snapshot, which tells the two apart"
 _OTHER_ALLOCATOR = "freed memory is no leak: see the allocator's settings for purging or releasing free pages"
@@ -97,7 +100,7 @@ def build(view: View, split: Split) -> Verdict:
     if earlier.max() > split.rss * _HIGHER_BEFORE:
         when = figures.duration(trace.moments[earlier.argmax()].time / 1e6)
         text += f". It was {figures.size(int(earlier.max()))} at {when}"
-    step = findings[first].step.replace("{trace}", quoted_path(str(trace.path)))
+    step = findings[first].step.format(trace=quoted_path(str(trace.path)), holders=holder_command(view))
     return {"part": first, "bytes": sizes[first], "text": f"{text}.", "next": step}
 
 
@@ -119,6 +122,13 @@ def _findings(trace: Trace, split: Split) -> dict[str, Finding]:
             findings[unseen] = Finding(phrase, _TO_SEE_THEM[heap.gap])
         if not heap.is_held_free:
             findings[held] = findings[held]._replace(phrase=_MAY_BE_UNSEEN[name], step=_TO_TELL)
+    if is_heap_snapshot(trace):
+        findings["gc_live"] = findings["gc_live"]._replace(step=_TO_SEE_HOLDERS)
+    elif split.heaps["gc"].gap == Gap.ATTACHED:
+        step = f"they are older than the attach; {_TO_SEE_HOLDERS}"
+        findings["gc_unseen"] = findings["gc_unseen"]._replace(step=step)
+    elif split.heaps["gc"].gap and graph_moments(trace):
+        findings["gc_unseen"] = findings["gc_unseen"]._replace(step=_TO_SEE_HOLDERS)
     return findings
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from mixedtrace.arrays import Ints, Mask, largest, sum_by
 from mixedtrace.errors import MixedtraceError, UsageError
 from mixedtrace.query import View
-from mixedtrace.query.graphs import find_graph
+from mixedtrace.query.graphs import find_graph, is_filtered, is_heap_snapshot
 from mixedtrace.reports import why_document as documents
 from mixedtrace.reports.common import describe
 from mixedtrace.reports.stacks import describe_frames
@@ -31,25 +31,30 @@ class HeapGraph:
     def __init__(self, view: View) -> None:
         if view.is_change:
             raise UsageError("objects are told apart by snapshots, not by times; give --since a snapshot")
+        if is_filtered(view) and is_heap_snapshot(view.profile.trace):
+            raise UsageError(
+                "a snapshot does not know who allocated an object, or when; pick objects by TYPE"
+            )
         self._place = find_graph(view)
         self._view = view.select(at=f"moment:{self._place.moment.number}")
-        selection = view.selection
-        self._is_filtered = any(
-            (view.since, selection.thread, selection.label, selection.focus, selection.ignore)
-        )
+        self._is_filtered = is_filtered(view)
 
     def overview(self, top: int = _DEFAULT_TOP) -> documents.Overview:
         with self._analysed() as (heap, chosen):
+            return {**self.holding(top), **_roots(heap, chosen, top), **self._objects(chosen, None, top)}
+
+    def holding(self, top: int = _DEFAULT_TOP) -> documents.Holding:
+        """The part of the overview that `report` shows."""
+        with self._analysed() as (heap, chosen):
             return {
+                **_amount(heap, chosen),
                 "holders": self.holders(top),
-                **_roots(heap, chosen, top),
                 "awaits": await_chains(heap, chosen, top),
-                **self._objects(chosen, None, top),
             }
 
     def holders(self, top: int = _DEFAULT_TOP) -> list[HolderDocument]:
         with self._analysed() as (heap, chosen):
-            holders = Holders(heap, owner_types([heap], int(heap.size.sum(where=chosen, dtype=np.int64))))
+            holders = Holders(heap, owner_types([heap], _amount(heap, chosen)["bytes"]))
             return holders.describe(largest(holders.retained(chosen), top).tolist(), chosen)
 
     def explain(self, pattern: str, top: int = _DEFAULT_TOP) -> documents.Explanation:
@@ -127,8 +132,7 @@ class HeapGraph:
         }
 
     def _totals(self, chosen: Mask) -> documents.GraphTotals:
-        size = int(self._heap.size.sum(where=chosen, dtype=np.int64))
-        return {**self._scope(), "count": int(np.count_nonzero(chosen)), "bytes": size}
+        return {**self._scope(), **_amount(self._heap, chosen)}
 
     def _objects(self, chosen: Mask, pattern: str | None, top: int) -> documents.Objects:
         heap = self._heap
@@ -148,6 +152,11 @@ class HeapGraph:
                 for kind in largest(retained, top).tolist()
             ],
         }
+
+
+def _amount(heap: Retention, chosen: Mask) -> documents.Amount:
+    size = heap.total if chosen is heap.is_object else int(heap.size.sum(where=chosen, dtype=np.int64))
+    return {"count": int(np.count_nonzero(chosen)), "bytes": size}
 
 
 def _roots(heap: Retention, chosen: Mask, top: int) -> documents.Roots:

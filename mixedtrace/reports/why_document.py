@@ -44,9 +44,13 @@ class Roots(TypedDict):
     held_by_several_roots: int
 
 
-class Overview(Objects, Roots):
+class Holding(Amount):
     holders: list[HolderDocument]
     awaits: Awaits
+
+
+class Overview(Objects, Holding, Roots):
+    """`why` without a type."""
 
 
 class PathRow(PathDocument, Amount):

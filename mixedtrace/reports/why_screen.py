@@ -30,7 +30,11 @@ def show_overview(document: documents.Overview, screen: Screen, depth: int) -> N
     screen.table(
         ["retained", "root"], [[figures.size(r["retained"]), root_text(r, room)] for r in document["roots"]]
     )
-    if chains := [chain for chain in document["awaits"]["chains"] if chain["count"] >= _LEAST_CHAINS]:
+    show_many_chains(document["awaits"]["chains"], screen, depth)
+
+
+def show_many_chains(chains: list[AwaitChain], screen: Screen, depth: int) -> None:
+    if chains := [chain for chain in chains if chain["count"] >= _LEAST_CHAINS]:
         screen.heading("Suspended async methods", "why --async shows what they wait for")
         _show_chains(chains, screen, depth, with_paths=False)
 

@@ -17,6 +17,7 @@ from mixedtrace.retention.fields import Fields
 from mixedtrace.retention.graph import graph_table, read_graph
 from mixedtrace.retention.pieces import Column, gather, members, pieces
 from mixedtrace.retention.preorder import Preorder
+from mixedtrace.retention.roots import Root
 from mixedtrace.retention.trees import build_trees
 
 _KEYWORDS = {"bool": "Boolean", "byte": "Byte", "char": "Char", "double": "Double", "float": "Single"}
@@ -29,6 +30,17 @@ class Totals(NamedTuple):
 
     objects: Ints
     bytes: Ints
+
+
+class Link(NamedTuple):
+    owner: str | Root | None  # A type or a root; None stands above all roots.
+    field: str
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.owner, Root):
+            return self.owner.text
+        return ".".join(filter(None, (self.owner or "several roots", self.field)))
 
 
 class Retention:
@@ -46,6 +58,11 @@ class Retention:
         distinct, kind = np.unique(symbol_of_type, return_inverse=True)
         self.names = ["", *(symbols[symbol].name[1:-1] for symbol in distinct)]
         self._type_names: list[str] = [self.names[number + 1] for number in kind]
+        # By kind. Arrays, collections and delegates say nothing about who uses them.
+        self.is_plumbing = np.array([name.endswith("]") or name.startswith("System.") for name in self.names])
+        # A .gcdump file has no namespace for a nested type.
+        is_system = np.array([name.startswith("System.") for name in symbols.module_names])
+        self.is_plumbing[kind[is_system[trace.table("types")["module"]]] + 1] = True
 
         path = cache.cache_path(trace, place)
         if not (found := path and cache.load(path)):
@@ -68,10 +85,6 @@ class Retention:
 
     def kinds(self, nodes: Column) -> Ints:
         return self.kind.take(nodes).astype(np.int64)
-
-    def type_name(self, row: int) -> str:
-        """Of a row of the trace's `types`."""
-        return self._type_names[row]
 
     def retained(self, nodes: Column) -> Ints:
         """The bytes that would be freed with each of these nodes."""
@@ -127,18 +140,26 @@ class Retention:
             np.add.at(found, self.kinds(tops), self.retained(tops))
         return found
 
-    def field_to(self, place: int) -> str:
-        """The field by which the place before refers to this one."""
-        holder = self.trees.node[self.paths.parent[place]]
-        return self.fields.name(int(self.trees.type[holder]), int(self.trees.offset[place]))
-
     def link_keys(self, places: Column) -> Ints:
-        """For each place, a number that is the same where `field_to` must be. `link_name` reads it."""
-        holder = self.trees.type.take(self.trees.node.take(self.paths.parent.take(places)))
-        return holder.astype(np.int64) << 32 | self.trees.offset.take(places).astype(np.int64) + 1
+        """For each place, a number for the type and the field that refer to it; negative for a root."""
+        return self._keys(
+            self.trees.node.take(self.paths.parent.take(places)), self.trees.offset.take(places)
+        )
 
-    def link_name(self, key: int) -> str:
-        return self.fields.name(key >> 32, (key & 0xFFFFFFFF) - 1)
+    def dominator_keys(self, nodes: Column) -> Ints:
+        """Like `link_keys`, for each node's dominator. It has a field only if it is next on the path."""
+        above, place = self.dominators.parent.take(nodes), self.trees.place.take(nodes)
+        is_next = self.trees.place.take(above) == self.paths.parent.take(place)
+        return self._keys(above, self.trees.offset.take(place) * is_next)
+
+    def _keys(self, holders: Column, offsets: Column) -> Ints:
+        keys = self.trees.type.take(holders).astype(np.int64) << 32 | offsets.astype(np.int64) + 1
+        return np.where(self.is_object.take(holders), keys, ~holders)
+
+    def link(self, key: int) -> Link:
+        if key < 0:
+            return Link(self.roots.get(~key), "")
+        return Link(self._type_names[key >> 32], self.fields.name(key >> 32, (key & 0xFFFFFFFF) - 1))
 
     def kinds_matching(self, pattern: str) -> list[int]:
         """A whole name picks only itself, with or without its namespaces; anything else is a pattern."""

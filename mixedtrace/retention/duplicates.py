@@ -8,7 +8,6 @@ from mixedtrace.arrays import Ints, Mask, largest, sum_by, zeros
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.retention.analysis import Retention
 from mixedtrace.retention.graph import graph_rows
-from mixedtrace.retention.holders import is_plumbing
 from mixedtrace.retention.pieces import Numbering, Numbers, joined, pieces
 
 _MOST_PLUMBING = 8  # Steps through collections, on the way up to a field of the program's own.
@@ -42,7 +41,7 @@ def find_duplicates(heap: Retention, chosen: Mask, top: int) -> Duplicates:
     value = np.cumsum(is_first, dtype=np.int32)
     del content
 
-    fields = Numbering(lambda key: _holder_name(heap, key))
+    fields = Numbering(lambda key: heap.link(key).text)
     rows = Numbering(int)
     row = joined(
         rows.of(fields.of(_holder_keys(heap, nodes[piece])).astype(np.int64) << 32 | heap.kinds(nodes[piece]))
@@ -91,20 +90,12 @@ def _hashes(heap: Retention, chosen: Mask) -> tuple[Numbers, Ints]:
 
 
 def _holder_keys(heap: Retention, nodes: Numbers) -> Ints:
-    """The closest field on each one's path that is not inside a collection; for a root, its negated node."""
-    is_skipped = np.array([is_plumbing(name) for name in heap.names])
+    """The root, or the closest field on each one's path that is not inside a collection."""
     place = own = heap.trees.place.take(nodes)
     for _ in range(_MOST_PLUMBING):
         above = heap.paths.parent.take(place)
-        holder = heap.trees.node.take(above).astype(np.int64)
-        if not (going := is_skipped.take(heap.kind[holder])).any():
+        if not (going := heap.is_plumbing[heap.kinds(heap.trees.node.take(above))]).any():
             break
         place = np.where(going, above, place)
     # Deep inside a list, only the field next to the object is the same for all.
-    return np.where(heap.is_object[holder], heap.link_keys(np.where(going, own, place)), -holder)
-
-
-def _holder_name(heap: Retention, key: int) -> str:
-    if key < 0:
-        return heap.roots[-key].text
-    return ".".join(filter(None, (heap.type_name(key >> 32), heap.link_name(key))))
+    return heap.link_keys(np.where(going, own, place))

@@ -16,6 +16,7 @@ from mixedtrace.retention.pieces import Column, Numbers, joined, pieces, positio
 from mixedtrace.retention.roots import ROOT_KINDS, Root
 from mixedtrace.symbols.managed import field_name
 from mixedtrace.trace import Table, Trace
+from mixedtrace.trace.schema import RootKind
 
 MAX_ROWS = 1 << 28
 
@@ -125,9 +126,9 @@ def _roots(
 ) -> tuple[list[Root], Ints, Numbers]:
     """The distinct roots; then pairs of such a root and its object's row."""
     strings, symbols = profile.trace.strings, profile.symbols
-    kind = np.where((rows["kind"] > 0) & (rows["kind"] < len(ROOT_KINDS)), rows["kind"], len(ROOT_KINDS) - 1)
+    kind = np.where((rows["kind"] > 0) & (rows["kind"] < len(ROOT_KINDS)), rows["kind"], RootKind.OTHER)
     target = addresses.rows(rows["target"])
-    has_name = ((rows["frame"] | rows["field"]) > 0) | (kind == ROOT_KINDS.index("finalizer"))
+    has_name = ((rows["frame"] | rows["field"]) > 0) | (kind == RootKind.FINALIZER)
     holds = np.where(has_name, 0, types[target])
     place = rows["frame"] + rows["owner"] + holds  # A row has at most one of them.
     key = ((place * len(strings) + rows["field"]) * len(ROOT_KINDS) + kind) * 2 + has_name

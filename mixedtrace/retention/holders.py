@@ -9,12 +9,11 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, largest
-from mixedtrace.retention.analysis import Retention, Totals
+from mixedtrace.retention.analysis import Link, Retention, Totals
 from mixedtrace.retention.paths import PathDocument, Paths
 from mixedtrace.retention.pieces import Numbering, Numbers, gather, members, positions
 from mixedtrace.retention.roots import Root, RootDocument
 
-SEVERAL_ROOTS = "several roots"
 _MOST_INSTANCES = 8
 _LEAST_SHARE = 0.01
 CONTENTS = 3
@@ -42,15 +41,8 @@ class HolderDocument(TypedDict):
 class Holder(NamedTuple):
     """Means the same in every graph of a program."""
 
-    owner: str | Root | None
-    field: str
+    link: Link
     type: str
-
-    @property
-    def name(self) -> str:
-        if isinstance(self.owner, Root):
-            return self.owner.text
-        return ".".join(filter(None, (self.owner or SEVERAL_ROOTS, self.field)))
 
 
 def owner_types(heaps: list[Retention], scale: int) -> set[str]:
@@ -59,14 +51,9 @@ def owner_types(heaps: list[Retention], scale: int) -> set[str]:
     for heap in heaps:
         is_few = heap.census.objects <= _MOST_INSTANCES
         many |= {heap.names[kind] for kind in np.flatnonzero(~is_few)}
-        retained = heap.retained_by_kind(gather(is_few, heap.kind) & heap.is_object)
+        retained = heap.retained_by_kind(gather(is_few & ~heap.is_plumbing, heap.kind) & heap.is_object)
         found |= {heap.names[kind] for kind in np.flatnonzero(retained > scale * _LEAST_SHARE)}
-    return {name for name in found - many if not is_plumbing(name)}
-
-
-def is_plumbing(name: str) -> bool:
-    """Arrays, collections and delegates say nothing about who uses them."""
-    return name.endswith("]") or name.startswith("System.")
+    return found - many
 
 
 class Holders:
@@ -75,21 +62,13 @@ class Holders:
         self._is_owner = _owners(heap, owners)
         self._is_held = gather(self._is_owner, heap.dominators.parent) & heap.is_object
         self.number: Numbers = np.zeros(len(heap.kind), np.int32)  # Of each object's holder.
-        owner_nodes = positions(self._is_owner)
-        links = Numbering(lambda key: heap.link_name(key) if key >= 0 else "")
-        ways = Numbering(
-            lambda key: (self._owner(int(owner_nodes[key >> 32])), list(links.numbers)[key & 0xFFFFFFFF])
-        )
-        keys = Numbering(int)
+        links, keys = Numbering(heap.link), Numbering(int)
         for nodes in members(self._is_held):
-            owner, place = heap.dominators.parent[nodes], heap.trees.place[nodes]
-            is_direct = heap.trees.place.take(owner) == heap.paths.parent.take(place)
-            link = links.of(np.where(is_direct, heap.link_keys(place), -1))
-            way = ways.of(np.searchsorted(owner_nodes, owner) << 32 | link)
-            self.number[nodes] = keys.of(way.astype(np.int64) << 32 | heap.kinds(nodes))
-        named = list(ways.numbers)
-        self.holders = [Holder(*named[key >> 32], heap.names[key & 0xFFFFFFFF]) for key in keys.numbers]
-        self._hand_down(owner_nodes)
+            link = links.of(heap.dominator_keys(nodes)).astype(np.int64)
+            self.number[nodes] = keys.of(link << 32 | heap.kinds(nodes))
+        named = list(links.numbers)
+        self.holders = [Holder(named[key >> 32], heap.names[key & 0xFFFFFFFF]) for key in keys.numbers]
+        self._hand_down(positions(self._is_owner))
 
     def retained(self, chosen: Mask) -> Ints:
         """By holder, the bytes of the chosen objects."""
@@ -101,20 +80,18 @@ class Holders:
     def describe(self, numbers: list[int], chosen: Mask) -> list[HolderDocument]:
         held = [positions(self._is_held & (self.number == number)) for number in numbers]
         heap = self._heap
-        is_listed = np.array([not is_plumbing(name) for name in heap.names]) & (
-            heap.census.objects > _MOST_INSTANCES
-        )
+        is_listed = ~heap.is_plumbing & (heap.census.objects > _MOST_INSTANCES)
         is_element = heap.outermost(gather(is_listed, heap.kind) & chosen)
         rows: list[HolderDocument] = []
         for number, nodes, path in zip(numbers, held, Paths.to_typical(heap, held), strict=True):
-            holder, contents = self.holders[number], self.contents(number, chosen)
+            (link, held_type), contents = self.holders[number], self.contents(number, chosen)
             rows.append(
                 {
-                    "name": holder.name,
-                    "owner": holder.owner if isinstance(holder.owner, str) else None,
-                    "root": holder.owner.document() if isinstance(holder.owner, Root) else None,
-                    "field": holder.field,
-                    "type": holder.type,
+                    "name": link.text,
+                    "owner": link.owner if isinstance(link.owner, str) else None,
+                    "root": link.owner.document() if isinstance(link.owner, Root) else None,
+                    "field": link.field,
+                    "type": held_type,
                     "count": len(nodes),
                     "retained": sum(row["bytes"] for row in contents),
                     "elements": self._elements(is_element & (self.number == number)),
@@ -128,10 +105,6 @@ class Holders:
         heap = self._heap
         totals = heap.totals(chosen, heap.kinds, len(heap.names), heap.retained)
         return next(iter(type_rows(heap, totals, 1)), None)
-
-    def _owner(self, node: int) -> str | Root | None:
-        heap = self._heap
-        return heap.roots.get(node) or heap.names[heap.kind[node]] or None
 
     def _hand_down(self, owners: Numbers) -> None:
         """Gives every other object its dominator's number, which in preorder changes only after an owner."""

@@ -88,10 +88,10 @@ class Paths:
             for key, uses in zip(
                 *np.unique(heap.link_keys(places[1:][piece]), return_counts=True), strict=True
             ):
-                links[heap.link_name(int(key))] += int(uses)
+                links[heap.link(int(key)).field] += int(uses)
             others.update(np.flatnonzero(np.bincount(kinds[1:][piece])).tolist())
         return {
-            "field": heap.field_to(int(places[0])),
+            "field": heap.link(int(heap.link_keys(places[:1])[0])).field,
             "type": heap.names[kinds[0]],
             "repeats": int(np.count_nonzero(kinds == kinds[0])),
             "links": [name for name, _ in links.most_common(_MOST_NAMED) if name],

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple, TypedDict
 
-ROOT_KINDS = ("unreported", "static", "thread-static", "stack", "handle", "pinned", "finalizer", "other")
+from mixedtrace.trace.schema import RootKind
+
+ROOT_KINDS = [kind.name.lower().replace("_", "-") for kind in RootKind]
 # With a name, and without one.
 _TEXTS = {
     "static": ("static field ", "unnamed static field"),

@@ -55,7 +55,7 @@ class Symbols:
         kind = frames["kind"]
         # These have an element for each frame, and cost no naming.
         self.role: Ints = self.module_roles[frames["module"]]
-        self.is_managed: Mask = (kind == FrameKind.MANAGED) | (kind == FrameKind.DYNAMIC)
+        self.is_managed: Mask = np.isin(kind, (FrameKind.MANAGED, FrameKind.DYNAMIC, FrameKind.HOLDER))
         self.is_native: Mask = kind == FrameKind.NATIVE
         self.is_stub: Mask = (kind == FrameKind.STUB) | allocation_helpers(trace)
         self.is_runtime: Mask = self.is_stub | self.is_native & (self.role >= Role.RUNTIME)
@@ -145,6 +145,8 @@ class Symbols:
                 text, category = method_name(owner, generated, name, arguments), Category.MANAGED
             elif kind == FrameKind.DYNAMIC:
                 text, category = f"<dynamic {name or 'method'}>", Category.MANAGED
+            elif kind == FrameKind.HOLDER:
+                text, category = name, Category.MANAGED
             elif kind == FrameKind.STUB:
                 text, category = f"<stub {name}>" if name else "<stub>", Category.RUNTIME
             else:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import stat
 import struct
 import weakref
 import zlib
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mixedtrace.errors import MixedtraceError
+from mixedtrace.trace.foreign import describe_foreign
 
 MAGIC = b"\x89MXT\r\n\x1a\n"
 VERSION = 2
@@ -41,21 +41,15 @@ class TableIndex:
 class BlockFile:
     """A trace's blocks as they were when it was opened, however the file grows afterwards."""
 
-    def __init__(self, path: Path, progress: Progress) -> None:
+    def __init__(self, path: Path, descriptor: int, progress: Progress) -> None:
         self.path = path
         self.tables = {"strings": TableIndex()}
         self.cut = False  # The file is shorter than its header says.
         self.write_error = 0
         self._by_number = {STRINGS: self.tables["strings"]}
         self._tail: dict[int, bytes] = {}  # The recorder overwrites these blocks, so they are copied.
-        try:
-            # Not blocking, so that a named pipe is refused instead of waited for.
-            self._descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        except OSError as error:
-            raise TraceError(f"cannot open {path}: {error.strerror}") from None
-        weakref.finalize(self, os.close, self._descriptor)
-        if not stat.S_ISREG(os.fstat(self._descriptor).st_mode):
-            raise TraceError(f"{path} is not a regular file; name a .mxt trace")
+        self._descriptor = descriptor
+        weakref.finalize(self, os.close, descriptor)
         with open(self._descriptor, "rb", buffering=1 << 16, closefd=False) as file:
             self._committed = self._read_header(file)
             self._scan(file, self._committed, progress)
@@ -85,7 +79,7 @@ class BlockFile:
         if not header:
             raise TraceError(f"{self.path} is empty: nothing was recorded")
         if not MAGIC.startswith(header[: len(MAGIC)]):
-            raise TraceError(f"{self.path} is not a mixedtrace trace")
+            raise TraceError(f"{self.path} {describe_foreign(header)}")
         if len(header) < HEADER.size:
             raise TraceError(f"{self.path} was cut inside its header: it holds nothing")
         _, self.version, self.write_error, committed = HEADER.unpack(header)

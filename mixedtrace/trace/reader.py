@@ -12,6 +12,7 @@ import numpy as np
 from mixedtrace.arrays import Ints, zeros
 from mixedtrace.trace.blocks import BlockFile, Progress, TableIndex, TraceError
 from mixedtrace.trace.decoding import Decoder
+from mixedtrace.trace.opening import open_trace
 from mixedtrace.trace.schema import NUMBERED, REFERENCES, Heap
 from mixedtrace.trace.strings import Strings, printable
 
@@ -60,10 +61,15 @@ class Moment(NamedTuple):
 class Trace:
     """A trace as it was when opened. Open it again to see more of one that is still being written."""
 
-    def __init__(self, path: str | os.PathLike[str], progress: Progress | None = None) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], progress: Progress | None = None, descriptor: int | None = None
+    ) -> None:
+        """Given a `descriptor`, it reads that and closes it, and `path` is only a name."""
         self.path = Path(path)
         self._progress: Progress = progress or (lambda *_: None)
-        self._file = BlockFile(self.path, self._progress)
+        self._file = BlockFile(
+            self.path, open_trace(self.path) if descriptor is None else descriptor, self._progress
+        )
         self._decoder = Decoder(self._file)
         self._tables: dict[str, Table] = {}
         self._measures: dict[tuple[str, int], Measure] = {}
@@ -75,6 +81,8 @@ class Trace:
     @property
     def ended(self) -> bool:
         """False if the process was killed or is still running, or the file was cut."""
+        if self.properties.get("snapshot") == "1":
+            return len(self.moments) > 1
         return self.moments[-1].kind == "exec" or any(m.kind == "exit" for m in reversed(self.moments))
 
     @property

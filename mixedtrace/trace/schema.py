@@ -15,6 +15,18 @@ class FrameKind(IntEnum):
     MARKER = 3
     DYNAMIC = 4
     STUB = 5
+    HOLDER = 6
+
+
+class RootKind(IntEnum):
+    UNREPORTED = 0  # Not in files: the reader's name for what holds an object that nothing refers to.
+    STATIC = 1
+    THREAD_STATIC = 2
+    STACK = 3
+    HANDLE = 4
+    PINNED = 5
+    FINALIZER = 6
+    OTHER = 7
 
 
 MEASURES = (
