@@ -25,7 +25,7 @@ void empty_table() {
 }
 
 MXT_INLINE void release_block(ThreadState* state, const Block& block) {
-    if (MXT_UNLIKELY(sampled_addresses.in_use)) mark_sampled(block.address(), -1);
+    if (MXT_UNLIKELY(sampled_addresses.in_use.load(relaxed))) mark_sampled(block.address(), -1);
     Tally* tally = state ? state->tallies.of(block.counter()) : nullptr;
     if (MXT_UNLIKELY(!tally)) return count_loss(Loss::frees_not_seen, !count_free_at_cap(block));
     Amount amount = weight(block.size(), tally->sample_interval);
@@ -101,7 +101,7 @@ void count_allocation(const void* address, size_t size, uintptr_t caller, const 
     Tally* tally = state->tallies.of(counter);
     Block block(number_of(address), size, counter);
     if (MXT_UNLIKELY(!tally || !follow(state, block))) return count_loss(Loss::blocks_past_memory_cap);
-    if (MXT_UNLIKELY(sampled_addresses.in_use)) mark_sampled(block.address(), 1);
+    if (MXT_UNLIKELY(sampled_addresses.in_use.load(relaxed))) mark_sampled(block.address(), 1);
     state->tallies.count_allocation(*tally, weight(size, tally->sample_interval), block.born());
     state->last_malloc = static_cast<uintptr_t>(block.address());
 }
@@ -119,7 +119,7 @@ void count_free(const void* address) {
 NativeHeap::NativeHeap(const Options& options) {
     // A thread can have added a block just after the last recording ended.
     if (options.attached) empty_table();
-    sampled_addresses.in_use = options.sample;
+    sampled_addresses.in_use.store(options.sample, relaxed);
     restart_native_peak();
 }
 

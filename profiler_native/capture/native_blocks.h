@@ -16,7 +16,7 @@ struct SampledAddresses {
         return counts[mix(reinterpret_cast<uintptr_t>(address)) >> (64 - bits)];
     }
 
-    bool in_use;
+    std::atomic<bool> in_use;
     alignas(64) SmallCount counts[1 << bits];
 };
 
@@ -32,7 +32,7 @@ void count_allocation(const void* address, size_t size, uintptr_t caller, const 
 void count_free(const void* address);
 
 MXT_INLINE bool may_be_followed(const void* address) {
-    return !sampled_addresses.in_use || sampled_addresses.at(address).load(relaxed);
+    return !sampled_addresses.in_use.load(relaxed) || sampled_addresses.at(address).load(relaxed);
 }
 
 // Call before the allocator gets the block back: afterwards another thread may own the address.
