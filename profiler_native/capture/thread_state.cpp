@@ -2,6 +2,7 @@
 
 #include "profiler_native/capture/thread_names.h"
 #include "shadowstack/base/thread_slots.h"
+#include "shadowstack/clr_internals/thread_roles.h"
 
 namespace mxt {
 namespace {
@@ -29,7 +30,7 @@ void ThreadState::refresh() {
     counts_objects = !paused && switches.active.load(relaxed);
     sample_interval = switches.sample_interval.load(relaxed);
     name = current_thread_name();
-    is_finalizer = strcmp(text_of(name), ".NET Finalizer") == 0;
+    is_finalizer = is_finalizer_thread(text_of(name));
     refresh_contexts();
 }
 

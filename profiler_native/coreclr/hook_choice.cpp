@@ -6,6 +6,7 @@
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/model/switches.h"
 #include "shadowstack/clr_internals/hook_flag.h"
+#include "shadowstack/clr_internals/thread_roles.h"
 #include "shadowstack/clr_internals/runtime_library.h"
 #include "shadowstack/deep_frames.h"
 #include "shadowstack/shadow_stack.h"

@@ -39,8 +39,4 @@ private:
     bool is_set_ = false;
 };
 
-// Whether a thread of this name, as the kernel shortens it, is the one that optimises hot methods in the
-// background. Under another name, optimised methods with loops would get hooks too, which only costs time.
-inline bool is_tiering_thread(const char* name) { return __builtin_strncmp(name, ".NET Tiered", 11) == 0; }
-
 }  // namespace mxt
