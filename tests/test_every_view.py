@@ -205,3 +205,21 @@ def test_the_next_steps_of_a_report_work_and_show_its_leading_site(session, sele
 def test_a_process_that_runs_on_is_not_said_to_have_shut_down(market_trace):
     text = in_process.cli("report", market_trace("attached")).stdout
     assert "at detach" in text and "shutdown" not in text and "before exit" not in text
+
+
+@pytest.fixture(scope="module")
+def bare_heap(market_trace, tmp_path_factory):
+    path = tmp_path_factory.mktemp("bare") / "heap.gcdump"
+    in_process.cli("export", market_trace("graph"), "--format=gcdump", "-o", path)
+    return path
+
+
+@pytest.mark.parametrize("view", [v for v in VIEWS.values() if v.command != "tui"], ids=lambda v: v.name)
+def test_a_heap_without_stacks_is_shown_or_refused_with_a_reason(bare_heap, view, tmp_path):
+    places = {"trace": bare_heap, "other": bare_heap, "folder": tmp_path}
+    for case in ([], ["--at=end"], ["--no-lines"]):
+        result = in_process.cli(*(word.format(**places) for word in view.command_line(case)), status=None)
+        if result.returncode in (0, CHECK_FAILED):
+            assert result.output or (tmp_path / "named").stat().st_size
+        else:
+            assert result.stderr.startswith("mixedtrace: ") and not result.output
