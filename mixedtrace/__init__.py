@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from mixedtrace.errors import MixedtraceError
 
 if TYPE_CHECKING:
+    from mixedtrace.control.snapshot import snapshot
     from mixedtrace.control.tracker import Tracker
     from mixedtrace.launch.api import Recording, record
     from mixedtrace.query import Groups, Profile, Selection, Tree, View, load
@@ -23,11 +24,13 @@ __all__ = [
     "View",
     "load",
     "record",
+    "snapshot",
 ]
 
 # Every command imports this file, so the API is imported only on first use.
 _MODULES = {
     "HeapGraph": "mixedtrace.reports.why",
+    "snapshot": "mixedtrace.control.snapshot",
     "Tracker": "mixedtrace.control.tracker",
     "Recording": "mixedtrace.launch.api",
     "record": "mixedtrace.launch.api",

@@ -23,5 +23,16 @@ def draft_path(path: Path) -> Iterator[Path]:
 @contextmanager
 def draft_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Like `draft_path`, but creates and opens the file. The umask applies to `mode`."""
-    with draft_path(path) as draft, open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
-        yield file
+    with draft_path(path) as draft:
+        try:
+            # It has no name until it is whole, so not even SIGKILL leaves a part behind.
+            unnamed = os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, mode)
+        except OSError:  # Not every file system has such files.
+            with open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
+                yield file
+            return
+        with os.fdopen(unnamed, "wb") as file:
+            yield file
+            file.flush()
+            # Only with a folder's descriptor, which an absolute path ignores, does Python follow the link.
+            os.link(f"/proc/self/fd/{unnamed}", draft, src_dir_fd=unnamed)

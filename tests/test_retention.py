@@ -48,11 +48,7 @@ def test_each_kind_of_root_is_named(app, trace, runtime, env):
     assert path_to("Handled") == ("handle", "", [("", "Handled")])
     assert path_to("PerThread") == ("thread-static", "Retention.perThread", [("", "PerThread")])
     assert path_to("InStruct") == ("static", "Retention.pair", [("", "Pair"), ("Value", "InStruct")])
-    assert path_to("InGeneric") == (
-        "static",
-        "Generic<System.String>.Value" if runtime >= 9 else "",
-        [("", "InGeneric")],
-    )
+    assert path_to("InGeneric") == ("static", "Generic<System.String>.Value", [("", "InGeneric")])
     assert explain(traced, "Handled")["paths"][0]["first_allocated_by"] == "Retention.Plant"
     assert path_to("Attached")[1:] == (
         "Retention.shared",
@@ -199,7 +195,7 @@ def test_a_plugins_static_fields_are_no_roots(app, trace, runtime):
     assert steps[:2] == [("", "Plugin.Handle"), ("", "System.Reflection.LoaderAllocator")]
 
 
-def test_beside_another_profiler_the_rest_is_recorded(app, trace, library, cli, runtime):
+def test_beside_another_profiler_there_is_a_graph_too(app, trace, library, runtime):
     env = {
         "CORECLR_ENABLE_PROFILING": 1,
         "CORECLR_PROFILER": "{11111111-2222-3333-4444-555555555555}",
@@ -207,7 +203,7 @@ def test_beside_another_profiler_the_rest_is_recorded(app, trace, library, cli, 
     }
     traced = trace(app, "roots", options=["--heap-graph"], runtime=runtime, env=env)
     assert traced.folded(heap="managed", metric="live-count").total("[Order]") == 1000
-    assert "allows none beside another profiler" in cli("why", traced.path, "Order", status=None).stderr
+    assert only_path(explain(traced, "Order")) == ORDERS
 
 
 def test_a_request_to_stop_takes_the_graph_that_is_shown(app, tmp_path):

@@ -34,13 +34,17 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def add_process_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pid", type=views.positive, metavar="PID", help="a running .NET process")
-    text = "stop after this long (default: at Ctrl-C)"
-    parser.add_argument("--duration", type=_seconds, default=math.inf, metavar="SECONDS", help=text)
     add_recording_output(parser)
     text = "the recorder's path as the process sees it, if it needs one from `mixedtrace bundle`"
     parser.add_argument("--library", metavar="PATH", help=text)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_process_arguments(parser)
+    text = "stop after this long (default: at Ctrl-C)"
+    parser.add_argument("--duration", type=_seconds, default=math.inf, metavar="SECONDS", help=text)
     add_recording_options(parser, only=ATTACH_OPTIONS)
 
 

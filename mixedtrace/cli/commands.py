@@ -20,6 +20,7 @@ COMMANDS = (
     # Recording
     Command("run", "mixedtrace.cli.run", "run a program, record it and print a report"),
     Command("env", "mixedtrace.cli.env", "print the variables that make a container or a service record"),
+    Command("snapshot", "mixedtrace.cli.snapshot", "show what holds the memory of a running .NET process"),
     Command("attach", "mixedtrace.cli.attach", "sample a .NET process that is already running"),
     Command("ctl", "mixedtrace.cli.ctl", "take a snapshot of a running recording, look into it or pause it"),
     Command("bundle", "mixedtrace.cli.bundle", "build the recorder for a device or container without Python"),

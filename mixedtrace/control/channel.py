@@ -4,12 +4,13 @@ import contextlib
 import errno
 import fcntl
 import os
+import re
 import stat
 import struct
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from mixedtrace.control.process import Process
 from mixedtrace.errors import MixedtraceError
@@ -25,6 +26,8 @@ _REFUSALS = {
     errno.ESRCH: "it is not recording now",
     errno.EBUSY: "it is being recorded already; `mixedtrace ctl` controls that recording",
     errno.ENOTSUP: "its recording is exact; start it with --sample to have an interval",
+    errno.ENOEXEC: "no .NET runtime has started in it",
+    errno.ENOSYS: "its recorder is that of an older mixedtrace",
     errno.ENAMETOOLONG: "the name is too long",
     errno.EFBIG: "its trace has reached the cap set by --max-file",
 }
@@ -48,6 +51,13 @@ def _find_board(process: Process) -> Path | None:
                     if str(descriptor.readlink()).startswith(_BOARD_LINK) and descriptor.stat().st_size:
                         return descriptor
     return None
+
+
+def _offered_pipes(process: Process) -> Iterator[Path]:
+    """See profiler_native/session/snapshot.h."""
+    for thread, name in process.threads():
+        if match := re.fullmatch(rb"mixedtrace >([0-9]+)", name):
+            yield thread / "fd" / match[1].decode()
 
 
 def _device_of(*samples: int) -> int:
@@ -92,13 +102,7 @@ class Channel:
                 version, pipe, *_ = self._read_board()
                 if version != _VERSION:
                     raise MixedtraceError(f"{process} has the recorder of another version of mixedtrace")
-                # A pipe that it has only inherited could lead to a more privileged reader.
-                maker = os.fstat(self._board).st_uid
-                self._pipe = self._open(
-                    path.with_name(str(pipe)),
-                    os.O_WRONLY,
-                    lambda found: _is_pipe(found) and found.st_uid == maker,
-                )
+                self._pipe = self._open_pipe(path.with_name(str(pipe)), os.O_WRONLY)
             except (FileNotFoundError, ProcessLookupError):
                 raise Gone(f"{process} is not being recorded") from None
             opened.callback(os.close, self._pipe)
@@ -111,6 +115,11 @@ class Channel:
             if not is_expected(os.fstat(found)):
                 raise self._foreign()
             return os.open(path_of(found), flags | os.O_NONBLOCK)
+
+    def _open_pipe(self, path: Path, flags: int) -> int:
+        # A pipe that it has only inherited could lead to a more privileged process.
+        maker = os.fstat(self._board).st_uid
+        return self._open(path, flags, lambda found: _is_pipe(found) and found.st_uid == maker)
 
     def _read_board(self) -> tuple[int, ...]:
         if len(board := os.pread(self._board, _BOARD.size, 0)) < _BOARD.size:
@@ -164,22 +173,48 @@ class Channel:
 
     def ask(self, *words: str) -> str:
         """Returns the reply's text, which is the process's word and no more."""
+        with self.turn():
+            return self._reply_to(self._send(words))
+
+    @contextlib.contextmanager
+    def stream(self, *words: str) -> Iterator[BinaryIO]:
+        """For a request that is answered through a pipe. After the block, a refusal is raised."""
+        with self.turn():
+            ticket = self._send(words)
+            found: list[Path] = []
+
+            def is_offered() -> bool:
+                found[:] = _offered_pipes(self.process)
+                return bool(found) or self._read_board()[2] == ticket
+
+            self.wait(is_offered)
+            if not found:
+                self._reply_to(ticket)
+                raise self._foreign()
+            with os.fdopen(self._open_pipe(found[0], os.O_RDONLY), "rb", buffering=0) as pipe:
+                yield pipe
+            self._reply_to(ticket)
+
+    def _send(self, words: Sequence[str]) -> int:
+        """Returns the request's ticket."""
         encoded = b"".join(os.fsencode(word) + b"\0" for word in words)
         if len(encoded) > _REQUEST.size - 16:
             raise MixedtraceError("that name or path is too long")
         ticket = int.from_bytes(os.urandom(8))
-        with self.turn():
-            if self.process.is_stopped():
-                raise MixedtraceError(f"{self.process} is stopped; continue it first")
-            try:
-                os.write(self._pipe, _REQUEST.pack(ticket, encoded))
-            except BrokenPipeError:
-                raise Gone(f"{self.process} has ended") from None
-            except BlockingIOError:
-                raise MixedtraceError(f"{self.process} does not answer") from None
-            self.wait(lambda: self._read_board()[2] == ticket)
-            *_, error, length = self._read_board()
-            text = os.fsdecode(os.pread(self._board, min(length, _REQUEST.size), _BOARD.size))
+        if self.process.is_stopped():
+            raise MixedtraceError(f"{self.process} is stopped; continue it first")
+        try:
+            os.write(self._pipe, _REQUEST.pack(ticket, encoded))
+        except BrokenPipeError:
+            raise Gone(f"{self.process} has ended") from None
+        except BlockingIOError:
+            raise MixedtraceError(f"{self.process} does not answer") from None
+        return ticket
+
+    def _reply_to(self, ticket: int) -> str:
+        self.wait(lambda: self._read_board()[2] == ticket)
+        *_, error, length = self._read_board()
+        text = os.fsdecode(os.pread(self._board, min(length, _REQUEST.size), _BOARD.size))
         if error:
             raise Refused(self.process, error, text)
         return text

@@ -127,13 +127,15 @@ class Process:
     def temporary_folder(self) -> str:
         return self.environment.get("TMPDIR") or "/tmp"
 
-    def threads_named(self, name: str) -> Iterator[Path]:
-        """Their folders in /proc."""
+    def threads(self) -> Iterator[tuple[Path, bytes]]:
+        """Their folders in /proc, and their names."""
         with contextlib.suppress(OSError):
             for thread in (self.folder / "task").iterdir():
                 with contextlib.suppress(OSError):
-                    if (thread / "comm").read_bytes() == f"{name}\n".encode():
-                        yield thread
+                    yield thread, (thread / "comm").read_bytes().removesuffix(b"\n")
+
+    def threads_named(self, name: str) -> Iterator[Path]:
+        return (thread for thread, its_name in self.threads() if its_name == name.encode())
 
     def runs_dotnet(self) -> bool:
         """Also while its host still looks for a runtime, and if that is inside a single-file program."""

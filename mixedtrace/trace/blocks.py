@@ -35,6 +35,7 @@ class TraceError(MixedtraceError):
 class TableIndex:
     columns: list[str] = field(default_factory=list)  # As declared: a trailing ~ marks differences.
     offsets: "array[int]" = field(default_factory=lambda: array("q"))
+    is_packed: bool = False
     is_graph: bool = False  # Large and seldom wanted, so its blocks are checked only when they are read.
 
 
@@ -135,10 +136,12 @@ class BlockFile:
         words = payload.decode("ascii", "replace").split(maxsplit=MAX_COLUMNS + 2)
         if not (3 <= len(words) <= MAX_COLUMNS + 2 and words[0].isdigit() and len(words[0]) <= 5):
             raise self.corrupt(f"the table declaration at byte {offset} is malformed")
-        number, name, columns = int(words[0]), words[1], words[2:]
+        number, name, columns = int(words[0]), words[1].removesuffix("*"), words[2:]
         if number in self._by_number or name in self.tables:
             raise self.corrupt(f"the table at byte {offset} was declared before")
-        self._by_number[number] = self.tables[name] = TableIndex(columns, is_graph=name.startswith("graph_"))
+        self._by_number[number] = self.tables[name] = TableIndex(
+            columns, is_packed=name != words[1], is_graph=name.startswith("graph_")
+        )
 
     def _inflate(self, block: bytes, offset: int) -> bytes:
         compression = BLOCK_HEADER.unpack_from(block)[2]

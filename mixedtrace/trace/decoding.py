@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixedtrace.arrays import Ints
+from mixedtrace.trace import packed, varints
 from mixedtrace.trace.blocks import BlockFile, TableIndex
-from mixedtrace.trace.varints import decode_blocks
 
 BATCH_BYTES = 1 << 18  # Large enough to hide Python's overhead, small enough for the processor's cache.
 MOST_KEPT_BYTES = 1 << 27
@@ -43,7 +43,7 @@ class Decoder:
         while size < BATCH_BYTES and start + len(payloads) < stop:
             payloads.append(self._file.payload(index.offsets[start + len(payloads)]))
             size += len(payloads[-1]) + 64
-        batch = Decoded(*decode_blocks(payloads, index.columns))
+        batch = Decoded(*(packed if index.is_packed else varints).decode_blocks(payloads, index.columns))
         # One that `stop` has cut short would shift all that follow it.
         if size >= BATCH_BYTES or stop == len(index.offsets):
             self._consider(index.offsets[start], batch)

@@ -19,11 +19,11 @@ def write_trace(output: BinaryIO, strings: Iterable[bytes], tables: Mapping[str,
     """`strings` starts with number 1. Tables go out in order, so `moments` belongs last."""
     blocks = list(_string_blocks(strings))
     for number, (name, columns) in enumerate(tables.items(), STRINGS + 1):
-        blocks.append(_block(DECLARATIONS, f"{number} {name} {' '.join(columns)}".encode()))
+        blocks.append(framed(DECLARATIONS, f"{number} {name} {' '.join(columns)}".encode()))
         for start in range(0, len(next(iter(columns.values()))), _ROWS_PER_BLOCK):
             parts = {column: values[start : start + _ROWS_PER_BLOCK] for column, values in columns.items()}
             stored = [np.diff(part, prepend=0) if c.endswith("~") else part for c, part in parts.items()]
-            blocks.append(_block(number, b"".join(map(encode, stored))))
+            blocks.append(framed(number, b"".join(map(encode, stored))))
     output.write(HEADER.pack(MAGIC, VERSION, 0, HEADER.size + sum(map(len, blocks))))
     output.writelines(blocks)
 
@@ -33,12 +33,13 @@ def _string_blocks(strings: Iterable[bytes]) -> Iterator[bytes]:
     for string in strings:
         payload += string + b"\0"
         if len(payload) >= _STRING_BYTES_PER_BLOCK:
-            yield _block(STRINGS, bytes(payload))
+            yield framed(STRINGS, bytes(payload))
             payload.clear()
-    yield _block(STRINGS, bytes(payload))
+    yield framed(STRINGS, bytes(payload))
 
 
-def _block(table: int, payload: bytes) -> bytes:
-    stored = zlib.compress(payload, 1, -zlib.MAX_WBITS)
-    rest = struct.pack("<HHI", table, 1, len(stored)) + stored
+def framed(table: int, payload: bytes, compressed: bool = True) -> bytes:
+    """A whole block."""
+    stored = zlib.compress(payload, 1, -zlib.MAX_WBITS) if compressed else payload
+    rest = struct.pack("<HHI", table, compressed, len(stored)) + stored
     return struct.pack("<I", zlib.crc32(rest)) + rest

@@ -52,10 +52,14 @@ void end_managed_thread(uintptr_t thread) {
     known(thread).system_id.store(0);
 }
 
+StringId managed_name_of(pid_t system_id) {
+    return known_threads.last() ? known(static_cast<uintptr_t>(system_id)).name.load() : StringId{};
+}
+
 StringId current_thread_name() {
     KeepErrno keep;
     pid_t self = current_thread_id();
-    StringId managed = known_threads.last() ? known(static_cast<uintptr_t>(self)).name.load() : StringId{};
+    StringId managed = managed_name_of(self);
     if (managed != StringId{}) return managed;
     if (self == getpid()) return intern_string("main");
     char name[17] = {};

@@ -10,6 +10,9 @@ void name_managed_thread(uintptr_t thread, StringId name);
 void start_managed_thread(uintptr_t thread, pid_t system_id);
 void end_managed_thread(uintptr_t thread);
 
+// Empty unless the runtime has named the thread since the recorder came.
+StringId managed_name_of(pid_t system_id);
+
 StringId current_thread_name();
 
 }  // namespace mxt

@@ -65,8 +65,7 @@ void describe(RuntimeId module, Assembly& assembly) {
 void open_core_library(RuntimeId module) {
     const auto& names = exception_dispatcher_classes;
     open_dispenser();
-    AssemblyId id = assembly_of(module);
-    Metadata* metadata = id != AssemblyId{} ? assemblies[id].metadata : nullptr;
+    Metadata* metadata = metadata_of(module);
     for (size_t index = 0; metadata && index < std::size(names); index++) {
         if (metadata->find_type(names[index], &dispatcher_types[index]) != ok) dispatcher_types[index] = 0;
     }
@@ -81,6 +80,13 @@ AssemblyId assembly_of(RuntimeId module) {
         [=](const Assembly& known) { return known.module == module && !known.unloaded_at.load(relaxed); },
         [=](Assembly& fresh) { describe(module, fresh); });
 }
+
+Metadata* metadata_of(RuntimeId module) {
+    AssemblyId id = assembly_of(module);
+    return id != AssemblyId{} ? assemblies[id].metadata : nullptr;
+}
+
+RuntimeId core_library_module() { return core_library.load(acquire); }
 
 void note_module_loaded(RuntimeId module) {
     // It loads first, before any other thread runs managed code.

@@ -27,6 +27,11 @@ extern InternTable<AssemblyId, Assembly, 8, Use::tables> assemblies;
 // Opens the module's metadata on first use. Returns 0 only when memory is refused.
 AssemblyId assembly_of(RuntimeId module);
 
+// Null if the module has none that can be read.
+Metadata* metadata_of(RuntimeId module);
+
+RuntimeId core_library_module();
+
 void note_module_loaded(RuntimeId module);
 AssemblyId note_module_unloading(RuntimeId module);
 

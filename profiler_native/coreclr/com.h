@@ -67,8 +67,12 @@ struct Metadata : ComObject {
         for (uint32_t count; call(20, &enumeration, type, &field, uint32_t{1}, &count) == ok;) visit(field);
         call(3, enumeration);
     }
-    Result field(Token field, Name& name, uint32_t* attributes) {
-        return call(57, field, nullptr, name, longest_name, nullptr, attributes, nullptr, nullptr, nullptr,
+    Result field(Token field, Name& name) {
+        return call(57, field, nullptr, name, longest_name, nullptr, nullptr, nullptr, nullptr, nullptr,
+                    nullptr, nullptr);
+    }
+    Result field_signature(Token field, uint32_t* attributes, const uint8_t** signature, uint32_t* length) {
+        return call(57, field, nullptr, nullptr, uint32_t{0}, nullptr, attributes, signature, length, nullptr,
                     nullptr, nullptr);
     }
     Result enclosing_type(Token nested, Token* enclosing) { return call(62, nested, enclosing); }
@@ -143,6 +147,21 @@ struct IdList : ComObject {
     }
 };
 
+struct FrozenBounds {
+    uintptr_t start;
+    uintptr_t length;
+    uintptr_t reserved_length;
+};
+
+// ICorProfilerInfo14, from .NET 8, which is the first to have frozen objects.
+struct FrozenHeap : ComObject {
+    static constexpr Guid id{0xF460E352, 0xD76D, 0x4FE9, {0x83, 0x5F, 0xF6, 0xAF, 0x9D, 0x6E, 0x86, 0x2D}};
+
+    Result bounds(uint32_t capacity, uint32_t* count, FrozenBounds* bounds) {
+        return call(112, capacity, count, bounds);
+    }
+};
+
 // ICorProfilerInfo12, which .NET 6 and later have.
 struct Runtime : ComObject {
     static constexpr Guid id{0x27B24CCD, 0x1CB1, 0x47C5, {0x96, 0xEE, 0x98, 0x19, 0x0D, 0xC3, 0x09, 0x59}};
@@ -180,15 +199,22 @@ struct Runtime : ComObject {
     }
     Result box_layout(RuntimeId type, uint32_t* offset) { return call(47, type, offset); }
     Result thread_domain(RuntimeId thread, RuntimeId* domain) { return call(48, thread, domain); }
-    Result static_address(RuntimeId type, Token field, RuntimeId domain, uintptr_t* address) {
-        return call(50, type, field, domain, address);
+    // This and `thread_static_address` give 0 while the field has no storage.
+    uintptr_t static_address(RuntimeId type, Token field, RuntimeId domain) {
+        uintptr_t address;
+        return call(50, type, field, domain, &address) == ok ? address : 0;
     }
     Result static_storage(RuntimeId type, Token field, uint32_t* storage) {
         return call(53, type, field, storage);
     }
-    Result thread_static_address(RuntimeId type, Token field, RuntimeId domain, RuntimeId thread,
-                                 uintptr_t* address) {
-        return call(68, type, field, domain, thread, address);
+    uintptr_t thread_static_address(RuntimeId type, Token field, RuntimeId domain, RuntimeId thread) {
+        uintptr_t address;
+        return call(68, type, field, domain, thread, &address) == ok ? address : 0;
+    }
+    pid_t system_id_of(RuntimeId thread) {
+        pid_t id = 0;
+        call(12, thread, &id);
+        return id;
     }
     Result object_references(RuntimeId object, ReferenceVisitor* visit, void* data) {
         return call(93, object, visit, data);

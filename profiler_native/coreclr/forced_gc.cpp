@@ -29,9 +29,9 @@ bool ForcedGc::may_end_no_gc_region() const {
 }
 
 void ForcedGc::collect() {
-    outcome_ = may_end_no_gc_region()  ? Outcome::no_gc_region
-               : collect_(data_) == ok ? Outcome::done
-                                       : Outcome::failed;
+    outcome_ = may_end_no_gc_region()              ? Outcome::no_gc_region
+               : runtime->force_collection() == ok ? Outcome::done
+                                                   : Outcome::failed;
     ends_.advance();
     threads_in_turn_.fetch_sub(1);
 }
@@ -46,7 +46,7 @@ bool ForcedGc::wait_for(Condition holds, uint64_t deadline) {
     return true;
 }
 
-ForcedGc::Outcome ForcedGc::run(Collect* collect, void* data) {
+ForcedGc::Outcome ForcedGc::run() {
     if (!latency_mode_.is_known()) return Outcome::region_unknown;
     uint64_t deadline = clock_microseconds() + longest_gc;
     auto gave_up = [this] { return suspending_since_.load() ? Outcome::not_suspended : Outcome::failed; };
@@ -55,8 +55,6 @@ ForcedGc::Outcome ForcedGc::run(Collect* collect, void* data) {
         return threads_in_turn_.compare_exchange_strong(none, 2);
     };
     if (!wait_for(take_turn, deadline)) return gave_up();
-    collect_ = collect;
-    data_ = data;
     asking_thread_ = current_thread_id();
     uint32_t ends = ends_.get();
     if (thread_.start() != 0) return threads_in_turn_.store(0), Outcome::failed;

@@ -11,12 +11,9 @@ class ForcedGc {
 public:
     enum class Outcome { done, no_gc_region, region_unknown, not_suspended, failed };
 
-    // Calls ForceGC, with whatever must come just before and after it.
-    using Collect = Result(void* data);
-
-    // Runs `collect` on a new thread, since ForceGC needs one that has never run managed code and is in no
+    // Calls ForceGC on a new thread, since it needs one that has never run managed code and is in no
     // callback. It gives up if the runtime cannot suspend the program, but that thread then goes on waiting.
-    Outcome run(Collect* collect, void* data);
+    Outcome run();
     bool is_idle() const { return threads_in_turn_.load() == 0; }
 
     bool is_outside_no_gc_region() const {
@@ -45,8 +42,6 @@ private:
     // The turn is taken by the thread that asks, and given back by whichever of the two threads ends last.
     std::atomic<int> threads_in_turn_{0};
     FutexCounter ends_;
-    Collect* collect_ = nullptr;
-    void* data_ = nullptr;
     pid_t asking_thread_ = 0;
     Outcome outcome_ = Outcome::failed;
     const OwnThread thread_ = OwnThread::running<&ForcedGc::collect>("mixedtrace gc", this);

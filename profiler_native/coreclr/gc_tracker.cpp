@@ -76,7 +76,7 @@ void GcTracker::handle_event(uint32_t id, Payload payload) {
             started_in_this_pause_.store(payload.read<uint32_t>());
             unfinished_.fetch_add(1);
             awaits_start_event_.store(false);
-            observer_.on_gc_started(payload.read<int32_t>());
+            observer_.on_gc_started();
             break;
         case surviving_ranges:
         case moved_ranges:

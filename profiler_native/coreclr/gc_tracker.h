@@ -18,7 +18,7 @@ public:
     // For whatever else must act inside a GC's pause.
     class Observer {
     public:
-        virtual void on_gc_started(int depth) = 0;
+        virtual void on_gc_started() = 0;
         virtual void on_gc_judged() = 0;
 
     protected:

@@ -190,7 +190,9 @@ TypeId type_of(RuntimeId type) {
 void name_new_code() {
     names.name_all_then([] {});
 }
-void hold_names(void (*action)()) { names.name_all_then(action); }
+void hold_names(void (*action)(void*), void* data) {
+    names.name_all_then([=] { action(data); });
+}
 MethodName name_of(FrameId frame) { return names.of(frame); }
 TypeName name_of(TypeId type) { return names.of(type); }
 void forget_module(RuntimeId module) { names.forget_module(module); }

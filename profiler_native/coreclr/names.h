@@ -23,7 +23,12 @@ TypeId type_of(RuntimeId type);
 void name_new_code();
 
 // Runs `action` while no ID can die and nothing else reads metadata; not at all once naming has stopped.
-void hold_names(void (*action)());
+void hold_names(void (*action)(void* data), void* data);
+
+template <class Action>
+void hold_names(Action action) {
+    hold_names([](void* data) { (*static_cast<Action*>(data))(); }, &action);
+}
 
 // Empty for what has not been named.
 MethodName name_of(FrameId frame);

@@ -1,7 +1,5 @@
 #include "profiler_native/coreclr/profiler.h"
 
-#include "profiler_native/coreclr/heap_graph/heap_graph.h"
-#include "profiler_native/coreclr/heap_graph/statics.h"
 #include "profiler_native/coreclr/hook_choice.h"
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/coreclr/runtime_walk.h"
@@ -33,7 +31,6 @@ Profiler::Profiler(const Options& options, GraphSink& graphs, FutexCounter& writ
 bool Profiler::start() {
     uint64_t events = naming_events | recording_events;
     if (exact_) events |= monitor_object_allocated | enable_object_allocated;
-    if (options_.heap_graph) events |= monitor_class_loads;
     if (options_.no_inline) events |= disable_inlining;
     if (options_.attached && GenerationTableGate::is_needed(runtime_major_version())) {
         events &= ~uint64_t{basic_gc};
@@ -43,7 +40,6 @@ bool Profiler::start() {
     if (exact_) ask_for_unreported_objects();
     if (sampler_ && options_.attached)
         runtime->for_each_thread([this](RuntimeId thread) { sampler_->note_thread(thread, true); });
-    if (options_.heap_graph) change_events(monitor_gc);
     if (options_.hooks_all_methods && !hook_all_methods()) return false;
     if (options_.hooks && !options_.hooks_all_methods) hook_chosen_methods();
     return options_.attached ? events_.start_after_attach(objects_.events())
@@ -59,12 +55,9 @@ void Profiler::stop() {
 }
 
 ForcedGc::Outcome Profiler::collect(bool takes_graph) {
-    ForcedGc::Collect* with_graph = [](void* self) {
-        return force_collection_with_graph(static_cast<Profiler*>(self)->graphs_);
-    };
-    ForcedGc::Collect* plain = [](void*) { return runtime->force_collection(); };
     int64_t before = gcs_.full_gcs();
-    ForcedGc::Outcome outcome = forced_gc_.run(takes_graph && options_.heap_graph ? with_graph : plain, this);
+    ForcedGc::Outcome outcome =
+        takes_graph && options_.heap_graph ? graphs_.collect(forced_gc_, objects_) : forced_gc_.run();
     bool was_followed = gcs_.full_gcs() > before;
     return outcome == ForcedGc::Outcome::done && !was_followed ? ForcedGc::Outcome::failed : outcome;
 }
@@ -81,20 +74,12 @@ void Profiler::on_event(uintptr_t provider, uint32_t id, uint32_t, uint32_t, con
         gcs_.handle_event(id, {payload, length});
 }
 
-void Profiler::on_module_loaded() {
-    events_.note_module_loaded();
-    // The flag was needed during initialisation, and any later callback can clear it.
-    if (options_.heap_graph && !has_loaded_module_.exchange(true)) change_events(0, monitor_gc);
-}
-
 void Profiler::on_thread_started(RuntimeId thread) {
     if (sampler_) sampler_->note_thread(thread, true);
-    if (options_.heap_graph) note_thread(thread, true);
 }
 
 void Profiler::on_thread_ended(RuntimeId thread) {
     if (sampler_) sampler_->note_thread(thread, false);
-    if (options_.heap_graph) note_thread(thread, false);
 }
 
 void Profiler::on_suspending(int32_t reason) {
@@ -120,12 +105,9 @@ void Profiler::on_resuming() {
     events_.on_resuming();
 }
 
-void Profiler::on_gc_started(int depth) {
+void Profiler::on_gc_started() {
     // The pause was passed over, so this GC comes without its generation bounds.
     if (basic_gc_gate_.could_open()) count_loss(Loss::collections_not_followed);
-    note_graph_gc_started(depth);
 }
-
-void Profiler::on_gc_judged() { finish_graph_walk(objects_); }
 
 }  // namespace mxt

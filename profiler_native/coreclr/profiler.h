@@ -5,9 +5,9 @@
 
 #include "profiler_native/coreclr/forced_gc.h"
 #include "profiler_native/coreclr/gc_tracker.h"
+#include "profiler_native/coreclr/heap_graph/recorded_graphs.h"
 #include "profiler_native/coreclr/objects.h"
 #include "profiler_native/coreclr/sampled_allocations.h"
-#include "profiler_native/format/graph_draft.h"
 #include "profiler_native/model/options.h"
 #include "shadowstack/clr_internals/generation_table.h"
 
@@ -28,6 +28,7 @@ public:
     // Runs a full blocking GC. With --heap-graph it can take a graph, for the next snapshot or the exit.
     ForcedGc::Outcome collect(bool takes_graph);
 
+    ForcedGc& forced_gc() { return forced_gc_; }
     ObjectTracker& objects() { return objects_; }
     void report(Changes& changes);
 
@@ -35,7 +36,7 @@ public:
     void on_event(uintptr_t provider, uint32_t id, uint32_t, uint32_t, const void*, uint32_t length,
                   const uint8_t* payload);
     void on_provider_created(uintptr_t provider) { events_.note_provider_created(provider); }
-    void on_module_loaded();
+    void on_module_loaded() { events_.note_module_loaded(); }
     void on_thread_started(RuntimeId thread);
     void on_thread_ended(RuntimeId thread);
     void on_suspending(int32_t reason);
@@ -44,11 +45,11 @@ public:
     void on_collection();
 
 private:
-    void on_gc_started(int depth) override;
-    void on_gc_judged() override;
+    void on_gc_started() override;
+    void on_gc_judged() override { graph_callbacks::on_gc_judged(); }
 
     const Options& options_;
-    GraphSink& graphs_;
+    RecordedGraphs graphs_;
     std::optional<ExactObjects> exact_;
     std::optional<ObjectSampler> sampler_;
     ObjectTracker& objects_;
@@ -56,7 +57,6 @@ private:
     EventSession events_;
     ForcedGc forced_gc_;
     GenerationTableGate basic_gc_gate_;
-    std::atomic<bool> has_loaded_module_{false};
 };
 
 }  // namespace mxt

@@ -7,6 +7,7 @@
 namespace mxt {
 
 Runtime* runtime;
+static unsigned major_version;  // The runtime does not tell a thread that has run managed code.
 
 bool meet_runtime(ComObject* info) {
     Runtime* found = info->as<Runtime>();
@@ -17,6 +18,7 @@ bool meet_runtime(ComObject* info) {
                    "This runtime is older than .NET 6, so only native allocations were recorded.");
         return false;
     }
+    major_version = major;
     runtime = found;
     runtime_code_address.store(runtime->code_address(), relaxed);
     runtime_thread_getter.store([] { return runtime->current_thread(); }, release);
@@ -33,15 +35,10 @@ bool meet_runtime(ComObject* info) {
     return true;
 }
 
-unsigned runtime_major_version() {
-    uint16_t major = 0, minor, build;
-    runtime->version(&major, &minor, &build);
-    return major;
-}
+unsigned runtime_major_version() { return major_version; }
 
 bool change_events(uint64_t add, uint64_t remove) {
-    static SpinLock mask_lock;
-    Locked locked(mask_lock);
+    Locked locked(event_mask_lock);
     uint32_t low, high;
     if (runtime->events(&low, &high) != ok) return false;
     uint64_t mask = ((uint64_t{high} << 32 | low) & ~remove) | add;

@@ -7,10 +7,8 @@ namespace mxt {
 
 // COR_PRF_MONITOR in the low half, and COR_PRF_HIGH_MONITOR in the high half.
 enum EventFlags : uint64_t {
-    monitor_class_loads = 0x2,
     monitor_module_loads = 0x4,
     monitor_jit_compilation = 0x20,
-    monitor_gc = 0x80,
     monitor_object_allocated = 0x100,
     monitor_threads = 0x200,
     monitor_enter_leave = 0x1000,
@@ -26,6 +24,9 @@ enum EventFlags : uint64_t {
 // What keeps the names of threads and code right. It stays on between the recordings of an attached profiler.
 inline constexpr uint64_t naming_events =
     monitor_module_loads | monitor_threads | enable_stack_snapshot | monitor_dynamic_function_unloads;
+
+// Held while the mask changes.
+inline SpinLock event_mask_lock;
 
 // Sets `runtime`. Returns false, with a notice, if that runtime is too old.
 bool meet_runtime(ComObject* info);

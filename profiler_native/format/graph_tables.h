@@ -1,46 +1,60 @@
-// The tables of a heap graph. The collector fills them, and hands their blocks to the writer as it goes.
+// The tables of a heap graph. Their blocks are passed on as they fill, so a graph is never held in memory.
 #pragma once
 
-#include "profiler_native/format/graph_draft.h"
+#include "profiler_native/format/table.h"
 
 namespace mxt {
 
+class BlockReceiver {
+public:
+    // Returns false if it takes no more.
+    virtual bool take(const Blocks& blocks) = 0;
+
+protected:
+    ~BlockReceiver() = default;
+};
+
+// Every instance gives a table the same number, so several can fill one graph.
 class GraphTables {
 public:
-    GraphTables();
+    explicit GraphTables(BlockReceiver& receiver);
 
-    // Returns false if the trace can take no graph.
-    bool open(GraphSink& sink);
+    const Blocks& declarations() const { return output_.definitions; }
 
-    // False once the graph has been given up, and there is no point in adding rows.
+    // False once blocks have been refused, and there is no point in adding rows.
     bool is_open() const { return is_open_; }
 
     void send_full_blocks() {
         if (MXT_UNLIKELY(!output_.changes.empty())) send();
     }
 
-    // Returns whether the graph is now in the trace. If not, it has left nothing there.
-    bool close(bool is_whole);
+    // Returns whether every row so far has been taken.
+    bool send_all();
 
 private:
     static constexpr auto changes = Table::Holds::changes;
 
     void send();
-    void discard_rows();
 
-    Output output_;  // Its definitions are the declarations, which are kept for the next trace.
-    GraphSink* sink_ = nullptr;
-    bool is_open_ = false;
-    bool is_lent_ = false;  // The writer did not answer in time, and may yet read the blocks.
+    BlockReceiver& receiver_;
+    Output output_;
+    bool is_open_ = true;
 
 public:
-    Table graphs{output_, changes, "graphs time objects references waiting_for_finalizer"};
-    Table objects{output_, changes, "graph_objects address~ type size references"};
-    Table references{output_, changes, "graph_references target~ offset"};
-    Table roots{output_, changes, "graph_roots target~ kind frame owner field"};
+    Table graphs{output_, changes, "graphs time objects references waiting_for_finalizer pause in_place"};
+    Table objects{output_, changes, "graph_objects* address~ type size references"};
+    Table references{output_, changes, "graph_references* target~ offset"};
+    Table roots{output_, changes, "graph_roots target~ kind frame owner field thread"};
     Table dependents{output_, changes, "graph_dependents key~ value~"};
-    Table origins{output_, changes, "graph_origins address~ counter estimate"};
+    Table origins{output_, changes, "graph_origins* address~ counter estimate"};
     Table fields{output_, changes, "graph_fields type~ offset name"};
+    Table census{output_, changes, "graph_census type~ generation count bytes"};
+    Table generations{output_, changes, "graph_generations start~ size generation"};
+    Table hashes{output_, changes, "graph_hashes* object~ hash"};
+    Table threads{output_, changes, "graph_threads id~ name managed"};
 };
+
+// The `kind` column of `graph_roots`.
+enum class Root { static_field = 1, thread_static, stack, handle, pinned_handle, finalizer_queue, other };
 
 }  // namespace mxt

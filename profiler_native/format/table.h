@@ -57,7 +57,8 @@ class Table {
 public:
     enum class Holds { definitions, changes };
 
-    // `declaration` is the name and the columns, as in "nodes parent_distance frame".
+    // `declaration` is the name and the columns, as in "nodes parent_distance frame". docs/format.md
+    // explains the marks `~` and `*`.
     Table(Output& output, Holds holds, const char* declaration);
     Table(const Table&) = delete;
 
@@ -74,11 +75,19 @@ public:
 private:
     friend struct Output;
 
+    template <class Visit>
+    void for_each_stored(uint32_t column, Visit visit) const;
+    uint8_t* encode_column(uint32_t column, uint8_t* out) const;
+    uint8_t* pack_column(uint32_t column, uint8_t* out) const;
+    template <class Narrow>
+    uint8_t* pack_values(uint32_t column, unsigned shift, uint8_t* out) const;
+
     Output& output_;
     Blocks& blocks_;
     const char* declaration_;
     Table* next_;
     uint16_t number_ = 0;
+    bool is_packed_ = false;
     uint32_t columns_ = 0;
     uint32_t differenced_columns_ = 0;
     OwnedVector<int64_t> values_;

@@ -84,6 +84,9 @@ void ResidentMemory::add_rows(const KernelMapping& mapping, const Vector<Piece>&
 }
 
 void ResidentMemory::read_mappings(unsigned most_repeats) {
+    // A snapshot can read beside a recording, and both update the libraries and their resident shares.
+    static SpinLock reading_lock;
+    Locked locked(reading_lock);
     if (!owners_.begin() || !smaps_.read(most_repeats)) return;
     rows_.clear();
     has_new_rows_ = true;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "profiler_native/format/table.h"
+#include "profiler_native/model/cgroup.h"
 #include "profiler_native/model/moments.h"
 #include "profiler_native/resident/allocator.h"
-#include "profiler_native/resident/cgroup.h"
 #include "profiler_native/resident/owners.h"
 #include "shadowstack/base/proc.h"
 

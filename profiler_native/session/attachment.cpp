@@ -25,16 +25,6 @@ void meet_modules(size_t count) {
     list->release();
 }
 
-// The core library must come before any module that loads meanwhile, and none may fall in between. Holding
-// the names keeps the listed modules from being unloaded.
-void meet_running_program() {
-    static bool has_met = false;
-    if (std::exchange(has_met, true)) return;
-    meet_modules(1);
-    change_events(naming_events);
-    hold_names([] { meet_modules(SIZE_MAX); });
-}
-
 int submit_verb(const char* const* words) {
     if (!is_attached.load()) return switches.active.load() ? EBUSY : ENOTCONN;
     Text reply;
@@ -42,6 +32,16 @@ int submit_verb(const char* const* words) {
 }
 
 }  // namespace
+
+// The core library must come before any module that loads meanwhile, and none may fall in between. Holding
+// the names keeps the listed modules from being unloaded.
+void meet_running_program() {
+    static bool has_met = false;
+    if (!is_attached.load() || std::exchange(has_met, true)) return;
+    meet_modules(1);
+    change_events(naming_events);
+    hold_names([] { meet_modules(SIZE_MAX); });
+}
 
 Result initialize_for_attach(void*, ComObject* info) {
     Untracked untracked;

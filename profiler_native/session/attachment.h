@@ -9,6 +9,9 @@ namespace mxt {
 // ICorProfilerCallback3::InitializeForAttach.
 Result initialize_for_attach(void* profiler, ComObject* info);
 
+// Learns of the modules that were loaded before an attached profiler, unless that has been done.
+void meet_running_program();
+
 // For the thread that runs commands. `settings` is a null-ended list of NAME=value, and each `int` an errno
 // value.
 bool can_start_attachment();

@@ -7,10 +7,10 @@
 
 #include "profiler_native/capture/thread_names.h"
 #include "profiler_native/coreclr/heap_graph/heap_graph.h"
-#include "profiler_native/coreclr/heap_graph/statics.h"
 #include "profiler_native/coreclr/heap_history.h"
 #include "profiler_native/coreclr/hook_choice.h"
 #include "profiler_native/coreclr/names.h"
+#include "profiler_native/coreclr/snapshot_gc.h"
 #include "profiler_native/model/given_names.h"
 #include "profiler_native/session/attachment.h"
 #include "profiler_native/session/launch.h"
@@ -30,7 +30,6 @@ enum Slot {
     ModuleLoadStarted = 13,
     ModuleLoadFinished = 14,
     ModuleUnloadStarted = 15,
-    ClassLoadFinished = 19,
     JITCompilationStarted = 23,
     JITCompilationFinished = 24,
     JITInlining = 28,
@@ -44,8 +43,11 @@ enum Slot {
     ObjectReferences = 52,
     ThreadNameChanged = 72,
     GarbageCollectionStarted = 73,
+    GarbageCollectionFinished = 75,
     RootReferences2 = 77,
     InitializeForAttach = 80,
+    MovedReferences2 = 87,
+    SurvivingReferences2 = 88,
     ConditionalWeakTableElementReferences = 89,
     DynamicMethodUnloaded = 94,
     EventPipeEventDelivered = 95,
@@ -93,19 +95,46 @@ void on_module_loaded(RuntimeId module, Result result) {
 
 void allow_inlining(RuntimeId, RuntimeId, int32_t* is_allowed) { *is_allowed = true; }
 
-void on_class_loaded(RuntimeId type, Result result) {
-    if (result >= 0) note_class_loaded(type);
+void on_module_unloading(RuntimeId module) {
+    graph_callbacks::on_module_unloading();
+    forget_module(module);
 }
+
+void on_suspending(int32_t reason) {
+    ToProfiler<&Profiler::on_suspending>::call(reason);
+    if (SnapshotGc* gc = SnapshotGc::current()) gc->on_suspending(reason);
+}
+
+void on_suspended() {
+    ToProfiler<&Profiler::on_suspended>::call();
+    if (SnapshotGc* gc = SnapshotGc::current()) gc->on_suspended();
+}
+
+void on_resuming() {
+    ToProfiler<&Profiler::on_resuming>::call();
+    if (SnapshotGc* gc = SnapshotGc::current()) gc->on_resuming();
+}
+
+void on_gc_started(int32_t generations, const int32_t* is_collected, int32_t reason) {
+    ToProfiler<&Profiler::on_collection>::call();
+    if (SnapshotGc* gc = SnapshotGc::current()) gc->on_gc_started();
+    graph_callbacks::on_gc_started(generations, is_collected, reason);
+}
+
+// A failure ends the runtime's own heap walk, and spares the older form of each list of survivors.
+Result decline() { return static_cast<Result>(0x80004005); }
 
 void on_thread_started(RuntimeId thread, pid_t system_id) {
     ToProfiler<&Profiler::on_thread_started>::call(thread);
     count_managed_thread(true);
+    graph_callbacks::on_thread({thread, system_id});
     start_managed_thread(thread, system_id);
 }
 
 void on_thread_ended(RuntimeId thread) {
     ToProfiler<&Profiler::on_thread_ended>::call(thread);
     count_managed_thread(false);
+    graph_callbacks::on_thread({thread, 0});
     end_managed_thread(thread);
 }
 
@@ -146,8 +175,7 @@ public:
         notify<on_shutdown>(Shutdown);
 
         notify<on_module_loaded>(ModuleLoadFinished);
-        notify<forget_module>(ModuleUnloadStarted);
-        notify<on_class_loaded>(ClassLoadFinished);
+        notify<on_module_unloading>(ModuleUnloadStarted);
         notify<forget_dynamic_method>(DynamicMethodUnloaded);
         notify<on_thread_started>(ThreadAssignedToOSThread);
         notify<on_thread_ended>(ThreadDestroyed);
@@ -161,15 +189,16 @@ public:
         set(ObjectAllocated, on_object_allocated);
         forward<&Profiler::on_event>(EventPipeEventDelivered);
         forward<&Profiler::on_provider_created>(EventPipeProviderCreated);
-        forward<&Profiler::on_suspending>(RuntimeSuspendStarted);
-        forward<&Profiler::on_suspended>(RuntimeSuspendFinished);
-        forward<&Profiler::on_suspended>(RuntimeSuspendAborted);
-        forward<&Profiler::on_resuming>(RuntimeResumeStarted);
-        forward<&Profiler::on_collection>(GarbageCollectionStarted);
+        notify<on_suspending>(RuntimeSuspendStarted);
+        notify<on_suspended>(RuntimeSuspendFinished);
+        notify<on_suspended>(RuntimeSuspendAborted);
+        notify<on_resuming>(RuntimeResumeStarted);
+        notify<on_gc_started>(GarbageCollectionStarted);
 
-        set(ObjectReferences, on_object);
-        set(RootReferences2, on_roots);
-        set(ConditionalWeakTableElementReferences, on_dependent_handles);
+        notify<graph_callbacks::on_roots>(RootReferences2);
+        notify<graph_callbacks::on_dependent_handles>(ConditionalWeakTableElementReferences);
+        notify<graph_callbacks::on_gc_finished>(GarbageCollectionFinished);
+        for (Slot slot : {ObjectReferences, MovedReferences2, SurvivingReferences2}) set(slot, decline);
     }
 
 private:

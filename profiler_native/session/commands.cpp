@@ -6,6 +6,7 @@
 #include "profiler_native/session/attachment.h"
 #include "profiler_native/session/recording.h"
 #include "profiler_native/session/signals.h"
+#include "profiler_native/session/snapshot.h"
 
 namespace mxt {
 namespace {
@@ -39,6 +40,8 @@ int run_command(const char* const* words, Text& reply) {
     if (is("interval")) return mixedtrace_set_sample_interval(strtoull(argument, nullptr, 10));
     if (is("label")) return change_setting(switches.common_label, static_cast<uint32_t>(label_of(argument)));
     if (is("flush")) return flush(strcmp(argument, "collect") == 0, reply);
+    if (is("has-runtime")) return runtime ? 0 : ENOEXEC;
+    if (is("graph")) return runtime ? send_snapshot(reply) : ENOEXEC;
     if (is("ready")) return can_start_attachment() ? 0 : EBUSY;
     if (is("start")) return start_attachment(words + 1, reply);
     if (is("stop")) return stop_attachment();

@@ -79,6 +79,41 @@ uint32_t Definitions::row_of_detail(uint32_t heap, uint32_t detail) const {
     return heap == static_cast<uint32_t>(Heap::managed) ? detail : native_rows_[detail];
 }
 
+void Definitions::add_names(uint32_t last_frame, uint32_t last_type) {
+    if (runtime_address()) name_new_code();
+
+    add_modules();
+    add_frames(last_frame);
+    add_each(types, written_.types, last_type, [&](uint32_t id, const Type&) {
+        TypeName type = name_of(TypeId{id});
+        types_.add(type.name, assembly_rows_[static_cast<uint32_t>(type.assembly)]);
+    });
+}
+
+void Definitions::add_facts(uint32_t last, bool has_notices) {
+    add_each(facts, written_.facts, last, [&](uint32_t, const Fact& fact) {
+        if (fact.first_epoch && fact.first_epoch != first_epoch_) return;
+        if (fact.is_notice && !has_notices) return;
+        (fact.is_notice ? notices_ : properties_).add(fact.key, fact.value);
+    });
+}
+
+bool Definitions::add_new_names() {
+    uint32_t last_frame = frames.last(), last_type = types.last(), last_fact = facts.last();
+    if (!wait_until_filled(frames, written_.frames, last_frame) ||
+        !wait_until_filled(types, written_.types, last_type) ||
+        !wait_until_filled(facts, written_.facts, last_fact)) {
+        return false;
+    }
+    add_names(last_frame, last_type);
+    add_facts(last_fact, false);
+    return true;
+}
+
+void Definitions::add_fact(bool is_notice, const char* key, const char* value) {
+    (is_notice ? notices_ : properties_).add(intern_string(key), intern_string(value));
+}
+
 bool Definitions::add_new() {
     // A record refers only to older ones, so the referring kinds are measured first.
     uint32_t last_counter = counters.last();
@@ -95,18 +130,8 @@ bool Definitions::add_new() {
         !wait_until_filled(facts, written_.facts, last_fact)) {
         return false;
     }
-    if (runtime_address()) name_new_code();
-
-    add_modules();
-    add_frames(last_frame);
-    add_each(types, written_.types, last_type, [&](uint32_t id, const Type&) {
-        TypeName type = name_of(TypeId{id});
-        types_.add(type.name, assembly_rows_[static_cast<uint32_t>(type.assembly)]);
-    });
-    add_each(facts, written_.facts, last_fact, [&](uint32_t, const Fact& fact) {
-        if (fact.first_epoch && fact.first_epoch != first_epoch_) return;
-        (fact.is_notice ? notices_ : properties_).add(fact.key, fact.value);
-    });
+    add_names(last_frame, last_type);
+    add_facts(last_fact, true);
     add_each(nodes, written_.nodes, last_node, [&](uint32_t id, const Node& node) {
         nodes_.add(id - static_cast<uint32_t>(node.parent), node.frame);
     });

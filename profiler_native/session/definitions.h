@@ -13,12 +13,18 @@ public:
     // Returns false if another thread has stalled half-way through making something.
     bool add_new();
 
+    // For a snapshot: only the modules, frames, types and properties; and a property or notice of its own.
+    bool add_new_names();
+    void add_fact(bool is_notice, const char* key, const char* value);
+
     // Comes last, because the other tables intern strings as they go.
     bool add_new_strings();
 
 private:
     using Holds = Table::Holds;
 
+    void add_names(uint32_t last_frame, uint32_t last_type);
+    void add_facts(uint32_t last, bool has_notices);
     void add_modules();
     void add_frames(uint32_t last);
     uint32_t row_of_detail(uint32_t heap, uint32_t detail) const;

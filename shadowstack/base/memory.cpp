@@ -44,16 +44,16 @@ bool fits(size_t bytes, Use use) {
     return total_bytes.load(relaxed) + bytes <= (use == Use::blocks ? limit - limit / 8 : limit);
 }
 
-void* map_pages(size_t bytes, Use use) {
+static void* map(size_t bytes, Use use, int sharing) {
     if (!fits(bytes, use)) return nullptr;
     KeepErrno keep;
 #ifdef MXT_SANITIZED
     // Sanitizers must see mappings come and go.
     (void)mmap_call;
-    void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
 #else
     void* pages = reinterpret_cast<void*>(
-        syscall(mmap_call, nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L));
+        syscall(mmap_call, nullptr, bytes, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0L));
 #endif
     if (pages == MAP_FAILED) return nullptr;
     // The flag keeps the kernel from merging these pages with the program's, and marks them in smaps.
@@ -61,6 +61,9 @@ void* map_pages(size_t bytes, Use use) {
     account(bytes, use);
     return pages;
 }
+
+void* map_pages(size_t bytes, Use use) { return map(bytes, use, MAP_PRIVATE); }
+void* map_shared_pages(size_t bytes) { return map(bytes, Use::essential, MAP_SHARED); }
 
 void populate_pages(void* pages, size_t bytes) {
     constexpr long populate_write = 23;  // From Linux 5.14.

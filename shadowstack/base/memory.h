@@ -28,6 +28,9 @@ bool fits(size_t bytes, Use use);
 void* map_pages(size_t bytes, Use use);
 void unmap_pages(void* pages, size_t bytes, Use use);
 
+// Essential pages that a copy of the process shares.
+void* map_shared_pages(size_t bytes);
+
 // For pages that will all be written soon: one call costs far less than a fault for each.
 void populate_pages(void* pages, size_t bytes);
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "shadowstack/base/system.h"
+#include "shadowstack/clr_internals/method_table.h"
 
 namespace mxt {
 
@@ -18,8 +19,7 @@ public:
     MXT_INLINE static uint64_t read(uintptr_t object, uintptr_t type) {
         const auto& table = *reinterpret_cast<const MethodTable*>(type);
         if (!(table.flags >> 31)) return table.base_size;
-        uint64_t elements = *reinterpret_cast<const uint32_t*>(object + sizeof(void*));
-        return aligned(table.base_size + elements * (table.flags & 0xFFFF));
+        return aligned(table.base_size + uint64_t{element_count(object)} * table.element_size());
     }
 
     bool are_readable() const { return !has_disagreed_.load(relaxed); }
@@ -29,11 +29,6 @@ public:
     }
 
 private:
-    struct MethodTable {
-        uint32_t flags;  // With the top bit set, the low half is the size of an element.
-        uint32_t base_size;
-    };
-
     std::atomic<bool> has_disagreed_{false};
 };
 

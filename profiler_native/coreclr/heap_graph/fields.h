@@ -6,12 +6,7 @@
 
 namespace mxt {
 
-// For the heap walk. Returns whether the type is an array.
-bool note_referring_type(TypeId type);
-
-// After the collection, with the names held: a row for each instance field of the noted types.
-void add_fields(Table& rows);
-
-void forget_referring_types();
+// With the names held: a row for each instance field of these types, which are no arrays.
+void add_fields(Table& rows, const Vector<TypeId>& ids);
 
 }  // namespace mxt

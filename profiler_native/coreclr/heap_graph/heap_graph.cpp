@@ -1,164 +1,233 @@
 #include "profiler_native/coreclr/heap_graph/heap_graph.h"
 
-#include <iterator>
-#include <new>
-
 #include "profiler_native/coreclr/heap_graph/fields.h"
-#include "profiler_native/coreclr/heap_graph/statics.h"
-#include "profiler_native/coreclr/runtime.h"
-#include "profiler_native/format/graph_tables.h"
-#include "profiler_native/model/facts.h"
-#include "profiler_native/model/losses.h"
+#include "profiler_native/coreclr/heap_graph/graph_pause.h"
+#include "profiler_native/model/own_thread.h"
 #include "profiler_native/model/thread_flags.h"
 
 namespace mxt {
 namespace {
 
-constexpr auto stop_walking = static_cast<Result>(0x80004005);
+// The thread that asks forces the GC, and waits. Another one, which `serves` the graph, does the rest.
+class HeapGraph {
+public:
+    HeapGraph(GraphReceiver& receiver, ObjectTracker* origins)
+        : receiver_(receiver), pause(mailbox_, origins) {}
 
-// The `kind` column of `graph_roots`.
-enum class Root { static_field = 1, thread_static, stack, handle, pinned_handle, finalizer_queue, other };
+    GraphOutcome take(ForcedGc& gc);
 
-// Other threads can cause young collections before the forced one, and those are walked as well.
-enum class Stage { idle, waiting, collecting, done };
+private:
+    enum Step : uint32_t { prepared = 1, served };
 
-std::atomic<Stage> stage{Stage::idle};
+    void collect(ForcedGc& gc);
+    void serve();
+    bool prepare();
+    void pass_messages_on();
+    void handle(Mailbox::Message& message);
+    void number_types(WalkedType* begin, WalkedType* end);
+    bool add_last_rows();
+    const char* why_incomplete() const;
 
-// The walk runs on one thread, also under server GC.
-GraphTables* tables;
-struct {
-    int64_t objects, references, waiting_for_finalizer;
-} totals;
+    GraphReceiver& receiver_;
+    Mailbox mailbox_;
+    GraphTables tables_{receiver_};
+    Blocks received_;
+    OwnedVector<TypeId> types_with_fields_;
+    bool has_types_ = false;
+    bool has_totals_ = false;
+    bool is_refused_ = false;
+    WalkTotals totals_{};
+    GraphOutcome outcome_;
+    FutexCounter steps_;
+    std::atomic<bool> is_gc_over_{false};
+    const OwnThread server_ = OwnThread::running<&HeapGraph::serve>("mixedtrace heap", this);
 
-bool is_taking() { return stage.load(acquire) == Stage::collecting && tables->is_open(); }
+public:
+    GraphPause pause;
+};
 
-// Calls `visit(slot, target)` for each reference. The callback's own list does not tell the fields apart.
-template <class Visit>
-void for_each_reference(RuntimeId object, Visit visit) {
-    runtime->object_references(
-        object,
-        [](RuntimeId, RuntimeId* slot, void* data) -> int32_t {
-            if (*slot) (*static_cast<Visit*>(data))(reinterpret_cast<uintptr_t>(slot), *slot);
-            return tables->is_open();
-        },
-        &visit);
+// How the runtime's callbacks reach the graph that is being taken.
+class CurrentGraph {
+public:
+    void set(HeapGraph* graph) {
+        Locked locked(lock_);
+        if (HeapGraph* ending = graph_.exchange(graph)) ending->pause.stop_listening();
+    }
+
+    template <class Action>
+    void with_pause(Action action) {
+        if (!graph_.load(acquire)) return;
+        Untracked untracked;
+        KeepErrno keep;
+        Locked locked(lock_);
+        if (HeapGraph* graph = graph_.load(acquire)) action(graph->pause);
+    }
+
+    SpinLock turn;
+    std::atomic<bool> has_untold_types{false};
+
+private:
+    SpinLock lock_;
+    std::atomic<HeapGraph*> graph_{nullptr};
+} current;
+
+void HeapGraph::number_types(WalkedType* begin, WalkedType* end) {
+    for (WalkedType* walked = begin; walked != end; walked++) {
+        walked->id = type_of(walked->type);
+        if (walked->has_reference_fields && walked->id != TypeId{}) types_with_fields_.push(walked->id);
+        for (int generation = 0; generation <= Census::frozen; generation++) {
+            Amount amount = walked->by_generation[generation];
+            if (!amount.is_zero()) tables_.census.add(walked->id, generation, amount.count, amount.bytes);
+        }
+        receiver_.count(*walked);
+    }
+    has_types_ = true;
 }
 
-// The runtime keeps static fields in arrays of its own. Their elements are the roots that a user knows.
-void add_static_roots(RuntimeId array, bool is_per_thread) {
-    for_each_reference(array, [=](uintptr_t slot, RuntimeId target) {
-        const StaticField* field = static_field_within(slot, 1);
-        // A struct is boxed, and its address is that of the box's contents.
-        if (!field) field = static_field_within(target + sizeof(void*), 1);
-        tables->roots.add(target, is_per_thread ? Root::thread_static : Root::static_field, 0,
-                          field ? type_of(field->owner) : TypeId{}, field ? field->name : StringId{});
-    });
+// A block is given back before the sink gets it, so that the walk goes on meanwhile.
+void HeapGraph::handle(Mailbox::Message& message) {
+    received_.clear();
+    if (message.kind == Mailbox::Kind::types) {
+        auto* types = reinterpret_cast<WalkedType*>(message.bytes);
+        number_types(types, types + message.length / sizeof(WalkedType));
+    } else if (message.kind == Mailbox::Kind::totals) {
+        memcpy(&totals_, message.bytes, sizeof totals_);
+        has_totals_ = true;
+    } else {
+        received_.add(static_cast<uint16_t>(message.table), message.bytes, message.length);
+        if (has_types_) current.has_untold_types.store(false);
+    }
+    mailbox_.give_back();
+    if (is_refused_ || received_.empty()) return;
+    is_refused_ = !received_.is_whole() || !receiver_.take(received_);
+    if (is_refused_) mailbox_.close();
 }
 
-void add_object(RuntimeId object, uint64_t size, RuntimeId type, bool has_references) {
-    TypeId id = type_of(type);
-    int64_t references = 0;
-    if (has_references) {
-        bool is_array = note_referring_type(id);
-        const StaticField* field = is_array ? static_field_within(object, size) : nullptr;
-        if (field) {
-            add_static_roots(object, field->is_per_thread);
-        } else {
-            for_each_reference(object, [&](uintptr_t slot, RuntimeId target) {
-                // An object of a collectible type also refers to its loader, from no field.
-                tables->references.add(target, is_array || slot - object >= size ? 0 : slot - object);
-                references++;
-                tables->send_full_blocks();
-            });
+void HeapGraph::pass_messages_on() {
+    for (;;) {
+        // The last message is in the mailbox before its sender has ended.
+        bool expects_more = !is_gc_over_.load() || (!has_totals_ && !is_refused_ && pause.copy.is_running());
+        if (Mailbox::Message* message = mailbox_.receive(expects_more)) {
+            handle(*message);
+        } else if (!expects_more) {
+            return;
         }
     }
-    tables->objects.add(object, id, (size + sizeof(void*) - 1) & ~uint64_t{sizeof(void*) - 1}, references);
-    totals.objects++;
-    totals.references += references;
 }
 
-bool take_graph(GraphSink& sink, Result& result) {
-    // Never destroyed: a snapshot can be under way when the process exits.
-    alignas(GraphTables) static char storage[sizeof(GraphTables)];
-    if (!tables) tables = new (storage) GraphTables;
-    totals = {};
-    hold_names(find_static_fields);
-    if (!change_events(monitor_gc)) {
-        add_notice("no-heap-graph",
-                   "No heap graph was taken: the runtime allows none beside another profiler.");
-    } else if (tables->open(sink)) {
-        stage.store(Stage::waiting);
+bool HeapGraph::add_last_rows() {
+    hold_names([&] { add_fields(tables_.fields, types_with_fields_); });
+    pause.threads.add_rows(tables_.threads);
+    tables_.graphs.add(pause.started_at, totals_.objects, totals_.references, pause.waiting_for_finalizer,
+                       pause.finished_at - pause.started_at, pause.is_in_place);
+    return tables_.send_all();
+}
+
+bool HeapGraph::prepare() {
+    outcome_.problem = mailbox_.exists() ? pause.prepare() : "the process is out of memory";
+    if (outcome_.problem || !receiver_.open(tables_.declarations())) return false;
+    hold_names([this] {
+        if (pause.statics.find()) return;
+        receiver_.add_notice(
+            "unnamed-statics",
+            "This version of .NET hides some of its classes, so static fields may lack their names.");
+    });
+    current.set(this);
+    pause.threads.list();
+    return true;
+}
+
+const char* HeapGraph::why_incomplete() const {
+    if (outcome_.gc != ForcedGc::Outcome::done) return ForcedGc::reason_for(outcome_.gc);
+    if (!pause.has_walked) return "the runtime did not report the roots of its GC";
+    return pause.is_in_place ? "the heap is not laid out as in the known versions of .NET"
+                             : "the copy of the process that walked the heap was killed, or failed";
+}
+
+void HeapGraph::serve() {
+    outcome_.has_asked_for_gc = prepare();
+    steps_.advance();
+    if (outcome_.has_asked_for_gc) {
+        pass_messages_on();
+        current.has_untold_types.store(false);
+        pause.copy.end();
+        if (!is_refused_ && !has_totals_) outcome_.problem = why_incomplete();
     }
-    result = runtime->force_collection();
-    change_events(0, monitor_gc);
-    bool is_whole = stage.exchange(Stage::idle) == Stage::done;
-    if (is_whole) {
-        hold_names([] { add_fields(tables->fields); });
-        tables->graphs.add(elapsed(), totals.objects, totals.references, totals.waiting_for_finalizer);
+    outcome_.is_kept =
+        receiver_.close(has_totals_ && !is_refused_ && pause.has_sent_all() && add_last_rows());
+    steps_.advance();
+}
+
+void HeapGraph::collect(ForcedGc& gc) {
+    current.with_pause([](GraphPause& ready) { ready.listen(); });
+    // The runtime skips a forced GC if another thread's gen2 GC has just ended, and that one is no use.
+    bool is_waiting = true;
+    for (int attempts = 4; attempts-- && is_waiting && (outcome_.gc = gc.run()) == ForcedGc::Outcome::done;)
+        current.with_pause([&](GraphPause& asked) { is_waiting = asked.is_waiting(); });
+    current.set(nullptr);
+    is_gc_over_.store(true);
+    mailbox_.let_copy_in();
+}
+
+GraphOutcome HeapGraph::take(ForcedGc& gc) {
+    auto wait_until = [this](Step step) {
+        while (!steps_.wait_for(step, 60 * one_second)) {
+        }
+    };
+    if (server_.start() != 0) {
+        outcome_.problem = "the process cannot start another thread";
+        return outcome_;
     }
-    forget_referring_types();
-    forget_static_addresses();
-    return tables->close(is_whole);
+    wait_until(prepared);
+    if (outcome_.has_asked_for_gc) collect(gc);
+    wait_until(served);
+    return outcome_;
 }
 
 }  // namespace
 
-Result force_collection_with_graph(GraphSink& sink) {
-    Result result;
-    if (!take_graph(sink, result)) count_loss(Loss::heap_graphs);
-    return result;
+GraphOutcome take_heap_graph(GraphReceiver& receiver, ForcedGc& gc, ObjectTracker* origins) {
+    Locked locked(current.turn);
+    return HeapGraph(receiver, origins).take(gc);
 }
 
-void note_graph_gc_started(int depth) {
-    Stage expected = Stage::waiting;
-    if (depth >= Collection::full) stage.compare_exchange_strong(expected, Stage::collecting);
+namespace graph_callbacks {
+
+// Only a blocking GC is given this reason. The program's own GC.Collect() serves as well as the forced one.
+void on_gc_started(int32_t generations, const int32_t* is_collected, int32_t reason) {
+    constexpr int32_t gen2 = 2, induced = 1;
+    if (reason == induced && generations > gen2 && is_collected[gen2])
+        current.with_pause([](GraphPause& pause) { pause.start(); });
 }
 
-void finish_graph_walk(ObjectTracker& objects) {
-    if (!is_taking() || !totals.objects) return;
-    objects.for_each_origin(
-        [](uint64_t address, CounterId counter, int64_t estimate, void*) {
-            if (!tables->is_open()) return;
-            tables->origins.add(address, counter, estimate);
-            if (!estimate) tables->send_full_blocks();  // Samples are few, and their table is locked.
-        },
-        nullptr);
-    stage.store(Stage::done);
+void on_roots(uint32_t count, const RuntimeId* objects, const uint32_t* kinds, const uint32_t* flags,
+              const RuntimeId* functions) {
+    current.with_pause([&](GraphPause& pause) { pause.add_roots(count, objects, kinds, flags, functions); });
 }
 
-Result on_roots(void*, uint32_t count, const RuntimeId* objects, const uint32_t* kinds, const uint32_t* flags,
-                const RuntimeId* functions) {
-    enum Flags : uint32_t { pinning = 1, weak = 2 };
-    constexpr Root of_kind[] = {Root::other, Root::stack, Root::finalizer_queue, Root::handle};
-    for (uint32_t index = 0; index < count && is_taking(); index++) {
-        if (!objects[index] || flags[index] & weak) continue;
-        Root root = of_kind[kinds[index] < std::size(of_kind) ? kinds[index] : 0];
-        if (root == Root::handle && flags[index] & pinning) root = Root::pinned_handle;
-        totals.waiting_for_finalizer += root == Root::finalizer_queue;
-        FrameId frame = root == Root::stack && functions[index] ? method_frame(functions[index]) : FrameId{};
-        tables->roots.add(objects[index], root, frame, 0, 0);
-        tables->send_full_blocks();
-    }
-    return ok;
+void on_dependent_handles(uint32_t count, const RuntimeId* keys, const RuntimeId* values) {
+    current.with_pause([&](GraphPause& pause) { pause.add_dependents(count, keys, values); });
 }
 
-Result on_dependent_handles(void*, uint32_t count, const RuntimeId* keys, const RuntimeId* values) {
-    for (uint32_t index = 0; index < count && is_taking(); index++) {
-        if (keys[index] && values[index]) tables->dependents.add(keys[index], values[index]);
-        tables->send_full_blocks();
-    }
-    return ok;
+void on_gc_finished() {
+    current.with_pause([](GraphPause& pause) {
+        if (!pause.is_in_gc()) return;
+        current.has_untold_types.store(true);
+        pause.finish();
+    });
 }
 
-Result on_object(void*, RuntimeId object, RuntimeId type, uint32_t reference_count) {
-    if (!is_taking()) return stop_walking;
-    Untracked untracked;
-    if (!totals.objects) locate_static_fields();
-    size_t size = 0;
-    runtime->object_size(object, &size);
-    add_object(object, size, type, reference_count != 0);
-    tables->send_full_blocks();
-    return ok;
+void on_gc_judged() {
+    current.with_pause([](GraphPause& pause) { pause.add_origins(); });
 }
 
+void on_thread(ManagedThread change) {
+    current.with_pause([&](GraphPause& pause) { pause.threads.note(change); });
+}
+
+void on_module_unloading() {
+    for (unsigned attempt = 0; current.has_untold_types.load(); attempt++) back_off(attempt);
+}
+
+}  // namespace graph_callbacks
 }  // namespace mxt

@@ -1,27 +1,61 @@
-// Streams what refers to what into the trace, from the heap walk that ends a forced collection.
+// Forces a blocking gen2 GC, and streams what refers to what after it. Background GC stays enabled.
 //
-// The walk is the one of COR_PRF_MONITOR_GC, which is on only for that collection. It must also be on when
-// the profiler is initialised, which turns background collection off for good. EventPipe's heap dump would
-// not, but it crashes .NET 6 to 10 by reading the static fields of a dead collectible assembly.
+// The runtime reports the roots during the GC. At its end the heap is walked, if possible by a copy of the
+// process, so that the program can go on. Meanwhile a thread of the recorder's passes the rows to a receiver.
 #pragma once
 
+#include "profiler_native/coreclr/forced_gc.h"
+#include "profiler_native/coreclr/heap_graph/heap_walk.h"
 #include "profiler_native/coreclr/object_tracker.h"
-#include "profiler_native/format/graph_draft.h"
 
 namespace mxt {
 
-// ForceGC, which also takes a graph. Call it through ForcedGc, which runs one at a time.
-Result force_collection_with_graph(GraphSink& sink);
+// Where a graph goes. One thread makes all the calls, and ends after `close`.
+class GraphReceiver : public BlockReceiver {
+public:
+    virtual bool open(const Blocks& declarations) = 0;
 
-void note_graph_gc_started(int depth);
+    virtual void add_notice(const char* code, const char* text) = 0;
 
-// Adds where the objects were allocated. The tracker has their new addresses only once it has judged the GC.
-void finish_graph_walk(ObjectTracker& objects);
+    // Besides the blocks, it gets each type's sums.
+    virtual void count(const WalkedType&) {}
 
-// RootReferences2, ConditionalWeakTableElementReferences and ObjectReferences.
-Result on_roots(void*, uint32_t count, const RuntimeId* objects, const uint32_t* kinds, const uint32_t* flags,
-                const RuntimeId* functions);
-Result on_dependent_handles(void*, uint32_t count, const RuntimeId* keys, const RuntimeId* values);
-Result on_object(void*, RuntimeId object, RuntimeId type, uint32_t reference_count);
+    // Returns whether the graph is kept. If not, it must leave nothing behind.
+    virtual bool close(bool is_whole) = 0;
 
+protected:
+    ~GraphReceiver() = default;
+};
+
+struct GraphOutcome {
+    bool has_asked_for_gc = false;
+    ForcedGc::Outcome gc = ForcedGc::Outcome::failed;
+    bool is_kept = false;
+
+    // Why it is not kept, as the end of a sentence. Null if it is the receiver that has refused it.
+    const char* problem = nullptr;
+};
+
+// `origins` knows where the objects were allocated, and may be null. The runtime must be sending
+// GarbageCollectionStarted and Finished. Callers take turns.
+GraphOutcome take_heap_graph(GraphReceiver& receiver, ForcedGc& gc, ObjectTracker* origins);
+
+// The profiler's callbacks. They do nothing unless a graph is being taken.
+namespace graph_callbacks {
+
+void on_gc_started(int32_t generations, const int32_t* is_collected, int32_t reason);
+void on_roots(uint32_t count, const RuntimeId* objects, const uint32_t* kinds, const uint32_t* flags,
+              const RuntimeId* functions);
+void on_dependent_handles(uint32_t count, const RuntimeId* keys, const RuntimeId* values);
+void on_gc_finished();
+
+// Once the tracker has the objects' new addresses, which is after `on_gc_finished`.
+void on_gc_judged();
+
+void on_thread(ManagedThread change);
+
+// Waits while a copy of the process may hold class IDs that the recorder has not been told of.
+void on_module_unloading();
+
+}  // namespace graph_callbacks
 }  // namespace mxt

@@ -14,4 +14,8 @@ struct CgroupFigures {
 // Of the process's group and those above it, the one with the lowest limit.
 CgroupFigures read_cgroup();
 
+// How many more bytes the process can take before a cgroup or the machine runs out. Page cache counts as
+// free.
+int64_t memory_room();
+
 }  // namespace mxt

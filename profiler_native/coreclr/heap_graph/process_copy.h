@@ -1,0 +1,34 @@
+// A copy of the process as it stands in a GC, which walks the heap while the program runs on.
+//
+// The program never notices it: there is no SIGCHLD, and a plain `wait` does not see it. It has one thread,
+// so it must take no lock that another thread may have held. That rules out malloc and the runtime's
+// metadata.
+#pragma once
+
+#include <sys/types.h>
+
+namespace mxt {
+
+class ProcessCopy {
+public:
+    enum class Side { failed, original, copy };
+
+    ProcessCopy() = default;
+    ProcessCopy(const ProcessCopy&) = delete;
+    ~ProcessCopy() { end(); }
+
+    // Whether there is memory for the worst case, in which the program rewrites every page meanwhile.
+    static bool has_room();
+
+    // Returns twice, unless it fails. The copy must end with `leave`.
+    Side make();
+    [[noreturn]] static void leave();
+
+    bool is_running();
+    void end();
+
+private:
+    pid_t pid_ = 0;
+};
+
+}  // namespace mxt
