@@ -19,7 +19,7 @@ def small_pieces(monkeypatch):
     """So that small graphs cross every boundary that large ones do."""
     monkeypatch.setattr(pieces, "PIECE", 64)
     monkeypatch.setattr(chains, "_WALKERS", 8)
-    monkeypatch.setattr(chains, "_LONGEST_WALK", 64)
+    monkeypatch.setattr(chains, "_LONGEST_WALK", 128)
     monkeypatch.setattr(search, "_WHOLE_LEVELS", 2)
     monkeypatch.setattr(search, "_WORTH_ARRAYS", 4)
     monkeypatch.setattr(dominators, "_SPREADING_STEPS", 2)

@@ -135,7 +135,7 @@ class Retention:
 
     def retained_by_kind(self, chosen: Mask) -> Ints:
         found = zeros(len(self.names))
-        for nodes, tops in self.dominators.topmost(chosen, self.kinds):
+        for nodes, tops in self.dominators.topmost(chosen, self.kind.take):
             tops = nodes[nodes == tops]
             np.add.at(found, self.kinds(tops), self.retained(tops))
         return found

@@ -9,8 +9,8 @@ from mixedtrace.arrays import Ints, Mask
 from mixedtrace.retention.pieces import Numbers, members, pieces
 
 _TOP = 255
-_STOP_SPACING = 4
-_LONGEST_WALK = 512  # A chain has no stop for this long with a chance of 1e-64, so this must be a cycle.
+_STOP_SPACING = 8
+_LONGEST_WALK = 1024  # A chain has no stop for this long with a chance of 1e-59, so this must be a cycle.
 _RULER_SPACING = 32
 _WALKERS = 1 << 14
 

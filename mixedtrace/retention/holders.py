@@ -84,7 +84,8 @@ class Holders:
         is_element = heap.outermost(gather(is_listed, heap.kind) & chosen)
         rows: list[HolderDocument] = []
         for number, nodes, path in zip(numbers, held, Paths.to_typical(heap, held), strict=True):
-            (link, held_type), contents = self.holders[number], self.contents(number, chosen)
+            (link, held_type), is_own = self.holders[number], self.number == number
+            contents = type_rows(heap, heap.by_kind(chosen & is_own))
             rows.append(
                 {
                     "name": link.text,
@@ -94,7 +95,7 @@ class Holders:
                     "type": held_type,
                     "count": len(nodes),
                     "retained": sum(row["bytes"] for row in contents),
-                    "elements": self._elements(is_element & (self.number == number)),
+                    "elements": self._elements(is_element & is_own),
                     "contents": contents[:CONTENTS],
                     "path": path,
                 }

@@ -24,8 +24,11 @@ def pieces(length: int) -> Iterator[slice]:
 def members(mask: Mask) -> Iterator[Ints]:
     """The positions that are set, in order. No piece is empty."""
     for piece in pieces(len(mask)):
-        if (found := np.flatnonzero(mask[piece])).size:
-            yield found + piece.start
+        count = np.count_nonzero(mask[piece])
+        if count == piece.stop - piece.start:
+            yield np.arange(piece.start, piece.stop)
+        elif count:
+            yield np.flatnonzero(mask[piece]) + piece.start
 
 
 def joined(parts: Iterable[Column]) -> Numbers:

@@ -45,6 +45,9 @@ class Preorder(NamedTuple):
         """The nodes that have one of `tops` above them."""
         found, reach = np.zeros(len(tops) + 1, np.bool_), 0
         for piece in pieces(len(tops)):
+            if reach > piece.stop:  # A top inside another reaches no further.
+                found[1:][piece] = True
+                continue
             reaches = np.maximum.accumulate(np.maximum(self.end[piece] * tops[piece], reach))
             found[1:][piece] = reaches > np.arange(piece.start + 1, piece.stop + 1, dtype=np.int32)
             reach = int(reaches[-1])
@@ -66,18 +69,21 @@ class Preorder(NamedTuple):
         latest = zeros(0)  # For each kind, its last top so far, or -1.
         for nodes in members(chosen):
             kind = kind_of(nodes)
-            order = sorting_order(kind).astype(np.int64)
+            # NumPy sorts short integers by radix.
+            order = np.argsort(kind.astype(np.min_scalar_type(kind.max()), copy=False), kind="stable")
             nodes, kind = nodes[order], kind[order].astype(np.int64)
-            latest = np.pad(latest, (0, max(int(kind[-1]) + 1 - len(latest), 0)), constant_values=-1)
-            earlier = latest[kind]
-            is_inherited = (earlier >= 0) & (nodes < self.end[earlier])
-            reach = np.maximum.accumulate(kind << 32 | self.end[nodes])
-            is_top = np.ones(len(nodes), np.bool_)
-            is_top[1:] = (kind << 32 | nodes)[1:] >= reach[:-1]
-            tops = np.maximum.accumulate((kind << 32 | nodes) * is_top) & NEVER
-            tops = np.where(is_inherited, earlier, tops)
-            is_last = np.append(kind[1:] != kind[:-1], True)
-            latest[kind[is_last]] = tops[is_last]
+            lasts = np.append(np.flatnonzero(kind[1:] != kind[:-1]), len(kind) - 1)
+            present, counts = kind[lasts], np.diff(lasts, prepend=-1)
+            latest = np.pad(latest, (0, max(int(present[-1]) + 1 - len(latest), 0)), constant_values=-1)
+            earlier = latest[present]
+            is_inherited = nodes < np.repeat(self.end[earlier] * (earlier >= 0), counts)
+
+            kind <<= 32  # Above a node's number, it keeps the running maxima of the kinds apart.
+            start, reach = kind | nodes, np.maximum.accumulate(kind | self.end[nodes])
+            start[1:] *= start[1:] >= reach[:-1]
+            tops = np.maximum.accumulate(start) & NEVER
+            np.copyto(tops, np.repeat(earlier, counts), where=is_inherited)
+            latest[present] = tops[lasts]
             yield nodes, tops
 
 

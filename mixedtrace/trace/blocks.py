@@ -4,12 +4,13 @@ import hashlib
 import os
 import struct
 import weakref
-import zlib
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
+
+from zlib_ng import zlib_ng as zlib
 
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.trace.foreign import describe_foreign
