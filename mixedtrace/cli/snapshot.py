@@ -1,17 +1,17 @@
 """`mixedtrace snapshot`."""
 
 import argparse
-from functools import partial
 
 from mixedtrace.cli import views
 from mixedtrace.cli.attach import add_process_arguments
 from mixedtrace.cli.main import say
+from mixedtrace.cli.report import present_report
 
 EXAMPLE = """
 mixedtrace snapshot 1234
 mixedtrace snapshot 1234 --quiet -o before.mxt
 """
-_TOP = _DEPTH = 5
+_TOP = 5
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,9 +27,4 @@ def run(args: argparse.Namespace) -> int:
     say(f"the snapshot is in {path}")
     if args.quiet:
         return 0
-    from mixedtrace.reports import why_screen
-    from mixedtrace.reports.why import HeapGraph
-
-    with views.working():
-        document = HeapGraph(views.open_profile(str(path)).select(heap="managed")).overview(args.top)
-    return views.present(args, document, partial(why_screen.show_overview, depth=_DEPTH))
+    return present_report(args, views.open_profile(str(path)).select())

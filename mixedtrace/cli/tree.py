@@ -33,14 +33,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from mixedtrace.query.graphs import is_heap_snapshot
     from mixedtrace.reports import tree
 
     with views.working():
-        document = tree.build(
-            views.open_view(args),
-            args.inverted,
-            args.min_percent,
-            args.depth,
-            args.top,
-        )
-    return views.present(args, document, partial(tree.show, all_frames=args.all_frames))
+        view = views.open_view(args)
+        document = tree.build(view, args.inverted, args.min_percent, args.depth, args.top)
+    # In a dominator tree, a library's cache is as likely to be the answer as a class of the user's own.
+    all_frames = args.all_frames or is_heap_snapshot(view.profile.trace)
+    return views.present(args, document, partial(tree.show, all_frames=all_frames))

@@ -104,7 +104,7 @@ class Audit:
         found = self.faults()
         if self.unseen > self.live.tolerance and not self.live.is_beyond_tolerance:
             when = "before the attach" if self.is_attached else "while recording was off"
-            found.append(f"{size(self.unseen)} of objects were allocated {when}, and are in no report.")
+            found.append(f"{size(self.unseen)} of objects were allocated {when}, so no stack has them.")
         return found
 
     def document(self) -> AuditDocument:

@@ -7,6 +7,7 @@ import numpy as np
 
 from mixedtrace.arrays import Ints, zeros
 from mixedtrace.query.audit import Audit, audit_at
+from mixedtrace.query.graphs import is_heap_snapshot
 from mixedtrace.query.metrics import metric_at
 from mixedtrace.query.profile import Profile
 from mixedtrace.trace import Heap, Moment, Trace
@@ -105,6 +106,8 @@ def _split_gc(
     notices = {code for code, _ in trace.notices}
     is_loaded = "runtime_version" in trace.properties and "profiler-refused" not in notices
     gap = _gap(trace, moment, is_loaded, gauges.get("lost.objects_past_memory_cap", 0))
+    if is_heap_snapshot(trace):  # It counts every object, however late it came.
+        gap = None
     if not gap and audit and (audit.unseen or audit.is_beyond_tolerance):
         gap = Gap.UNKNOWN if audit.is_beyond_tolerance else Gap.PAUSED
     resident = gauges.get("rss.gc", 0)

@@ -68,6 +68,7 @@ _TO_SEE_THEM = {
     Gap.UNKNOWN: "see what holds them: record with --heap-graph, and run mixedtrace why",
 }
 _TO_SEE_HOLDERS = "see what holds them: {holders}"
+_TO_SAMPLE_BLOCKS = "a snapshot has no native stacks; see who allocates more of them: mixedtrace attach PID"
 _MAY_BE_UNSEEN = {"gc": "free space or unseen objects", "malloc": "free space or unseen native blocks"}
 _TO_TELL = "take a snapshot, which tells the two apart"
 _OTHER_ALLOCATOR = "freed memory is no leak: see the allocator's settings for purging or releasing free pages"
@@ -124,6 +125,7 @@ def _findings(trace: Trace, split: Split) -> dict[str, Finding]:
             findings[held] = findings[held]._replace(phrase=_MAY_BE_UNSEEN[name], step=_TO_TELL)
     if is_heap_snapshot(trace):
         findings["gc_live"] = findings["gc_live"]._replace(step=_TO_SEE_HOLDERS)
+        findings["malloc_unseen"] = Finding("native blocks", _TO_SAMPLE_BLOCKS)
     elif split.heaps["gc"].gap == Gap.ATTACHED:
         step = f"they are older than the attach; {_TO_SEE_HOLDERS}"
         findings["gc_unseen"] = findings["gc_unseen"]._replace(step=step)

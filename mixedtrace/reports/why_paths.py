@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from mixedtrace.reports import figures
 from mixedtrace.reports.names import brief, shorten, shorten_type
 from mixedtrace.reports.screen import STYLES, Screen
+from mixedtrace.retention.continuations import method_of_box
 from mixedtrace.retention.holders import HolderDocument
 from mixedtrace.retention.paths import PathDocument, Step
 from mixedtrace.retention.roots import Root, RootDocument
@@ -13,12 +14,23 @@ _NARROWEST = 12
 _INDENT = "    "
 
 
+def _type_text(name: str, room: int) -> str:
+    """Shortened as other types are, the box of an async method would lose the method's name."""
+    if (method := method_of_box(name)) and len(name) > room:
+        return f"async {shorten(method, max(room - 6, 1))}"
+    return shorten_type(name, room)
+
+
+def _without_namespaces(name: str) -> str:
+    return name if method_of_box(name) else brief(f"[{name}]")[1:-1]
+
+
 def root_text(root: RootDocument, room: int, with_type: bool = True) -> str:
     lead = Root(root["kind"], root["name"]).introduction
     if root["name"]:
         return lead + shorten(root["name"], max(room - len(lead), _NARROWEST))
     if root["holds"] and with_type:
-        return f"{lead} → {shorten_type(root['holds'], max(room - len(lead) - 3, _NARROWEST))}"
+        return f"{lead} → {_type_text(root['holds'], max(room - len(lead) - 3, _NARROWEST))}"
     return lead
 
 
@@ -37,15 +49,15 @@ def show_holders(
         many = f" × {figures.count(row['count'])}" if row["count"] > 1 else ""
         name = root_text(row["root"], room * 2 // 3, False) if row["root"] else row["name"]
         name = shorten(name, room * 2 // 3)
-        held = shorten_type(row["type"], max(room - len(name + many) - 3, 1))
+        held = _type_text(row["type"], max(room - len(name + many) - 3, 1))
         screen.line(line, (name, "bold"), " → ", (held, STYLES["type"]), many)
         if (elements := row["elements"]) and elements["name"] != row["type"]:
             lead = f"{_INDENT}{figures.size(elements['bytes'])} under {figures.count(elements['count'])} "
-            screen.line(lead, (shorten_type(elements["name"], screen.width - len(lead)), STYLES["type"]))
+            screen.line(lead, (_type_text(elements["name"], screen.width - len(lead)), STYLES["type"]))
         parts = [
             f"{figures.change(part['bytes'], 'bytes') if signed else figures.size(part['bytes'])} in "
             f"{figures.change(part['count'], 'count') if signed else figures.count(part['count'])} "
-            + shorten_type(brief(f"[{part['name']}]")[1:-1], screen.width // 3)
+            + _type_text(_without_namespaces(part["name"]), screen.width // 3)
             for part in row["contents"]
         ]
         while len(parts) > 1 and len(_INDENT + ", ".join(parts)) > screen.width:
@@ -77,7 +89,7 @@ def _show_step(step: Step, screen: Screen) -> None:
     lead = f"{_INDENT}{'' if field[:1] in ('', '<') else '.'}{shorten(field, screen.width // 3)}"
     lead += " → " if field else "→ "
     fold = f" × {figures.count(step['repeats'])}" if step["repeats"] > 1 else ""
-    name = shorten_type(step["type"], screen.width - len(lead) - len(fold))
+    name = _type_text(step["type"], screen.width - len(lead) - len(fold))
     remark = f", linked by {', '.join(step['links'])}" if step["links"] else ""
     remark += f", through {', '.join(step['through'])}" if step["through"] else ""
     room = screen.width - len(lead + name + fold)

@@ -32,7 +32,8 @@ _MOST_LINKS = 12
 
 
 def method_of_box(type_name: str) -> str:
-    return _BOX.sub(r"\1", type_name).replace(".<state machine>", "")
+    """Empty for any other type."""
+    return found[1].replace(".<state machine>", "") if (found := _BOX.fullmatch(type_name)) else ""
 
 
 def find_awaiters(graph: ObjectGraph, names: list[str], fields: Fields) -> tuple[Numbers, Numbers]:
@@ -40,7 +41,7 @@ def find_awaiters(graph: ObjectGraph, names: list[str], fields: Fields) -> tuple
 
     `names` has the name of each type.
     """
-    is_box = np.array([bool(_BOX.fullmatch(name)) for name in names])
+    is_box = np.array([bool(method_of_box(name)) for name in names])
     boxes = positions(gather(is_box, graph.type)) if fields and is_box.any() else joined(())
 
     def leads_on(key: int) -> bool:

@@ -154,7 +154,7 @@ class BlockFile:
         inflater = zlib.decompressobj(-zlib.MAX_WBITS)
         try:
             payload = inflater.decompress(stored, MAX_PAYLOAD + 1)
-        except zlib.error:
+        except zlib.error:  # type: ignore[misc]  # Its stub does not say that it is an exception.
             payload = b""
         if not inflater.eof or len(payload) > MAX_PAYLOAD:
             raise self.corrupt(f"the block at byte {offset} does not inflate to 16 MiB or less")

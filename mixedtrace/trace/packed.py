@@ -1,9 +1,11 @@
-"""Turns the payloads of a packed table, whose values have a fixed width, into columns."""
+"""Turns the payloads of a packed table, whose values have a fixed width, into columns, and back."""
 
 import struct
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mixedtrace.arrays import Ints
 
@@ -49,3 +51,12 @@ def _decode_column(payload: bytes, offset: int, into: Ints) -> int:
     if shift:
         into <<= shift
     return offset
+
+
+def encode(columns: Sequence[NDArray[np.integer[Any]]]) -> bytes:
+    """Each column keeps its width. A value that is the lowest of a narrow type cannot be stored."""
+    parts = (
+        _COLUMN.pack(column.itemsize, 0) + column.astype(_TYPES[column.itemsize]).tobytes()
+        for column in columns
+    )
+    return _ROWS.pack(len(columns[0])) + b"".join(parts)

@@ -3,27 +3,36 @@
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mixedtrace.arrays import Ints
+from mixedtrace.trace import packed, varints
 from mixedtrace.trace.blocks import DECLARATIONS, HEADER, MAGIC, STRINGS, VERSION
-from mixedtrace.trace.varints import encode
 
+Columns = Mapping[str, NDArray[np.integer[Any]]]
 _ROWS_PER_BLOCK = 1 << 16
 _STRING_BYTES_PER_BLOCK = 1 << 20
 
 
-def write_trace(output: BinaryIO, strings: Iterable[bytes], tables: Mapping[str, Mapping[str, Ints]]) -> None:
-    """`strings` starts with number 1. Tables go out in order, so `moments` belongs last."""
+def write_trace(output: BinaryIO, strings: Iterable[bytes], tables: Mapping[str, Columns]) -> None:
+    """`strings` starts with number 1. Tables go out in order, so `moments` belongs last.
+
+    As in the file, a `*` after a table's name makes it packed, and a `~` after a column's stores differences.
+    """
     blocks = list(_string_blocks(strings))
     for number, (name, columns) in enumerate(tables.items(), STRINGS + 1):
         blocks.append(framed(DECLARATIONS, f"{number} {name} {' '.join(columns)}".encode()))
         for start in range(0, len(next(iter(columns.values()))), _ROWS_PER_BLOCK):
             parts = {column: values[start : start + _ROWS_PER_BLOCK] for column, values in columns.items()}
             stored = [np.diff(part, prepend=0) if c.endswith("~") else part for c, part in parts.items()]
-            blocks.append(framed(number, b"".join(map(encode, stored))))
+            if name.endswith("*"):
+                blocks.append(framed(number, packed.encode(stored), compressed=False))
+            else:
+                blocks.append(
+                    framed(number, b"".join(varints.encode(part.astype(np.int64)) for part in stored))
+                )
     output.write(HEADER.pack(MAGIC, VERSION, 0, HEADER.size + sum(map(len, blocks))))
     output.writelines(blocks)
 

@@ -1,22 +1,19 @@
 """Turns a `.gcdump` file into the trace that `mixedtrace snapshot` would have written."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mixedtrace.arrays import Ints, Mask, sum_by, zeros
 from mixedtrace.trace.gcdump.parsing import Dump
 from mixedtrace.trace.schema import RootKind
-from mixedtrace.trace.writer import write_trace
+from mixedtrace.trace.writer import Columns, write_trace
 
 _MOST_OBJECTS = 10_000_000  # dotnet-gcdump drops the rest without a word.
 _LEAST_MISSING = 10_000  # Every dump lacks some string literals.
 _MOSTLY = 0.8
-_SPACING = 8  # Between the addresses that objects are given.
 _SIZE_CLASS = re.compile(r" \((?:Bytes > |NoPtrs|Ptrs)[^()]*\)$")
 _STATIC = re.compile(r"\[(?:thread ?)?static var (.*)\]", re.IGNORECASE)
 _FRAME = re.compile(r"\[local var (.*)\]")
@@ -30,7 +27,6 @@ _KINDS = {
     "strong": RootKind.HANDLE,
     "not reachable": RootKind.UNREPORTED,
 }
-_Columns = dict[str, NDArray[np.integer[Any]]]
 
 
 class _Root(NamedTuple):
@@ -39,83 +35,86 @@ class _Root(NamedTuple):
     objects: Ints
 
 
+class _Strings(dict[str, int]):
+    def numbers(self, texts: Iterable[str]) -> Ints:
+        """Adds those that are new."""
+        cleaned = (text.replace("\0", "") for text in texts)
+        return np.array([self.setdefault(text, len(self) + 1) if text else 0 for text in cleaned], np.int64)
+
+
 def convert(dump: Dump, name: str, output: BinaryIO) -> None:
     """`name` stands for the process if the dump names none."""
-    strings: dict[str, int] = defaultdict(lambda: len(strings), {"": 0})
-
-    def numbers(texts: Iterable[str]) -> Ints:
-        return np.array([strings[text.replace("\0", "")] for text in texts], np.int64)
-
     is_label = np.array([t.name.startswith("[") and t.name.endswith("]") for t in dump.types])
     is_missing = np.array([t.name == "UNDEFINED" for t in dump.types])[dump.type]
     is_group = is_label[dump.type] & (dump.size == 0)
     is_group[dump.root] = True
     is_object = ~is_group & ~is_missing
-    first = np.cumsum(dump.degree, dtype=np.int64) - dump.degree
 
-    found = _without_wrong_classes(dump, list(_roots(dump, first, is_group)))
-    targets = np.concatenate([zeros(0), *(targets for _, _, targets in found)])
-    counts = [len(targets) for _, _, targets in found]
-    kinds = np.repeat(np.array([kind for kind, _, _ in found], np.int64), counts)
-    roots = {
-        "target": targets * _SPACING,
-        "kind": kinds,
-        "field": np.repeat(numbers(n for _, n, _ in found), counts),
-    }
-    _unlink_static_arrays(dump, first, targets, kinds)
-
-    modules = {
-        path: number for number, path in enumerate(dict.fromkeys(("", *(t.module for t in dump.types))))
-    }
-    kind = dump.type[is_object]
-    count, size = (
-        np.bincount(kind, minlength=len(dump.types)),
-        sum_by(kind.astype(np.int64), dump.size[is_object].astype(np.int64), len(dump.types)),
-    )
-    present = np.flatnonzero(count)
-    totals: _Columns = {
-        "counter": np.arange(1, len(present) + 1),
-        "count": count[present],
-        "bytes": size[present],
-    }
-    references = dump.child[np.repeat(is_object, dump.degree)]
+    strings = _Strings()
     properties = {"command": name, **dump.properties, "snapshot": "1", "heap_graph": "1", "source": "gcdump"}
     notices = dict(_notices(dump, int(np.count_nonzero(is_missing))))
-    tables: dict[str, _Columns] = {
-        "properties": {"key": numbers(properties), "value": numbers(properties.values())},
-        "notices": {"code": numbers(notices), "text": numbers(notices.values())},
-        "modules": {
-            "managed": np.ones(len(modules) - 1, np.int64),
-            "path": numbers(map(_path, list(modules)[1:])),
-        },
+    tables: dict[str, Columns] = {
+        "properties": {"key": strings.numbers(properties), "value": strings.numbers(properties.values())},
+        "notices": {"code": strings.numbers(notices), "text": strings.numbers(notices.values())},
+        **_type_tables(dump, is_object, strings),
+        **_graph_tables(dump, is_object, is_group, strings),
+        "moments": {"time": zeros(1), "kind": strings.numbers(["snapshot"])},
+    }
+    write_trace(output, [text.encode(errors="replace") for text in strings], tables)
+
+
+def _type_tables(dump: Dump, is_object: Mask, strings: _Strings) -> dict[str, Columns]:
+    """The types, each with a counter of its objects."""
+    paths = [t.module.replace("\\", "/") for t in dump.types]
+    modules = {path: number for number, path in enumerate(dict.fromkeys(filter(None, paths)), 1)}
+    kind = dump.type[is_object].astype(np.int64)
+    count = np.bincount(kind, minlength=len(paths))
+    size = sum_by(kind, dump.size[is_object].astype(np.int64), len(paths))
+    present = np.flatnonzero(count)
+    totals = {"counter": np.arange(1, len(present) + 1), "count": count[present], "bytes": size[present]}
+    return {
+        "modules": {"managed": np.ones(len(modules), np.int64), "path": strings.numbers(modules)},
         "types": {
-            "name": numbers(_type_name(t.name) for t in dump.types),
-            "module": np.array([modules[t.module] for t in dump.types]),
+            "name": strings.numbers(_type_name(t.name) for t in dump.types),
+            "module": np.array([modules.get(path, 0) for path in paths]),
         },
         "contexts": {"thread": zeros(1)},
         "counters": {"detail": present + 1, "context": np.ones_like(present)},
         "allocated": totals,
         "confirmed": totals,
+    }
+
+
+def _graph_tables(dump: Dump, is_object: Mask, is_group: Mask, strings: _Strings) -> dict[str, Columns]:
+    """An object's address is the number of its node."""
+    first = np.cumsum(dump.degree, dtype=np.int64) - dump.degree
+    roots = _without_wrong_classes(dump, list(_roots(dump, first, is_group)))
+    counts = [len(root.objects) for root in roots]
+    targets = np.concatenate([zeros(0), *(root.objects for root in roots)])
+    kinds = np.repeat(np.array([root.kind for root in roots], np.int64), counts)
+    names = np.repeat(strings.numbers(root.name for root in roots), counts)
+    _unlink_static_arrays(dump, first, targets, kinds)
+    references = dump.child[np.repeat(is_object, dump.degree)]
+    is_reported = kinds != RootKind.UNREPORTED
+    return {
         "graphs": {
-            "objects": np.array([len(kind)]),
+            "objects": np.array([np.count_nonzero(is_object)]),
             "references": np.array([len(references)]),
             "waiting_for_finalizer": np.array([np.count_nonzero(kinds == RootKind.FINALIZER)]),
         },
-        "graph_objects": {
-            "address": np.flatnonzero(is_object) * _SPACING,
-            "type": kind + 1,
+        "graph_objects*": {
+            "address": np.flatnonzero(is_object).astype(np.int32),
+            "type": dump.type[is_object] + 1,
             "size": dump.size[is_object],
             "references": dump.degree[is_object],
         },
-        "graph_references": {"target": references * np.int64(_SPACING)},
-        "graph_roots": {column: values[kinds != RootKind.UNREPORTED] for column, values in roots.items()},
-        "moments": {"time": zeros(1), "kind": numbers(["snapshot"])},
+        "graph_references*": {"target": references},
+        "graph_roots": {
+            "target": targets[is_reported],
+            "kind": kinds[is_reported],
+            "field": names[is_reported],
+        },
     }
-    write_trace(
-        output,
-        [text.encode(errors="replace") for text in strings][1:],
-        {n: {c: v.astype(np.int64) for c, v in t.items()} for n, t in tables.items()},
-    )
 
 
 def _roots(dump: Dump, first: Ints, is_group: Mask) -> Iterator[_Root]:
@@ -174,7 +173,3 @@ def _type_name(name: str) -> str:
     """As traces spell it, as far as the dump tells: it has no outer type for a nested one."""
     name = re.sub(r"<(,+)>", r"[\1]", _SIZE_CLASS.sub("", name)).replace("+", ".")
     return re.sub(r",(?=[^ ,\]])", ", ", re.sub(r"\[\](?=\w)", "<>", name))
-
-
-def _path(module: str) -> str:
-    return module.replace("\\", "/")
