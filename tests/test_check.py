@@ -24,6 +24,7 @@ QUIET = [
     "Gated.Cache<.*>.Stats<.*>.Count",
     "[Gated.NeverMade]",
     "[Gated.NeverMade[]]",
+    "System.Numerics.Complex.Abs",
 ]
 
 
@@ -62,6 +63,7 @@ def test_what_ran_and_allocated_nothing_passes(gated, check):
     for pattern in QUIET:
         status, said = check(gated, "--heap=managed", "--max-allocated=0", "--focus", pattern)
         assert status == 0, said
+    assert check(gated, "--heap=managed", "--max-allocated=0", "--thread=idler")[0] == 0
     assert check(gated, "--max-allocated=1MB", "--focus=Cache<System.Int32>.Fill")[0] == 3
 
 

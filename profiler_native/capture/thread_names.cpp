@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include "profiler_native/model/counters.h"
 #include "profiler_native/model/given_names.h"
 #include "profiler_native/model/switches.h"
 
@@ -37,6 +38,8 @@ void publish_name(const Known& thread, StringId name) {
 }  // namespace
 
 void name_managed_thread(uintptr_t thread, StringId name) {
+    // With a context, the trace knows of this thread even if it never allocates or is never sampled.
+    if (switches.active.load(acquire)) context_of({name, {}, switches.epoch.load(relaxed), 0});
     known(thread).name.store(name);
     publish_name(known(thread), name);
 }

@@ -19,6 +19,8 @@ namespace {
 std::atomic<RuntimeId> core_library{0};
 Token dispatcher_types[std::size(exception_dispatcher_classes)];
 MetadataDispenser* dispenser;
+SpinLock undescribed_lock;  // No other lock is taken under it, except the allocator's.
+Vector<RuntimeId> undescribed;
 
 // The importers that the runtime hands out switch its own metadata to a slower, writable form. One opened
 // on the image's bytes does not. A single-file program does not export the dispenser.
@@ -93,10 +95,23 @@ void note_module_loaded(RuntimeId module) {
     if (!core_library.load(relaxed)) open_core_library(module);
     uintptr_t base = 0;
     uint32_t flags = 0;
-    if (runtime->module_info(module, &base, 0, nullptr, &flags) >= 0 && base &&
-        !(flags & (dynamic_module | collectible_module | flat_layout))) {
-        add_managed_image(base);
+    if (runtime->module_info(module, &base, 0, nullptr, &flags) < 0 || !base || (flags & dynamic_module))
+        return;
+    if (!(flags & (collectible_module | flat_layout))) add_managed_image(base);
+    // Without the dispenser, opening a module's metadata would slow the program down.
+    if (!dispenser) return;
+    Locked locked(undescribed_lock);
+    undescribed.push(module);
+}
+
+void describe_loaded_modules() {
+    Vector<RuntimeId> modules;
+    {
+        Locked locked(undescribed_lock);
+        std::swap(modules, undescribed);
     }
+    for (RuntimeId module : modules) assembly_of(module);
+    modules.free();
 }
 
 AssemblyId note_module_unloading(RuntimeId module) {

@@ -1,4 +1,4 @@
-// The managed modules that named code belongs to.
+// The managed modules of the program.
 #pragma once
 
 #include "profiler_native/coreclr/com.h"
@@ -33,6 +33,11 @@ Metadata* metadata_of(RuntimeId module);
 RuntimeId core_library_module();
 
 void note_module_loaded(RuntimeId module);
+
+// Lists the modules that have loaded since the last call, also those that are on no stack. `check` looks in
+// them for methods that allocated nothing. No module may unload during this call.
+void describe_loaded_modules();
+
 AssemblyId note_module_unloading(RuntimeId module);
 
 // Whether a method belongs to the exception dispatcher of .NET 9 and later. Its frames never return, and

@@ -60,6 +60,7 @@ public:
         Untracked untracked;
         if (has_stopped_.load()) return;
         Locked locked(spelling_lock_);
+        describe_loaded_modules();
         visit_new(frames, frames_spelt_, [this](FrameId id) { spell(id); });
         visit_new(types, types_spelt_, [this](TypeId id) { spell(id); });
         action();
