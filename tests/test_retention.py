@@ -133,7 +133,9 @@ def test_mistakes_are_explained(planted, app, trace, cli):
     assert "no live object has a type that matches 'Missing'" in refusal(planted.path, "Missing")
     assert "this trace has: first, exit" in refusal(planted.path, "Order", "--at=0")
     assert "give --since a snapshot" in refusal(planted.path, "Order", "--since=0")
-    assert "record it with --heap-graph" in refusal(trace(app, "roots").path, "Order")
+    assert "record it with --heap-graph" in refusal(
+        trace(app, "roots", options=["--no-heap-graph"]).path, "Order"
+    )
 
 
 def test_a_long_list_is_one_step(app, trace, cli):

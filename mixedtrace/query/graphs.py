@@ -48,11 +48,11 @@ def find_graph(view: View) -> GraphPlace:
     if earlier and (earlier[-1].moment == at or at.kind not in ("snapshot", "exit")):
         return earlier[-1]
     reason = "graphs are taken at snapshots and at an orderly exit of .NET"
-    if trace.properties.get("heap_graph") != "1":
-        reason = "record it with --heap-graph"
-    elif lost := trace.gauges(len(trace.moments) - 1).get("lost.heap_graphs"):
+    if lost := trace.gauges(len(trace.moments) - 1).get("lost.heap_graphs"):
         reason = f"{lost} could not be written, as happens when they do not fit in half of --max-file"
         reason = dict(trace.notices).get("no-heap-graph", reason)
+    elif trace.properties.get("heap_graph") != "1":
+        reason = "record it with --heap-graph"
     if not places:
         raise MixedtraceError(f"{trace.path} holds no heap graph: {reason}")
     labels = moment_labels(trace.moments)

@@ -65,6 +65,8 @@ ForcedGc::Outcome ForcedGc::run() {
 
 const char* ForcedGc::reason_for(Outcome outcome) {
     switch (outcome) {
+        case Outcome::unwanted:
+            return "--no-gc was given";
         case Outcome::no_gc_region:
             return "it could have ended the program's no-GC region";
         case Outcome::region_unknown:

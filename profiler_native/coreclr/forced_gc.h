@@ -9,7 +9,7 @@ namespace mxt {
 
 class ForcedGc {
 public:
-    enum class Outcome { done, no_gc_region, region_unknown, not_suspended, failed };
+    enum class Outcome { done, unwanted, no_gc_region, region_unknown, not_suspended, failed };
 
     // Calls ForceGC on a new thread, since it needs one that has never run managed code and is in no
     // callback. It gives up if the runtime cannot suspend the program, but that thread then goes on waiting.

@@ -24,7 +24,7 @@ void ask_for_unreported_objects() {
 
 Profiler::Profiler(const Options& options, GraphSink& graphs, FutexCounter& writer_wakings)
     : options_(options),
-      graphs_(graphs),
+      graphs_(options, graphs),
       objects_(options.samples_objects() ? static_cast<ObjectTracker&>(sampler_.emplace())
                                          : exact_.emplace(writer_wakings)) {}
 
@@ -54,10 +54,9 @@ void Profiler::stop() {
     change_events(0, recording_events);
 }
 
-ForcedGc::Outcome Profiler::collect(bool takes_graph) {
+ForcedGc::Outcome Profiler::collect(GcOccasion occasion) {
     int64_t before = gcs_.full_gcs();
-    ForcedGc::Outcome outcome =
-        takes_graph && options_.heap_graph ? graphs_.collect(forced_gc_, objects_) : forced_gc_.run();
+    ForcedGc::Outcome outcome = graphs_.collect(occasion, forced_gc_, objects_);
     bool was_followed = gcs_.full_gcs() > before;
     return outcome == ForcedGc::Outcome::done && !was_followed ? ForcedGc::Outcome::failed : outcome;
 }

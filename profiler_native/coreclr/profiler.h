@@ -25,8 +25,8 @@ public:
     void stop();
     bool is_idle() const { return events_.is_idle() && forced_gc_.is_idle(); }
 
-    // Runs a full blocking GC. With --heap-graph it can take a graph, for the next snapshot or the exit.
-    ForcedGc::Outcome collect(bool takes_graph);
+    // Runs a full blocking GC. It can take a heap graph, for the next snapshot or the exit.
+    ForcedGc::Outcome collect(GcOccasion occasion);
 
     ForcedGc& forced_gc() { return forced_gc_; }
     ObjectTracker& objects() { return objects_; }

@@ -101,18 +101,19 @@ int Recording::run_command(Command command) {
 }
 
 // Returns false, with a notice, if there is a runtime and no GC could be had.
-bool Recording::collect(const char* code, const char* occasion, bool takes_graph) {
-    ForcedGc::Outcome outcome = profiler() ? profiler()->collect(takes_graph) : ForcedGc::Outcome::done;
+bool Recording::collect(const char* code, const char* when, GcOccasion occasion) {
+    ForcedGc::Outcome outcome = profiler() ? profiler()->collect(occasion) : ForcedGc::Outcome::done;
     if (outcome == ForcedGc::Outcome::done) return true;
     Text text;
-    text.add("No full GC was made ").add(occasion).add(", because ").add(ForcedGc::reason_for(outcome));
+    text.add("No full GC was made ").add(when).add(", because ").add(ForcedGc::reason_for(outcome));
     add_notice(code, text.add(". Live objects are unconfirmed there.").c_str());
     return false;
 }
 
 int Recording::take_snapshot(MomentKind kind, const char* name) {
     return run_command([=] {
-        collect("no-snapshot-collection", "for a snapshot", true);
+        collect("no-snapshot-collection", "for a snapshot",
+                kind == MomentKind::stop ? GcOccasion::stop : GcOccasion::snapshot);
         start_epoch();
         return writer_.write_moment(kind, name);
     });
@@ -121,7 +122,7 @@ int Recording::take_snapshot(MomentKind kind, const char* name) {
 // Brings the file up to date for a reader, without starting an epoch.
 int Recording::flush(bool collects, Text& path) {
     return run_command([&] {
-        if (collects) collect("no-dump-collection", "for `ctl dump`", false);
+        if (collects) collect("no-dump-collection", "for `ctl dump`", GcOccasion::dump);
         path.add(writer_.path());
         return writer_.write_moment(MomentKind::tick);
     });
@@ -163,7 +164,7 @@ void Recording::close(const char* name) {
     // After a detach the GC starts finalizers, and what they free must not hide a leak.
     switch_off();
     writer_.write_moment(MomentKind::closing);
-    collect("no-final-collection", "at the end", true);
+    collect("no-final-collection", "at the end", *name ? GcOccasion::detach : GcOccasion::exit);
     finish(MomentKind::exit, name);
 }
 

@@ -77,7 +77,7 @@ private:
 
     template <class Command>
     int run_command(Command command);
-    bool collect(const char* code, const char* occasion, bool takes_graph);
+    bool collect(const char* code, const char* when, GcOccasion occasion);
     void finish(MomentKind kind, const char* name);
 
     static inline std::atomic<Recording*> current_{nullptr};

@@ -123,7 +123,7 @@ GraphOutcome take_without_recording(Snapshot& snapshot) {
     options.attached = true;
     options.hooks = false;
     add_process_properties(options);
-    GraphOutcome outcome = take_heap_graph(snapshot, SnapshotGc::start(), nullptr);
+    GraphOutcome outcome = take_heap_graph(snapshot, SnapshotGc::start());
     SnapshotGc::stop();
     return outcome;
 }
@@ -134,8 +134,8 @@ int send_snapshot(Text& problem) {
     CurrentRecording recording;
     Profiler* profiler = recording ? recording->profiler() : nullptr;
     Snapshot snapshot;
-    GraphOutcome outcome = profiler ? take_heap_graph(snapshot, profiler->forced_gc(), nullptr)
-                                    : take_without_recording(snapshot);
+    GraphOutcome outcome =
+        profiler ? take_heap_graph(snapshot, profiler->forced_gc()) : take_without_recording(snapshot);
     if (outcome.is_kept) return 0;
     problem.add(outcome.problem ? outcome.problem : "it gave up waiting for this command");
     return ECANCELED;

@@ -95,14 +95,15 @@ void GraphPause::add_dependents(uint32_t count, const RuntimeId* keys, const Run
 }
 
 void GraphPause::walk_heap() {
-    // Reading all of a large array takes far longer than collecting it, which only a copy can afford.
-    constexpr uint64_t largest_small_object = 85'000;
+    constexpr uint64_t most_cheap_objects = 1'000'000;
+    HeapWalk walk(ranges_, statics);
+    if (request_.only_if_cheap && !walk.count(most_cheap_objects)) return;
     ProcessCopy::Side side = may_copy_ ? copy.make() : ProcessCopy::Side::failed;
     has_walked = true;
     is_in_place = side == ProcessCopy::Side::failed;
     if (side == ProcessCopy::Side::original) return;
-    HeapWalk walk(ranges_, statics, is_in_place ? largest_small_object : UINT64_MAX);
-    if (walk.count() && (is_in_place || mailbox_.wait_to_be_let_in())) walk.send(mailbox_, tables_);
+    if ((request_.only_if_cheap || walk.count()) && (is_in_place || mailbox_.wait_to_be_let_in()))
+        walk.send(mailbox_, tables_, !is_in_place && !request_.only_if_cheap);
     if (!is_in_place) ProcessCopy::leave();
 }
 
@@ -125,9 +126,9 @@ void GraphPause::finish() {
 }
 
 void GraphPause::add_origins() {
-    if (stage_ != Stage::finished || !origins_) return;
+    if (stage_ != Stage::finished || !has_walked || !request_.origins) return;
     stage_ = Stage::has_origins;
-    origins_->for_each_origin(
+    request_.origins->for_each_origin(
         [](uint64_t address, CounterId counter, int64_t estimate, void* data) {
             auto& tables = *static_cast<GraphTables*>(data);
             if (tables.is_open()) tables.origins.add(address, counter, estimate);

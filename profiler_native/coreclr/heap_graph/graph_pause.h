@@ -11,7 +11,7 @@ namespace mxt {
 // `stop_listening`.
 class GraphPause {
 public:
-    GraphPause(Mailbox& mailbox, ObjectTracker* origins) : mailbox_(mailbox), origins_(origins) {}
+    GraphPause(Mailbox& mailbox, GraphRequest request) : mailbox_(mailbox), request_(request) {}
 
     // Returns what stands in the way, or null.
     const char* prepare();
@@ -48,7 +48,7 @@ private:
     void walk_heap();
 
     Mailbox& mailbox_;
-    ObjectTracker* const origins_;
+    const GraphRequest request_;
     GraphTables tables_{mailbox_};
     EventMasks masks_;
     bool may_copy_ = false;

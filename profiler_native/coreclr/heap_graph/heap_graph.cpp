@@ -11,8 +11,8 @@ namespace {
 // The thread that asks forces the GC, and waits. Another one, which `serves` the graph, does the rest.
 class HeapGraph {
 public:
-    HeapGraph(GraphReceiver& receiver, ObjectTracker* origins)
-        : receiver_(receiver), pause(mailbox_, origins) {}
+    HeapGraph(GraphReceiver& receiver, GraphRequest request)
+        : receiver_(receiver), pause(mailbox_, request) {}
 
     GraphOutcome take(ForcedGc& gc);
 
@@ -186,9 +186,9 @@ GraphOutcome HeapGraph::take(ForcedGc& gc) {
 
 }  // namespace
 
-GraphOutcome take_heap_graph(GraphReceiver& receiver, ForcedGc& gc, ObjectTracker* origins) {
+GraphOutcome take_heap_graph(GraphReceiver& receiver, ForcedGc& gc, GraphRequest request) {
     Locked locked(current.turn);
-    return HeapGraph(receiver, origins).take(gc);
+    return HeapGraph(receiver, request).take(gc);
 }
 
 namespace graph_callbacks {

@@ -27,6 +27,11 @@ protected:
     ~GraphReceiver() = default;
 };
 
+struct GraphRequest {
+    ObjectTracker* origins = nullptr;  // It knows where the objects were allocated.
+    bool only_if_cheap = false;        // It is given up, early, for a heap of over a million objects or so.
+};
+
 struct GraphOutcome {
     bool has_asked_for_gc = false;
     ForcedGc::Outcome gc = ForcedGc::Outcome::failed;
@@ -36,9 +41,8 @@ struct GraphOutcome {
     const char* problem = nullptr;
 };
 
-// `origins` knows where the objects were allocated, and may be null. The runtime must be sending
-// GarbageCollectionStarted and Finished. Callers take turns.
-GraphOutcome take_heap_graph(GraphReceiver& receiver, ForcedGc& gc, ObjectTracker* origins);
+// The runtime must be sending GarbageCollectionStarted and Finished. Callers take turns.
+GraphOutcome take_heap_graph(GraphReceiver& receiver, ForcedGc& gc, GraphRequest request = {});
 
 // The profiler's callbacks. They do nothing unless a graph is being taken.
 namespace graph_callbacks {

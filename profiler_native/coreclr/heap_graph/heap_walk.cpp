@@ -5,6 +5,8 @@
 namespace mxt {
 namespace {
 
+constexpr uint64_t largest_small_object = 85'000;
+
 constexpr uint64_t aligned(uint64_t size, uint64_t alignment = sizeof(void*)) {
     return (size + alignment - 1) & ~(alignment - 1);
 }
@@ -89,13 +91,15 @@ bool HeapWalk::for_each_object(Visit visit) {
     return true;
 }
 
-bool HeapWalk::count() {
-    return grow_shapes() &&
-           for_each_object([&](RuntimeId, uint64_t size, const Shape& shape, int generation) {
-               types_[shape.index].by_generation[generation] +=
-                   Amount{1, static_cast<int64_t>(aligned(size))};
-               return true;
-           });
+bool HeapWalk::count(uint64_t most_objects) {
+    constexpr uint64_t bytes_per_object = 128;  // Hashing these, or reading their references, takes as long.
+    uint64_t work = 0;
+    auto add = [&](RuntimeId, uint64_t size, const Shape& shape, int generation) {
+        types_[shape.index].by_generation[generation] += Amount{1, static_cast<int64_t>(aligned(size))};
+        work += 1 + (shape.has_references || size <= largest_small_object ? size / bytes_per_object : 0);
+        return work <= most_objects;
+    };
+    return grow_shapes() && for_each_object(add);
 }
 
 bool HeapWalk::number_types(Mailbox& mailbox) {
@@ -148,7 +152,8 @@ MXT_INLINE void HeapWalk::add_object(GraphTables& tables, RuntimeId object, uint
     totals_.references += references;
 }
 
-void HeapWalk::send(Mailbox& mailbox, GraphTables& tables) {
+void HeapWalk::send(Mailbox& mailbox, GraphTables& tables, bool hashes_large_arrays) {
+    if (hash_.has_key()) largest_hashed_ = hashes_large_arrays ? UINT64_MAX : largest_small_object;
     auto add = [&](RuntimeId object, uint64_t size, const Shape& shape, int) {
         add_object(tables, object, size, shape);
         tables.send_full_blocks();

@@ -26,15 +26,15 @@ struct WalkTotals {
 
 class HeapWalk {
 public:
-    // Arrays larger than `largest_hashed` get no hash.
-    HeapWalk(const Vector<GenerationBounds>& ranges, const StaticFields& statics, uint64_t largest_hashed)
-        : ranges_(ranges), statics_(statics), largest_hashed_(hash_.has_key() ? largest_hashed : 0) {}
+    HeapWalk(const Vector<GenerationBounds>& ranges, const StaticFields& statics)
+        : ranges_(ranges), statics_(statics) {}
 
-    // The first pass, which sends nothing. Returns false if the heap is not laid out as expected.
-    bool count();
+    // The first pass, which sends nothing. Returns false if the heap is not laid out as expected, or as soon
+    // as it is clear that the second pass would be more work than that of `most_objects` small objects.
+    bool count(uint64_t most_objects = UINT64_MAX);
 
-    // The second pass.
-    void send(Mailbox& mailbox, GraphTables& tables);
+    // The second pass. Reading all of a large array takes far longer than collecting it, so that is a choice.
+    void send(Mailbox& mailbox, GraphTables& tables, bool hashes_large_arrays);
 
 private:
     struct Shape {
@@ -61,7 +61,7 @@ private:
     const Vector<GenerationBounds>& ranges_;
     const StaticFields& statics_;
     const ContentHash hash_;
-    const uint64_t largest_hashed_;
+    uint64_t largest_hashed_ = 0;
     OwnedVector<Shape> shapes_;  // A hash table that is at most half full.
     size_t shape_count_ = 0;
     unsigned shape_bits_ = 0;

@@ -14,13 +14,21 @@ void explain_loss(const char* problem) {
 
 }  // namespace
 
-ForcedGc::Outcome RecordedGraphs::collect(ForcedGc& gc, ObjectTracker& objects) {
-    GraphOutcome outcome = take_heap_graph(*this, gc, &objects);
+ForcedGc::Outcome RecordedGraphs::collect(GcOccasion occasion, ForcedGc& gc, ObjectTracker& objects) {
+    if (options_.no_gc) return ForcedGc::Outcome::unwanted;
+    if (options_.no_heap_graph || occasion == GcOccasion::dump ||
+        (occasion == GcOccasion::snapshot && !options_.heap_graph)) {
+        return gc.run();
+    }
+    // An attached recording knows nothing else of what was there before it.
+    bool is_expected = options_.heap_graph || occasion == GcOccasion::detach;
+    GraphOutcome outcome = take_heap_graph(*this, gc, {&objects, !is_expected});
     if (!outcome.has_asked_for_gc) outcome.gc = gc.run();
     // The caller explains a missing GC.
-    if (outcome.gc != ForcedGc::Outcome::done) return outcome.gc;
-    if (!outcome.is_kept) count_loss(Loss::heap_graphs);
-    if (outcome.problem) explain_loss(outcome.problem);
+    if (is_expected && outcome.gc == ForcedGc::Outcome::done && !outcome.is_kept) {
+        count_loss(Loss::heap_graphs);
+        if (outcome.problem) explain_loss(outcome.problem);
+    }
     return outcome.gc;
 }
 

@@ -3,15 +3,18 @@
 
 #include "profiler_native/coreclr/heap_graph/heap_graph.h"
 #include "profiler_native/format/graph_draft.h"
+#include "profiler_native/model/options.h"
 
 namespace mxt {
 
+enum class GcOccasion { dump, snapshot, stop, exit, detach };
+
 class RecordedGraphs final : GraphReceiver {
 public:
-    explicit RecordedGraphs(GraphSink& sink) : sink_(sink) {}
+    RecordedGraphs(const Options& options, GraphSink& sink) : options_(options), sink_(sink) {}
 
-    // Forces a full GC, even if it can take no graph. A graph that is not kept is counted as a loss.
-    ForcedGc::Outcome collect(ForcedGc& gc, ObjectTracker& objects);
+    // Forces a full GC, with a graph if the options want one on this occasion.
+    ForcedGc::Outcome collect(GcOccasion occasion, ForcedGc& gc, ObjectTracker& objects);
 
 private:
     bool open(const Blocks& declarations) override;
@@ -20,6 +23,7 @@ private:
     bool close(bool is_whole) override;
     bool write(GraphStep step, const Blocks& blocks);
 
+    const Options& options_;
     GraphSink& sink_;
     Blocks lent_;                  // The writer reads these, so they outlast the graph.
     bool is_writer_late_ = false;  // It did not answer in time, and may yet read them.
