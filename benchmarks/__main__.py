@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 
-from benchmarks import reading
+from benchmarks import reading, snapshots
 from benchmarks.commands import print_command_table
 from benchmarks.recording import print_recording_tables
 from benchmarks.service import print_service_table
@@ -12,7 +12,7 @@ from benchmarks.tracers import TRACERS
 from benchmarks.workloads import READ_WORKLOADS, WORKLOADS
 from devtools.dotnet import NEWEST, RUNTIMES, every_runtime
 
-_TABLES = ("recording", "service", "commands", "reading")
+_TABLES = ("recording", "service", "commands", "reading", "snapshots")
 
 
 def main() -> int:
@@ -25,6 +25,10 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=3, help="pairs of runs for each cell (default: 3)")
     parser.add_argument("--runtime", type=int, choices=RUNTIMES, default=NEWEST, help="the version of .NET")
     parser.add_argument("--seconds", type=int, default=10, help="of load on the service (default: 10)")
+    for flag, choices in (("--shapes", snapshots.SHAPES), ("--flavours", snapshots.FLAVOURS)):
+        parser.add_argument(flag, nargs="+", choices=choices, default=choices, help="of the snapshots' heaps")
+    text = "of objects in the snapshots' heaps (default: 1 10 50)"
+    parser.add_argument("--millions", nargs="+", type=int, default=snapshots.MILLIONS, metavar="N", help=text)
     args = parser.parse_args()
     if args.runs < 1:
         parser.error("--runs must be at least 1")
@@ -45,6 +49,8 @@ def main() -> int:
         print_command_table(args.runtime, args.runs)
     if args.only == "reading" or not (args.only or args.rows):
         succeeded &= reading.print_reading_tables(args.columns or reading.COLUMNS, args.runtime, args.runs)
+    if args.only == "snapshots" or is_whole:
+        snapshots.print_snapshot_tables(args.shapes, args.millions, args.flavours, args.runtime, args.runs)
     return 0 if succeeded else 1
 
 

@@ -152,6 +152,8 @@ def leaks(document, view, args):
 def why(document, view, args):
     """Where every object was recorded, the graph holds just those that the counters have live."""
     then = view.select(at=document["at"]["name"])
+    if view.profile.trace.properties.get("sample") == "1":
+        return
     expected = by_name(then, "type")
     for row in document.get("types", []):  # The lists of strings and of async methods have none.
         assert not row["name"].startswith("Shop.") or row["bytes"] == expected[row["name"]]

@@ -19,7 +19,7 @@ def decode_blocks(payloads: Sequence[bytes], columns: Sequence[str]) -> tuple[di
     try:
         rows = [_ROWS.unpack_from(payload)[0] for payload in payloads]
         if any(count * len(columns) > len(payload) for count, payload in zip(rows, payloads, strict=True)):
-            raise ValueError("a block has fewer rows than it says")
+            raise ValueError
         decoded = [np.empty(sum(rows), np.int64) for _ in columns]
         done = 0
         for payload, count in zip(payloads, rows, strict=True):
@@ -30,10 +30,10 @@ def decode_blocks(payloads: Sequence[bytes], columns: Sequence[str]) -> tuple[di
                 if name.endswith("~"):
                     np.cumsum(part, out=part)
             if offset != len(payload):
-                raise ValueError("a block goes on after its last column")
+                raise ValueError
             done += count
-    except (struct.error, KeyError):
-        raise ValueError("a block is cut short, or has values of an unknown width") from None
+    except (struct.error, KeyError, ValueError):
+        raise ValueError("a block does not fit its row count and widths") from None
     names = (name.removesuffix("~") for name in columns)
     return dict(zip(names, decoded, strict=True)), np.array(rows, np.int64)
 

@@ -43,6 +43,7 @@ static class Grown {
     static Holder<InStruct> holder;
     static Item[] items;
     static Link head;
+    static Link[] tangle;
     static byte[] pinned;
     static object visited;
     static readonly ConditionalWeakTable<InStatic, Attached> attachments = new();
@@ -89,6 +90,15 @@ static class Grown {
         context.Unload();
     }
 
+    // Random references do not compress.
+    static string Tangle(int count) {
+        var random = new Random(1);
+        var links = Array.ConvertAll(new Link[100_000], _ => new Link());
+        tangle = new Link[count];
+        for (int i = 0; i < count; i++) tangle[i] = links[random.Next(links.Length)];
+        return "tangled";
+    }
+
     // GCs of every kind, threads and assemblies come and go.
     static void Churn() {
         for (;; rounds++) {
@@ -119,6 +129,10 @@ static class Grown {
             case "links":
                 for (int i = int.Parse(words[1]); i > 0; i--) head = new Link { Next = head };
                 return "linked";
+            case "tangle": return Tangle(int.Parse(words[1]));
+            case "collect":
+                GC.Collect();
+                return "collected";
             case "churn":
                 new Thread(Churn) { IsBackground = true }.Start();
                 return "churning";
