@@ -6,7 +6,7 @@ import pytest
 
 from mixedtrace.trace.packed import decode_blocks
 
-# Three rows. The addresses differ by 8 × (a wide value, 3, -1); the sizes take two bytes each.
+# Three rows. The addresses step by a wide value, 3 and -1, all times 8; the sizes take two bytes each.
 BLOCK = struct.pack("<I BB3bq BB3h", 3, 1, 3, -128, 3, -1, 1 << 40, 2, 0, 24, -300, 32767)
 COLUMNS = ["address~", "size"]
 
