@@ -12,7 +12,7 @@ void FrequentStacks::clear() {
 
 // Where stacks seldom repeat, as in a compiler or a recursion, searching costs more than it saves.
 void FrequentStacks::review() {
-    if (found_ < missed_) walks_to_rest_ = 16 * misses_per_review;
+    if (found_ < 2 * missed_) walks_to_rest_ = 16 * misses_per_review;
     found_ = missed_ = 0;
 }
 

@@ -31,9 +31,9 @@ def export(path, format, *selectors, suffix="out"):
     return output
 
 
-@pytest.fixture(scope="module", params=["hooks", "unwind"])
-def real(request, program, trace):
-    return trace(program("Lines.cs", "lines.c"), options=["--native", "--stacks", request.param]).path
+@pytest.fixture(scope="module")
+def real(program, trace):
+    return trace(program("Lines.cs", "lines.c"), options=["--native"]).path
 
 
 @pytest.fixture(scope="module")

@@ -152,7 +152,7 @@ def test_sessions_of_others_do_not_end_the_recording(program, runtime, tmp_path_
     assert (process.returncode, objects(profile, "Kept"), warnings(profile)) == (0, 3000, "")
 
 
-@pytest.mark.parametrize("stacks", ["hooks", "unwind"])
+@pytest.mark.parametrize("stacks", [None, "hooks"], ids=["default", "hooks"])
 def test_unloaded_code_keeps_its_names(program, runtime, tmp_path, stacks):
     profile = load(record(tmp_path, program("Unloading.cs"), runtime=runtime, stacks=stacks).path)
     counts = list(profile.select(heap="managed", metric="allocations").tree().stacks())
@@ -162,8 +162,7 @@ def test_unloaded_code_keeps_its_names(program, runtime, tmp_path, stacks):
 
     assert [made(f"Made{n}.Make", f"[Made{n}]") for n in range(12)] == list(range(1, 13))
     assert made("Plugin.Use", "[System.Collections.Generic.List<Plugin>]") == 12
-    if stacks == "unwind":  # Dynamic methods have no hooks.
-        assert [made(f"<dynamic Dynamic{n}>", "[Plugin]") for n in range(12)] == list(range(1, 13))
+    assert [made(f"<dynamic Dynamic{n}>", "[Plugin]") for n in range(12)] == list(range(1, 13))
     assert len(profile.trace.table("unloads")) >= 24
     assert not warnings(profile)
 

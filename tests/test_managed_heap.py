@@ -8,7 +8,6 @@ from benchmarks.workloads import compiler_command
 
 SERVER = {"DOTNET_gcServer": 1, "DOTNET_GCDynamicAdaptationMode": 0}
 COLLECTORS = pytest.mark.parametrize("collector", [{}, SERVER], ids=["workstation", "server"])
-STACKS = pytest.mark.parametrize("stacks", ["hooks", "unwind"])
 
 
 @pytest.fixture(scope="module")
@@ -42,9 +41,8 @@ def test_planted_objects_are_counted_exactly(objects, trace, runtime, collector)
 
 
 @COLLECTORS
-@STACKS
-def test_survivors_are_exact_under_background_collections(objects, trace, runtime, collector, stacks):
-    traced = trace(objects, "churn", runtime=runtime, env=collector, options=["--stacks", stacks])
+def test_survivors_are_exact_under_background_collections(objects, trace, runtime, collector):
+    traced = trace(objects, "churn", runtime=runtime, env=collector)
 
     assert traced.stdout == "background=True\n"
     live = traced.folded(heap="managed", metric="live-count")
@@ -71,10 +69,9 @@ def test_the_profiler_does_not_switch_on_the_runtimes_event_source(objects, trac
     assert not [stack for stack in allocated if any("ManifestBuilder" in frame for frame in stack)]
 
 
-@STACKS
-def test_the_compilers_total_matches_the_runtimes_counter(program, trace, tmp_path, stacks):
+def test_the_compilers_total_matches_the_runtimes_counter(program, trace, tmp_path):
     hook = {"DOTNET_STARTUP_HOOKS": program("PrintAllocated.cs").path}
-    traced = trace(compiler_command(tmp_path, classes=200), env=hook, options=["--stacks", stacks])
+    traced = trace(compiler_command(tmp_path, classes=200), env=hook)
 
     allocated = traced.folded(heap="managed", metric="allocated")
     total = sum(allocated.values())

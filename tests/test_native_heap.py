@@ -61,9 +61,8 @@ def test_the_default_mode_charges_blocks_to_managed_callers(mixed, trace, runtim
     assert live.total("<thread pump>") == 70_001
 
 
-@pytest.mark.parametrize("stacks", ["hooks", "unwind"])
-def test_native_mode_interleaves_frames_in_call_order(mixed, trace, runtime, stacks):
-    traced = trace(mixed, runtime=runtime, options=["--native", "--stacks", stacks])
+def test_native_mode_interleaves_frames_in_call_order(mixed, trace, runtime):
+    traced = trace(mixed, runtime=runtime, options=["--native"])
     live = traced.folded(heap="native", metric="live")
     to_callback = ["Mixed.Main", "Mixed.Outer", "call_back", "inner_call", "Mixed.Callback"]
 

@@ -143,9 +143,20 @@ def test_the_compiler_agrees_with_the_runtime(trace, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def stack_of(program, library, trace):
+def untabled(library):
+    return library("untabled.c", flags=["-g0", "-fno-asynchronous-unwind-tables"])
+
+
+def test_a_pinvoke_into_code_without_tables_keeps_its_callers(program, untabled, trace, runtime):
+    blocks = trace(program("Untabled.cs"), untabled, runtime=runtime).folded(heap="native", metric="live")
+    largest, size = max(without("<stub", blocks).items(), key=lambda item: item[1])
+    assert largest[:2] == ("Untabled.Main", "Untabled.Call") and CUT not in largest
+    assert size >= 7_000_000
+
+
+@pytest.fixture(scope="module")
+def stack_of(program, untabled, trace):
     """The one stack of a C program that allocated a given size."""
-    untabled = library("untabled.c", flags=["-g0", "-fno-asynchronous-unwind-tables"])
     blocks = trace(program("stack_shapes.c"), untabled, options=["--native"]).folded(
         heap="native", metric="live"
     )

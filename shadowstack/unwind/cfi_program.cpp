@@ -191,7 +191,7 @@ private:
     const CfiProgram& program_;
     uintptr_t address_;
     uint64_t location_;
-    Cursor cursor_;
+    Cursor cursor_{0, program_.readable};
     Row row_;
     Row initial_;
     Row remembered_[most_remembered];

@@ -1,6 +1,7 @@
 // Runs DWARF call frame instructions, following only the three registers that a walk needs.
 #pragma once
 
+#include "shadowstack/base/peek.h"
 #include "shadowstack/unwind/rule.h"
 
 namespace mxt {
@@ -17,6 +18,7 @@ struct CfiProgram {
     uint64_t code_factor;
     int64_t data_factor;
     uint64_t return_register;
+    AddressRange readable{};  // Reading here needs no check.
 };
 
 Rule run_cfi_program(const CfiProgram& program, uintptr_t address);

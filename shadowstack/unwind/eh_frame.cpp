@@ -103,6 +103,7 @@ Encoding read_common_entry(Cursor& cursor, CfiProgram& program) {
 
 Rule eh_frame_rule(const NativeModule& module, uintptr_t address) {
     CfiProgram program;
+    program.readable = module.tables;
     Cursor cursor(search_index(module, address).description, module.tables);
     program.own.end = read_record_length(cursor);
     uintptr_t link = cursor.position;

@@ -4,8 +4,9 @@
 
 namespace mxt {
 
-bool find_function(uintptr_t base, uintptr_t table, uint32_t count, uint32_t offset, RuntimeFunction& found) {
-    Cursor cursor;
+bool find_function(uintptr_t base, uintptr_t table, uint32_t count, uint32_t offset, RuntimeFunction& found,
+                   AddressRange readable) {
+    Cursor cursor(table, readable);
     auto function = [&](uintptr_t index) { return cursor.at<RuntimeFunction>(table + index * sizeof found); };
     uint32_t before = count_up_to(count, [&](uint32_t index) { return function(index).start() > offset; });
     if (!before) return false;

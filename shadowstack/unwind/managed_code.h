@@ -44,6 +44,7 @@ MethodPart find_part(uintptr_t clauses, uintptr_t count, uint32_t offset) {
 }
 
 // The last of a sorted table's functions that starts at or before `offset`, if it also holds it.
-bool find_function(uintptr_t base, uintptr_t table, uint32_t count, uint32_t offset, RuntimeFunction& found);
+bool find_function(uintptr_t base, uintptr_t table, uint32_t count, uint32_t offset, RuntimeFunction& found,
+                   AddressRange readable = {});
 
 }  // namespace mxt

@@ -16,6 +16,8 @@ struct Image {
     uint32_t header;  // The offset of the ReadyToRun header.
     Directory functions;
     Directory methods_with_clauses;
+
+    AddressRange range_of(Directory table) const { return {base + table.offset, table.size}; }
 };
 
 struct ImageSlot {
@@ -37,6 +39,14 @@ uint32_t find_header(Cursor& file, uintptr_t base, uintptr_t directories) {
     return file.at<uint32_t>(base + file.at<uint32_t>(base + table + 28));
 }
 
+// The tables are searched for every new address, so their pages are checked only here.
+bool is_mapped(AddressRange table) {
+    for (uintptr_t offset = 0; offset < table.size; offset += smallest_page) {
+        if (!is_readable(table.start + offset)) return false;
+    }
+    return !table.size || is_readable(table.start + table.size - 1);
+}
+
 bool read_image(uintptr_t base, Image& image) {
     constexpr uint16_t dos_signature = 0x5A4D, wide_format = 0x20B;
     constexpr uint32_t functions_section = 102, clauses_section = 104;
@@ -52,12 +62,14 @@ bool read_image(uintptr_t base, Image& image) {
         if (type == functions_section) image.functions = section;
         if (type == clauses_section) image.methods_with_clauses = section;
     }
-    return file.ok() && image.functions.size;
+    return file.ok() && image.functions.size && is_mapped(image.range_of(image.functions)) &&
+           is_mapped(image.range_of(image.methods_with_clauses));
 }
 
 bool find_image_function(const Image& image, uint32_t offset, RuntimeFunction& found) {
     return find_function(image.base, image.base + image.functions.offset,
-                         image.functions.size / sizeof(RuntimeFunction), offset, found);
+                         image.functions.size / sizeof(RuntimeFunction), offset, found,
+                         image.range_of(image.functions));
 }
 
 // Each entry's clauses end where those of the next begin; the last entry only marks that end.
@@ -66,7 +78,7 @@ void find_image_part(const Image& image, uint32_t offset, ManagedCode& found) {
         uint32_t start;
         uint32_t clauses;
     };
-    Cursor cursor;
+    Cursor cursor(0, image.range_of(image.methods_with_clauses));
     auto method = [&](uintptr_t index) {
         return cursor.at<Method>(image.base + image.methods_with_clauses.offset + index * sizeof(Method));
     };

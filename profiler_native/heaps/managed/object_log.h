@@ -10,17 +10,12 @@ class ObjectLog {
 public:
     // Returns false when memory is refused.
     MXT_INLINE bool append(const Block& object) {
-        if (MXT_UNLIKELY(!has_room()) && !extend()) return false;
-        append_in_room(object);
-        return true;
-    }
-
-    MXT_INLINE bool has_room() const { return room_; }
-    MXT_INLINE void append_in_room(const Block& object) {
+        if (MXT_UNLIKELY(!room_) && !extend()) return false;
         uint32_t count = Chunk::capacity - room_--;
         tail_->blocks[count] = object;
         prefetch_after<for_writing>(&tail_->blocks[count]);  // The writer's core has had these lines last.
         tail_->count.store(count + 1, release);
+        return true;
     }
 
     // Calls `count(begin, end)` for the objects that it has not been given yet, up to the cut if there is
