@@ -84,7 +84,7 @@ def run(args: argparse.Namespace) -> int:
     if has_ended and not death:
         say(f"{process} has ended")
     if not args.quiet:
-        print_after_run(output, process.sysroot)
+        print_after_run(output, args.mine, process.sysroot)
     say(f"the trace is in {output}")
     if death:
         raise MixedtraceError(f"{death} while it was being recorded")

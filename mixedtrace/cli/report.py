@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from mixedtrace.cli import views
+from mixedtrace.cli.main import say
+from mixedtrace.errors import UsageError
 
 if TYPE_CHECKING:
     from mixedtrace.query import View
@@ -64,10 +66,13 @@ def prepare_after_run() -> None:
         import_module(f"mixedtrace.reports.{name}")
 
 
-def print_after_run(path: Path, sysroot: Path | None = None) -> None:
+def print_after_run(path: Path, mine: list[str] | None, sysroot: Path | None = None) -> None:
     """The report with no selectors, on standard error: standard output is the traced program's."""
     with views.working():
-        options = argparse.Namespace(sysroot=sysroot, symbols=(), no_lines=False)
+        options = argparse.Namespace(sysroot=sysroot, symbols=(), no_lines=False, mine=mine)
         view = views.open_profile(str(path), options).select()
     print(file=sys.stderr)
-    _print(view, _TOP, sys.stderr)
+    try:
+        _print(view, _TOP, sys.stderr)
+    except UsageError as error:  # A wrong --mine must not hide where the trace is, or change the exit status.
+        say(str(error))

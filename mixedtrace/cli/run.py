@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mixedtrace.cli.main import discard, say
 from mixedtrace.cli.report import prepare_after_run, print_after_run
+from mixedtrace.cli.views import add_mine
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.launch.child import Child, die_by
 from mixedtrace.launch.environment import original_environment
@@ -33,6 +34,7 @@ def add_recording_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="the trace (default: APP-TIME.mxt)")
     parser.add_argument("-f", "--force", action="store_true", help="replace FILE if it exists")
     parser.add_argument("-q", "--quiet", action="store_true", help="print no report at the end")
+    add_mine(parser)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,9 +51,9 @@ def _snapshot(pid: int) -> None:
     snapshot_before_stop(pid)
 
 
-def _conclude(traces: Traces, quiet: bool) -> None:
+def _conclude(traces: Traces, quiet: bool, mine: list[str] | None) -> None:
     if not quiet:
-        print_after_run(traces.main)
+        print_after_run(traces.main, mine)
         say(f"the trace is in {traces.main}")
         if not traces.found_dotnet:
             say(
@@ -71,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
             say(warning)
         child = Child(session.executable, command, session.environment, **(live.streams if live else {}))
         if live:
-            live.open(session.output)
+            live.open(session.output, args.mine or [])
         if not args.quiet:
             prepare_after_run()
         status = child.wait(lambda: _snapshot(child.pid))
@@ -79,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
             live.close(status, child.asked_to_stop)
         child.release_signals()
         try:
-            _conclude(session.finish(), args.quiet)
+            _conclude(session.finish(), args.quiet, args.mine)
         except BrokenPipeError:
             discard(sys.stderr)
         except MixedtraceError as error:

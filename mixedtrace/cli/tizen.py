@@ -68,7 +68,7 @@ def _record(args: argparse.Namespace) -> int:
         make_room(output, args.force)
         status = recording.record(output, variables, args.duration)
     if not args.quiet:
-        print_after_run(output)
+        print_after_run(output, args.mine)
         say(f"the trace is in {output}")
     return status
 

@@ -64,6 +64,12 @@ def add_symbol_options(parser: argparse.ArgumentParser) -> None:
     text = "also look here, at any depth, for PDBs, libraries, debug files and sources"
     group.add_argument("--symbols", type=Path, action="append", metavar="FOLDER", help=text)
     group.add_argument("--no-lines", action="store_true", help="do not look up source lines")
+    add_mine(group)
+
+
+def add_mine(parser: argparse._ActionsContainer) -> None:
+    text = "your own code is the assemblies that match (default: the application's projects)"
+    parser.add_argument("--mine", action="append", metavar="PATTERN", help=text)
 
 
 def add_output(parser: argparse.ArgumentParser, top: int | None, rows: str = "rows") -> None:
@@ -102,7 +108,7 @@ def open_profile(path: str, args: argparse.Namespace | None = None) -> "Profile"
 
     given = args is not None and "sysroot" in args
     search = Search(args.sysroot, tuple(args.symbols or ()), not args.no_lines) if args and given else None
-    profile = Profile(path, _bar.update, search)
+    profile = Profile(path, _bar.update, search, getattr(args, "mine", None) or ())
     if getattr(args, "shows_stacks", False) and is_heap_snapshot(profile.trace):
         from mixedtrace.retention.stand_in import with_dominators_as_stacks
 

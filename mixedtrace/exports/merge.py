@@ -12,12 +12,13 @@ from mixedtrace.query import View
 from mixedtrace.query.forest import Ancestry, merge
 from mixedtrace.query.metrics import SAMPLED_COUNT_SCALE
 from mixedtrace.trace import Heap
-from mixedtrace.trace.schema import MEASURES, REFERENCES
+from mixedtrace.trace.schema import MEASURES, NUMBERED, REFERENCES
 from mixedtrace.trace.writer import write_trace
 
 # Equal rows of these tables become one.
 _SHARED = {
-    "modules": ("managed", "path", "build_id", "pdb_id", "pdb_path"),
+    "modules": ("managed", "path", "build_id", "pdb_id", "pdb_path", "strong_name", "has_pdb"),
+    "dependency_files": ("path", "text"),
     "types": ("name", "module"),
     "frames": ("kind", "address", *REFERENCES["frames"], "token", "il_offset", "il_length"),
     "call_sites": ("site", "callee", "heap", "detail", "size_class"),
@@ -130,7 +131,7 @@ class Merger:
                 columns["process"][columns["process"] == 0] = self._strings[own_name.encode()]
             elif name == "notices":
                 columns = {c: v[columns["code"] != self._strings[b"merged"]] for c, v in columns.items()}
-            first = int(name not in ("call_sites", "notices"))  # In the others, row 0 means none.
+            first = int(name in NUMBERED)  # There, row 0 means none.
             rows = zip(*(column[first:].tolist() for column in columns.values()), strict=True)
             known = self._shared[name]
             new[name] = np.array([0] + [known.setdefault(row, len(known) + 1) for row in rows])

@@ -58,11 +58,12 @@ class Live:
         self._kept = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._has_ended = threading.Event()
 
-    def open(self, trace: Path) -> None:
+    def open(self, trace: Path, mine: list[str]) -> None:
         ending, self._ending = os.pipe()
         link = Link(self._kept.fileno(), self._master, ending)
+        options = [*(f"--mine={pattern}" for pattern in mine), "--link", *map(str, link)]
         self._view = subprocess.Popen(
-            [sys.executable, "-P", "-m", "mixedtrace", "tui", trace.absolute(), "--link", *map(str, link)],
+            [sys.executable, "-P", "-m", "mixedtrace", "tui", trace.absolute(), *options],
             stdin=self._terminal,
             stdout=self._terminal,
             stderr=self._terminal,

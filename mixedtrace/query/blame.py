@@ -15,25 +15,49 @@ _CALLERS = 4
 
 class Blame(NamedTuple):
     name: str  # The site: the innermost method that the user wrote, or else the nearest thing to one.
-    what: str  # The type, or the allocator's caller.
+    what: str  # The type, or the allocator's caller, with the largest part.
+    what_share: float  # That part, of all the counters.
+    package: str | None  # The package that allocated for the site, if packages allocated most.
     callers: list[str]  # The user's methods above the site, innermost first.
     counter: int  # The largest counter of that stack, for looking up more.
     lines: list[Line]  # Where in the site.
 
 
 def blame(profile: Profile, counters: Ints, values: Ints) -> Blame:
-    """Describes the heaviest stack and type among `counters`, naming few frames."""
-    stacks, symbols, trace = profile.stacks, profile.symbols, profile.trace
+    """Describes the heaviest site among `counters`, with its heaviest stack and type, naming few frames."""
+    stacks, symbols = profile.stacks, profile.symbols
     weights = np.abs(values[counters])
-    kinds = trace.counters["detail"][counters] * 4 + trace.counters["heap"][counters]
-    of_kind = kinds == _heaviest(kinds, weights)
-    counters, weights = counters[of_kind], weights[of_kind]
+    whole = max(int(weights.sum()), 1)
+    site = _heaviest(sites := stacks.sites(counters), weights)
+    counters, weights = counters[sites == site], weights[sites == site]
     nodes = stacks.site_nodes(counters)
-    node = _heaviest(nodes, weights)
-    chosen = counters[[np.argmax(np.where(nodes == node, weights, -1))]]
-    lines = site_lines(symbols, node, counters[nodes == node], weights[nodes == node])
+    lines = site_lines(symbols, nodes, counters, weights)
 
-    names = [symbols[stacks.sites(chosen)[0]].name]
+    what = _heaviest(details := stacks.details(counters), weights)
+    of_kind = np.where(details == what, weights, 0)
+    node = _heaviest(nodes[details == what], weights[details == what])
+    chosen = counters[np.argmax(np.where((nodes == node) & (details == what), weights, -1))]
+    return Blame(
+        symbols[site].name,
+        symbols[what].name,
+        int(of_kind.sum()) / whole,
+        _package(profile, counters, weights),
+        _callers(profile, node, symbols[site].name),
+        int(chosen),
+        lines,
+    )
+
+
+def _package(profile: Profile, counters: Ints, weights: Ints) -> str | None:
+    modules = profile.stacks.packages(counters)
+    if weights[modules > 0].sum() * 2 <= weights.sum():
+        return None
+    module = _heaviest(modules[modules > 0], weights[modules > 0])
+    return profile.symbols.module_names[module].removesuffix(".dll")
+
+
+def _callers(profile: Profile, node: int, site: str) -> list[str]:
+    symbols, trace, names = profile.symbols, profile.trace, [site]
     frame_of = trace.table("nodes")["frame"]
     in_managed_code = symbols.is_managed[frame_of[node]]
     while len(names) <= _CALLERS and (node := trace.parents.item(node)):
@@ -42,7 +66,7 @@ def blame(profile: Profile, counters: Ints, values: Ints) -> Blame:
             name = symbols[symbols.of_frames(frame_of[[node]])[0]].name
             if name != names[-1] and name != "_start":
                 names.append(name)
-    return Blame(names[0], symbols[stacks.details(chosen)[0]].name, names[1:], int(chosen[0]), lines)
+    return names[1:]
 
 
 def _heaviest(keys: Ints, weights: Ints) -> int:

@@ -59,14 +59,14 @@ def stack_lines(tree: Tree, row: int) -> list[list[Line]]:
     return [found.get(level, []) for level in range(depth)]
 
 
-def site_lines(symbols: Symbols, site: int, counters: Ints, weights: Ints) -> list[Line]:
-    """The main lines of a node of the trace, for counters whose stacks all pass through it."""
+def site_lines(symbols: Symbols, sites: Ints, counters: Ints, weights: Ints) -> list[Line]:
+    """The main lines of a site. `sites` has the node at which each counter's stack passes through it."""
     trace, heaviest = symbols.trace, largest(weights, _SITE_STACKS)
-    frame, counters = trace.table("nodes")["frame"], counters[heaviest]
-    if not symbols.sources.available(frame[[site]])[0]:
+    frame, counters, sites = trace.table("nodes")["frame"], counters[heaviest], sites[heaviest]
+    if not symbols.sources.available(frame[sites]).any():
         return []
     nodes, steps = trace.counters["node"][counters], allocation_steps(trace.counters, counters)
-    while (below := nodes > site).any():
+    while (below := nodes > sites).any():
         nodes[below], steps[below] = _up(symbols, trace.parents, frame, nodes[below], steps[below])
     uses = zeros(len(nodes)), frame[nodes], steps, weights[heaviest]
     return _ranked(symbols, [uses], _LEAST_SITE_SHARE).get(0, [])

@@ -14,11 +14,12 @@ import numpy as np
 from mixedtrace.query.audit import audit_at
 from mixedtrace.query.cut_stacks import cut_stack_warnings
 from mixedtrace.query.moments import default_moment
+from mixedtrace.query.patterns import choose, matcher
 from mixedtrace.query.stacks import Stacks
 from mixedtrace.query.view import View
 from mixedtrace.selection import Selection
 from mixedtrace.symbols import Symbols
-from mixedtrace.symbols.search import Search, sysroot_beside
+from mixedtrace.symbols.search import Search, file_name, sysroot_beside
 from mixedtrace.trace import FrameKind, Moment, Progress, Trace
 
 _PATTERNS = ("thread", "label", "focus", "ignore")
@@ -32,15 +33,25 @@ class Profile:
         path: str | os.PathLike[str] | Trace,
         progress: Progress | None = None,
         search: Search | None = None,
+        mine: Sequence[str] = (),
     ) -> None:
         self.trace = path if isinstance(path, Trace) else Trace(path, progress)
+        self.mine = (mine,) if isinstance(mine, str) else tuple(mine)
         self.search = search or Search()
         if not self.search.sysroot and os.path.isdir(beside := sysroot_beside(self.trace.path)):  # noqa: PTH112
             self.search = dataclasses.replace(self.search, sysroot=beside)
 
     @cached_property
     def symbols(self) -> Symbols:
-        return Symbols(self.trace, self.search)
+        return Symbols(self.trace, self.search, self._my_files() if self.mine else ())
+
+    def _my_files(self) -> set[str]:
+        """The modules that `mine` picks. An assembly's name is whole with or without `.dll`."""
+        files = {file_name(self.trace.strings[path]) for path in self.trace.table("modules")["path"]}
+        patterns = [f"{pattern}.dll" if f"{pattern}.dll" in files else pattern for pattern in self.mine]
+        if not self.trace.ended:  # The assembly may yet be loaded.
+            patterns = [pattern for pattern in patterns if any(map(matcher([pattern]), files))]
+        return choose("assembly or library", patterns, files)
 
     @cached_property
     def stacks(self) -> Stacks:
@@ -121,6 +132,9 @@ def load(
     path: str | os.PathLike[str],
     sysroot: str | os.PathLike[str] | None = None,
     symbols: Sequence[str | os.PathLike[str]] = (),
+    mine: Sequence[str] = (),
 ) -> Profile:
     """Opens a trace, also one that is still being written. Raises MixedtraceError if it cannot be read."""
-    return Profile(path, search=Search(Path(sysroot) if sysroot else None, tuple(map(Path, symbols))))
+    return Profile(
+        path, search=Search(Path(sysroot) if sysroot else None, tuple(map(Path, symbols))), mine=mine
+    )

@@ -79,6 +79,7 @@ class Stacks:
     def site_nodes(self, counters: Ints) -> Ints:
         """The nodes behind `sites`; 0 where the thread is blamed."""
         found = self._nearest_users_method[self._node[counters]]
+        found = np.where(found > 0, found, self._nearest_package_method[self._node[counters]])
         # Failing that, any method or the user's native code. One of them is rarely far up.
         waiting = np.flatnonzero(found == 0)
         nodes, position = np.unique(self._node[counters[waiting]], return_inverse=True)
@@ -90,6 +91,13 @@ class Stacks:
                 break
             nodes[climbing] = self._trace.parents[nodes[climbing]]
         found[waiting] = nodes[position]
+        return found
+
+    def packages(self, counters: Ints) -> Ints:
+        """The module of the package that allocated for each counter's site: the innermost below it, or 0."""
+        nodes = self._nearest_package_method[self._node[counters]]
+        is_below = nodes > self.site_nodes(counters)
+        found: Ints = self._trace.table("frames")["module"][self._frame[nodes]] * is_below
         return found
 
     def details(self, counters: Ints) -> Ints:
@@ -151,9 +159,14 @@ class Stacks:
         return self._nearest(self._symbols.is_managed & (self._symbols.role == Role.USER))
 
     @cached_property
+    def _nearest_package_method(self) -> Ints:
+        return self._nearest(self._symbols.is_managed & (self._symbols.role == Role.PACKAGE))
+
+    @cached_property
     def _is_second_best(self) -> Mask:
         symbols = self._symbols
-        is_users_native = symbols.is_native & (symbols.role == Role.USER) & ~symbols.is_host
+        is_applications = np.isin(symbols.role, (Role.USER, Role.PACKAGE))
+        is_users_native = symbols.is_native & is_applications & ~symbols.is_host
         found: Mask = symbols.is_managed & ~symbols.is_stub | is_users_native
         return found
 

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from mixedtrace.arrays import Ints
 from mixedtrace.query import View
+from mixedtrace.query.blame import Blame
 from mixedtrace.query.moments import moment_labels
 from mixedtrace.reports import figures
 from mixedtrace.reports.names import brief, shorten
@@ -18,6 +19,7 @@ from mixedtrace.trace.strings import printable
 
 _NARROWEST_BLAME = 16
 _LEAST_ROOM_FOR_TYPE = 12
+_NEARLY_ALL = 0.95
 
 
 class MomentDocument(TypedDict):
@@ -68,6 +70,8 @@ class Blamed(TypedDict):
 
     name: str
     what: str
+    what_share: float  # Of the row's figure.
+    package: str | None
     lines: list[LineDocument]
     callers: list[str]
 
@@ -106,6 +110,17 @@ def unconfirmed_part(view: View) -> int:
 def describe_moment(view: View, moment: Moment) -> MomentDocument:
     label = moment_labels(view.profile.moments).get(moment.number)
     return {"time": moment.time / 1e6, "kind": moment.kind, "name": label}
+
+
+def describe_blame(found: Blame) -> Blamed:
+    return {
+        "name": found.name,
+        "what": found.what,
+        "what_share": found.what_share,
+        "package": found.package,
+        "lines": [line.document() for line in found.lines],
+        "callers": found.callers,
+    }
 
 
 def margin_of(view: View, counters: Ints, metric: str | None = None) -> int:
@@ -148,6 +163,12 @@ def blame_text(row: Blamed, room: int) -> Text:
     place = lines_text(row["lines"])
     place = f" {place}" if 0 < cell_len(place) < room - _NARROWEST_BLAME else ""
     room -= cell_len(place)
+    # The figure is the whole site's, so a type that has only a part of it says how much.
+    part = f"{row['what_share']:.0%} " if row["what_share"] < _NEARLY_ALL else ""
+    room -= len(part)
+    via = f" via {row['package']}" if row["package"] else ""
+    via = via if cell_len(brief(name) + via) + _LEAST_ROOM_FOR_TYPE < room else ""
+    room -= cell_len(via)
     style = STYLES["type" if what.startswith("[") else "native"]
     short = brief(what).replace("<malloc in ", "<")
     first = "".join(callers[:1])
@@ -162,8 +183,8 @@ def blame_text(row: Blamed, room: int) -> Text:
     else:
         site = shorten(name, max(room - cell_len(short) - 1, room - _LEAST_ROOM_FOR_TYPE))
         kind = shorten(short, room - cell_len(site) - 1)
-    text = Text.assemble((site, "bold"), (place, STYLES["line"]), " ", (kind, style))
-    room += cell_len(place)
+    text = Text.assemble((site, "bold"), (place, STYLES["line"]), via, " ", (part + kind, style))
+    room += cell_len(place + via + part)
     for caller in callers:
         if text.cell_len + cell_len(caller) > room:
             break

@@ -11,7 +11,14 @@ from mixedtrace.query.audit import AuditDocument
 from mixedtrace.query.blame import blame
 from mixedtrace.query.resident import FIGURES, PARTS, mappings_at, split_resident
 from mixedtrace.reports import figures, verdict
-from mixedtrace.reports.common import Blamed, MomentDocument, blame_text, describe_moment, moment_text
+from mixedtrace.reports.common import (
+    Blamed,
+    MomentDocument,
+    blame_text,
+    describe_blame,
+    describe_moment,
+    moment_text,
+)
 from mixedtrace.reports.screen import Screen
 from mixedtrace.trace import Trace
 
@@ -131,15 +138,7 @@ def _runtime_or_application(view: View) -> Native:
     causes: list[Cause] = []
     for site in sites[:_MOST_CAUSES]:
         found = blame(view.profile, groups.members(site), caused)
-        causes.append(
-            {
-                "name": found.name,
-                "what": found.what,
-                "callers": found.callers,
-                "bytes": int(sums[site]),
-                "lines": [line.document() for line in found.lines],
-            }
-        )
+        causes.append({**describe_blame(found), "bytes": int(sums[site])})
     return {
         "runtime": {name: int(values[by_runtime].sum()) for name, values in sizes.items()},
         "application": {name: int(values[~by_runtime].sum()) for name, values in sizes.items()},

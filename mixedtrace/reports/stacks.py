@@ -36,6 +36,7 @@ class RankedRow(TypedDict):
     name: str
     frames: NotRequired[list[Frame]]  # When grouped by stack.
     lines: NotRequired[list[LineDocument]]  # When grouped by site.
+    package: NotRequired[str | None]  # The one that allocated for the site.
 
 
 def describe_frame(symbols: Symbols, symbol: Symbol, lines: Iterable[Line] = ()) -> Frame:
@@ -90,7 +91,9 @@ def show_ranking(
     lines, room = screen.columns(headers, cells)
     screen.line((lines[0] + by, "dim"))
     for line, row in zip(lines[1:], rows, strict=True):
-        screen.line(line, name_text(row["name"], "", row.get("lines", []), room))
+        text = name_text(row["name"], "", row.get("lines", []), room)
+        via = f"  via {package}" if (package := row.get("package")) else ""
+        screen.line(line, text, (via if text.cell_len + cell_len(via) <= room else "", "dim"))
 
 
 def show_stacks(

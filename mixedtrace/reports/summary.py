@@ -12,7 +12,7 @@ from mixedtrace.query.blame import blame
 from mixedtrace.query.graphs import graph_moments, is_filtered, is_heap_snapshot
 from mixedtrace.query.resident import split_resident
 from mixedtrace.reports import verdict
-from mixedtrace.reports.common import describe, margin_of, quoted_path
+from mixedtrace.reports.common import describe, describe_blame, margin_of, quoted_path
 from mixedtrace.reports.holder_advice import holder_command, steps_after_snapshot
 from mixedtrace.reports.names import brief
 from mixedtrace.reports.summary_document import HeapSummary, Released, Site, Summary, TypeRow
@@ -130,14 +130,10 @@ def _sites(
         if rows and abs(sums[group]) < whole * _LEAST_SHARE:
             break
         members = groups.members(group)
-        found = blame(view.profile, members, values)
         rows.append(
             {
-                "name": found.name,
+                **describe_blame(blame(view.profile, members, values)),
                 "user": view.profile.symbols.is_users(view.profile.symbols[group]),
-                "what": found.what,
-                "lines": [line.document() for line in found.lines],
-                "callers": found.callers,
                 "value": int(sums[group]),
                 "share": abs(int(sums[group])) / max(whole, 1),
                 "margin": margin_of(view, members, metric),
@@ -216,6 +212,7 @@ def _next_steps(document: Summary, view: View) -> list[tuple[str, str]]:
         name = sites[heap]["name"]
         words = ["--focus", brief(name) if brief(name) in name else name]
         words += _selector_words(replace(view.selection, heap=heap) if heap == "mapped" else view.selection)
+        words += [f"--mine={pattern}" for pattern in view.profile.mine]
         steps.append((f"mixedtrace tree {trace} {shlex.join(words)}", "its call paths"))
     if document["heap_graph"] and document["types"] and document["metric"] == "live":
         steps.append((holder_command(view, document["types"][0]["name"]), "what keeps them alive"))

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, largest
+from mixedtrace.arrays import largest
 from mixedtrace.query import View
 from mixedtrace.query.blame import blame
 from mixedtrace.query.groups import neighbours
@@ -15,7 +15,6 @@ from mixedtrace.reports.common import MainMetrics, Scope, describe, title
 from mixedtrace.reports.screen import Screen
 from mixedtrace.reports.stacks import RankedRow, describe_frames, show_ranking
 from mixedtrace.selection import METRICS
-from mixedtrace.symbols.line import LineDocument
 
 _COLUMNS = ("live", "live-count", "unconfirmed", "allocated", "allocations", "peak", "temporary", "resident")
 _PEAK_CANDIDATES = 200  # Beyond those shown; the ranking by a sum of peaks is only a first guess.
@@ -72,18 +71,16 @@ def build(
         if by == "stack" and groups.tree:
             row["frames"] = describe_frames(groups.tree, group)
         elif by == "site":
-            row["lines"] = _site_lines(view, groups.members(group), sort)
+            found = blame(
+                view.profile, groups.members(group), view.column(sort if sort in METRICS else metric)
+            )
+            row["lines"], row["package"] = [line.document() for line in found.lines], found.package
         rows.append(row)
     return {**describe(view), "by": by, "sort": sort, "whole": int(np.abs(view.values).sum()), "rows": rows}
 
 
 def _figure(row: TopRow, metric: str) -> int:
     return cast(Mapping[str, int], row)[metric.replace("-", "_")]
-
-
-def _site_lines(view: View, counters: Ints, sort: str) -> list[LineDocument]:
-    values = view.column(sort) if sort in METRICS else view.values
-    return [line.document() for line in blame(view.profile, counters, values).lines]
 
 
 def show(document: TopDocument, screen: Screen, depth: int) -> None:

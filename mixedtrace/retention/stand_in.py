@@ -15,7 +15,17 @@ from mixedtrace.trace import FrameKind, Trace
 from mixedtrace.trace.opening import in_memory
 from mixedtrace.trace.writer import write_trace
 
-_COPIED = ("properties", "notices", "modules", "types", "gauges", "mappings", "census", "moments")
+_COPIED = (
+    "dependency_files",
+    "properties",
+    "notices",
+    "modules",
+    "types",
+    "gauges",
+    "mappings",
+    "census",
+    "moments",
+)
 _NOTICE = (
     "A snapshot has no allocation stacks, so each frame is a root or a field that dominates what follows it."
 )
@@ -39,7 +49,8 @@ def with_dominators_as_stacks(profile: Profile) -> Profile:
     tables["notices"] = {column: np.append(notices[column], len(strings)) for column in ("code", "text")}
     present = {name: columns for name, columns in tables.items() if columns}
     return Profile(
-        Trace(trace.path, descriptor=in_memory(partial(write_trace, strings=strings, tables=present)))
+        Trace(trace.path, descriptor=in_memory(partial(write_trace, strings=strings, tables=present))),
+        mine=profile.mine,
     )
 
 

@@ -7,10 +7,11 @@ from enum import IntEnum
 class Role(IntEnum):
     UNKNOWN = 0  # No module, or an assembly that exists only in memory.
     USER = 1
-    FRAMEWORK = 2  # .NET's class libraries and their native helpers.
-    SYSTEM = 3  # The C and C++ libraries.
-    RUNTIME = 4
-    JIT = 5
+    PACKAGE = 2  # Only ownership.py can tell these from the user's.
+    FRAMEWORK = 3  # .NET's class libraries and their native helpers.
+    SYSTEM = 4  # The C and C++ libraries.
+    RUNTIME = 5
+    JIT = 6
 
 
 _ROLES = (

@@ -93,7 +93,8 @@ class Sources:
                 try:
                     self._files[module] = find(module)
                 except UnusableFile as error:
-                    if self._expects_lines(module) or str(error) != MISSING:
+                    is_package = self._symbols.module_roles[module] == Role.PACKAGE
+                    if self._expects_lines(module) or (str(error) != MISSING and not is_package):
                         self._complain(module, str(error))
         return self._files[module]
 

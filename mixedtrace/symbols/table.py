@@ -1,5 +1,6 @@
 """Gives each frame a symbol. Frames with one name share a symbol, and are named only when asked for."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,7 +10,8 @@ import numpy as np
 from mixedtrace.arrays import Ints, Mask, distinct
 from mixedtrace.symbols.allocation_helpers import allocation_helpers
 from mixedtrace.symbols.managed import method_name, type_name
-from mixedtrace.symbols.modules import Role, module_role
+from mixedtrace.symbols.modules import Role
+from mixedtrace.symbols.ownership import module_roles
 from mixedtrace.symbols.search import File, Search, UnusableFile
 from mixedtrace.trace import FrameKind, Trace
 
@@ -37,7 +39,8 @@ class Symbol(NamedTuple):
 class Symbols:
     """`symbols[number]` is a Symbol. Symbol 0 stands for the root of a tree. Numbers never change."""
 
-    def __init__(self, trace: Trace, search: Search | None = None) -> None:
+    def __init__(self, trace: Trace, search: Search | None = None, mine: Collection[str] = ()) -> None:
+        """`mine` has the file names of the user's modules, if the default is not to choose them."""
         self.trace = trace
         self.search = search or Search()
         self.unusable: dict[str, str] = {}  # Path and reason, for each file that could not name its frames.
@@ -48,7 +51,7 @@ class Symbols:
 
         paths = [trace.strings[number] for number in trace.table("modules")["path"]]
         self.module_names = [path.rpartition("/")[2] for path in paths]
-        self.module_roles: Ints = np.array([module_role(path) for path in paths], np.int64)
+        self.module_roles: Ints = np.array(module_roles(trace, mine), np.int64)
         self._user_modules = {self.module_names[n] for n in np.flatnonzero(self.module_roles == Role.USER)}
 
         frames = trace.table("frames")

@@ -50,6 +50,7 @@ REFERENCES: dict[str, dict[str, str]] = {
     "properties": {"key": "strings", "value": "strings"},
     "notices": {"code": "strings", "text": "strings"},
     "modules": dict.fromkeys(("path", "build_id", "pdb_id", "pdb_path"), "strings"),
+    "dependency_files": {"path": "strings", "text": "strings"},
     "unloads": {"module": "modules"},
     "frames": {"module": "modules", **dict.fromkeys(("owner", "generated", "name", "arguments"), "strings")},
     "types": {"name": "strings", "module": "modules"},

@@ -53,6 +53,7 @@ void describe(RuntimeId module, Assembly& assembly) {
         PeImage image(assembly.base, flags & flat_layout);
         PeImage::Bytes bytes = image.metadata();
         if (dispenser && bytes.length) dispenser->open(bytes.start, bytes.length, &assembly.metadata);
+        assembly.has_strong_name = image.has_strong_name();
         if (PeImage::Pdb pdb; image.find_portable_pdb(pdb)) {
             assembly.pdb_id = Text().add_hex(pdb.id, sizeof pdb.id).intern();
             assembly.pdb_path = intern_string(reinterpret_cast<const char*>(pdb.path.start), pdb.path.length);

@@ -16,6 +16,7 @@ struct Assembly {
     StringId mvid;
     StringId pdb_id;
     StringId pdb_path;
+    bool has_strong_name;
     bool is_collectible;
     bool is_emitted;  // Made by Reflection.Emit.
     uint64_t seen_at;

@@ -55,6 +55,12 @@ PeImage::Bytes PeImage::metadata() const {
     return bytes_at(read<uint32_t>(header.start + 8), read<uint32_t>(header.start + 12));
 }
 
+bool PeImage::has_strong_name() const {
+    constexpr uint32_t signature_size_at = 36;
+    Bytes header = directory(cli_directory);
+    return header.length >= signature_size_at + 4 && read<uint32_t>(header.start + signature_size_at);
+}
+
 bool PeImage::find_portable_pdb(Pdb& pdb) const {
     struct Entry {
         uint32_t flags, stamp;

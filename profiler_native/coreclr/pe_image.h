@@ -22,6 +22,7 @@ public:
     PeImage(uintptr_t base, bool is_flat);
 
     Bytes metadata() const;
+    bool has_strong_name() const;
     bool find_portable_pdb(Pdb& pdb) const;
 
 private:

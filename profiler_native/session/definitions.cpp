@@ -41,7 +41,7 @@ void Definitions::add_modules() {
             if (!native_rows_.rows.push({++written_.module_rows, false})) return output_.definitions.lose();
             modules_.add(0, intern_string(module.path),
                          Text().add_hex(module.build_id, module.build_id_size).intern(), 0, 0, module.bias,
-                         elapsed_at(module.seen_at));
+                         elapsed_at(module.seen_at), false, false);
         }
         note_unload(native_rows_.rows[id - 1], module.unloaded_at.load(relaxed));
     }
@@ -50,7 +50,8 @@ void Definitions::add_modules() {
         if (id > assembly_rows_.rows.size()) {
             if (!assembly_rows_.rows.push({++written_.module_rows, false})) return output_.definitions.lose();
             modules_.add(1, assembly.path, assembly.mvid, assembly.pdb_id, assembly.pdb_path, assembly.base,
-                         elapsed_at(assembly.seen_at));
+                         elapsed_at(assembly.seen_at), assembly.has_strong_name, has_pdb_beside(assembly));
+            dependency_files_.add_beside(assembly);
         }
         note_unload(assembly_rows_.rows[id - 1], assembly.unloaded_at.load(relaxed));
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiler_native/format/table.h"
+#include "profiler_native/session/dependency_files.h"
 
 namespace mxt {
 
@@ -33,7 +34,9 @@ private:
     const uint32_t first_epoch_;
     Table properties_{output_, Holds::definitions, "properties key value"};
     Table notices_{output_, Holds::definitions, "notices code text"};
-    Table modules_{output_, Holds::definitions, "modules managed path build_id pdb_id pdb_path base time"};
+    Table modules_{output_, Holds::definitions,
+                   "modules managed path build_id pdb_id pdb_path base time strong_name has_pdb"};
+    DependencyFiles dependency_files_{output_};
     Table unloads_{output_, Holds::definitions, "unloads module time"};
     Table frames_{output_, Holds::definitions,
                   "frames kind module address owner~ generated name~ arguments token~ il_offset il_length"};

@@ -1,0 +1,132 @@
+#include "profiler_native/session/dependency_files.h"
+
+#include <dirent.h>
+#include <link.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "shadowstack/base/proc.h"
+
+namespace mxt {
+namespace {
+
+constexpr const char* executable = "/proc/thread-self/exe";
+
+bool ends_with(const char* text, const char* ending) {
+    size_t length = strlen(text), wanted = strlen(ending);
+    return length >= wanted && strcmp(text + length - wanted, ending) == 0;
+}
+
+bool read_at(int file, uint64_t offset, void* into, size_t size) {
+    return pread(file, into, size, static_cast<off_t>(offset)) == static_cast<ssize_t>(size);
+}
+
+template <class T>
+bool read_at(int file, uint64_t offset, T& value) {
+    return read_at(file, offset, &value, sizeof value);
+}
+
+// The host of a single-file application has its manifest's offset in a variable, just before this signature.
+// Returns 0 for any other executable.
+uint64_t find_manifest(int file) {
+    constexpr uint8_t signature[] = {0x8b, 0x12, 0x02, 0xb9, 0x6a, 0x61, 0x20, 0x38, 0x72, 0x7b, 0x93,
+                                     0x02, 0x14, 0xd7, 0xa0, 0x32, 0x13, 0xf5, 0xb9, 0xe6, 0xef, 0xae,
+                                     0x33, 0x18, 0xee, 0x3b, 0x2d, 0xce, 0x24, 0xb3, 0x6a, 0xae};
+    constexpr size_t largest_segment = 4 << 20;
+    ElfW(Ehdr) header;
+    if (!read_at(file, 0, header)) return 0;
+    OwnedVector<uint8_t> data;
+    for (unsigned index = 0; index < header.e_phnum; index++) {
+        ElfW(Phdr) segment;
+        if (!read_at(file, header.e_phoff + index * sizeof segment, segment) || segment.p_type != PT_LOAD ||
+            !(segment.p_flags & PF_W) || !segment.p_filesz || segment.p_filesz > largest_segment ||
+            !data.resize(segment.p_filesz) || !read_at(file, segment.p_offset, data.begin(), data.size())) {
+            continue;
+        }
+        auto* found = static_cast<uint8_t*>(memmem(data.begin(), data.size(), signature, sizeof signature));
+        if (uint64_t manifest; found && found >= data.begin() + sizeof manifest) {
+            memcpy(&manifest, found - sizeof manifest, sizeof manifest);
+            return manifest;
+        }
+    }
+    return 0;
+}
+
+// The folder with its final slash. An assembly that was loaded from memory or from a bundle may have no
+// folder, and gets the executable's.
+Text folder_of(const Assembly& assembly) {
+    char host[Text::capacity];
+    const char* path = text_of(assembly.path);
+    if (path[0] != '/') {
+        read_link(executable, host, sizeof host);
+        path = host;
+    }
+    const char* slash = strrchr(path, '/');
+    return Text().add(path, slash ? static_cast<size_t>(slash - path) + 1 : 0);
+}
+
+}  // namespace
+
+DependencyFiles::DependencyFiles(Output& output)
+    : table_(output, Table::Holds::definitions, "dependency_files path text") {}
+
+void DependencyFiles::add_beside(const Assembly& assembly) {
+    if (assembly.is_emitted) return;
+    if (folders_.empty()) add_bundled();
+    StringId folder = folder_of(assembly).intern();
+    if (std::count(folders_.begin(), folders_.end(), folder) || !folders_.push(folder)) return;
+    if (!strstr(text_of(folder), "/shared/Microsoft.")) add_folder(text_of(folder));
+}
+
+void DependencyFiles::add_folder(const char* folder) {
+    DIR* listing = opendir(folder);
+    if (!listing) return;
+    while (const dirent* entry = readdir(listing)) {
+        if (!ends_with(entry->d_name, ".deps.json")) continue;
+        // Without O_NONBLOCK, a pipe of that name would stop the writer.
+        int file = openat(dirfd(listing), entry->d_name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        if (file < 0) continue;
+        if (struct stat status; fstat(file, &status) == 0 && S_ISREG(status.st_mode))
+            add(Text().add(folder).add(entry->d_name).c_str(), file, 0,
+                static_cast<uint64_t>(status.st_size));
+        close(file);
+    }
+    closedir(listing);
+}
+
+void DependencyFiles::add_bundled() {
+    // The manifest starts with two version numbers and a count of files. Then come the bundle's ID, after a
+    // byte with its length, and the place of the dependency file, which is never compressed.
+    constexpr uint64_t id_length_at = 12;
+    int file = open(executable, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return;
+    uint64_t manifest = find_manifest(file), offset_and_size[2];
+    if (uint8_t id_length; manifest && read_at(file, manifest + id_length_at, id_length) &&
+                           read_at(file, manifest + id_length_at + 1 + id_length, offset_and_size)) {
+        char path[Text::capacity];
+        read_link(executable, path, sizeof path);
+        add(path, file, offset_and_size[0], offset_and_size[1]);
+    }
+    close(file);
+}
+
+void DependencyFiles::add(const char* path, int file, uint64_t offset, uint64_t size) {
+    OwnedVector<char> text;
+    if (!size || size > bytes_left_ || !text.resize(static_cast<size_t>(size)) ||
+        !read_at(file, offset, text.begin(), text.size())) {
+        return;
+    }
+    bytes_left_ -= size;
+    // A zero would end the string early, and so change the numbers of all later ones.
+    if (!memchr(text.begin(), 0, text.size()))
+        table_.add(intern_string(path), intern_string(text.begin(), text.size()));
+}
+
+bool has_pdb_beside(const Assembly& assembly) {
+    const char* name = text_of(assembly.pdb_path);
+    while (const char* separator = strpbrk(name, "/\\")) name = separator + 1;
+    return name[0] && access(folder_of(assembly).add(name).c_str(), F_OK) == 0;
+}
+
+}  // namespace mxt
