@@ -57,7 +57,10 @@ def _measure_ours(pid: str, ask: Callable[[str], float]) -> Figures:
     figures["types"] += cost([*MIXEDTRACE, "types", str(path)]).seconds
     figures["pause"] = ask("")
     figures["file"] = path.stat().st_size
-    figures["holders"] = cost([*MIXEDTRACE, "snapshot", pid, "--force", "-o", str(path)]).seconds
+    first, second = ({"XDG_CACHE_HOME": str(path.with_name(name))} for name in ("first", "second"))
+    figures["why"], figures["why memory"] = cost([*MIXEDTRACE, "why", str(path)], first)
+    figures["why again"] = cost([*MIXEDTRACE, "why", str(path)], first).seconds
+    figures["holders"] = cost([*MIXEDTRACE, "snapshot", pid, "--force", "-o", str(path)], second).seconds
     return figures
 
 
@@ -84,6 +87,8 @@ def _cells(of: Figures) -> list[str]:
         share("types", "peer types"),
         share("holders", "peer types"),
         *(shown(figure, 1e-6, "MB") for figure in ("file", "peer file")),
+        *(shown(figure, 1, "s", 1) for figure in ("why", "why again")),
+        shown("why memory", 1e-6, "MB"),
     ]
 
 
@@ -113,6 +118,7 @@ def print_snapshot_tables(
             ["types", "holders", "gcdump", "types over gcdump", "holders over gcdump"],
             slice(5, 10),
         ),
-        ("The file", ["snapshot", "gcdump"], slice(10, None)),
+        ("The file", ["snapshot", "gcdump"], slice(10, 12)),
+        ("`why`", ["first", "again", "memory"], slice(12, None)),
     ):
         print_table(title, columns, {name: cells[part] for name, cells in rows.items()})

@@ -132,6 +132,7 @@ def test_a_tree_answers_questions_about_ancestors(seed):
     chosen = np.array([n == count - 1 or chance.random() < 0.2 for n in range(count)])
     kind = np.array([chance.randrange(3) for _ in range(count)])
     assert [tree.path(n).tolist() for n in range(count)] == [path[::-1] for path in paths]
+    assert tree.nearest(chosen).tolist() == [next(n for n in path if chosen[n] or not n) for path in paths]
     assert tree.below(chosen).tolist() == [chosen[path[1:]].any() for path in paths]
     assert set(np.flatnonzero(tree.with_ancestors(chosen))) == {n for p in paths if chosen[p[0]] for n in p}
     assert chosen[paths[tree.deepest(chosen)]].sum() == max(chosen[path].sum() for path in paths)

@@ -196,7 +196,7 @@ def test_references_are_checked(tmp_path, table, row):
     ("data", "message"),
     [
         (b"v 10400 3\nX demo --flag\nI 1000 100000\n", "not a mixedtrace trace"),
-        (header(24, version=2), "upgrade mixedtrace"),
+        (header(24, version=99), "upgrade mixedtrace"),
         (header(0) + block(1, bytes(17 << 20), compress=True), "does not inflate"),
         (header(0) + block(1, bytes(16 << 20), compress=True) * 500, "past the limit"),
     ],

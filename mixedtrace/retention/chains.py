@@ -6,7 +6,7 @@ The random choices decide how long the work takes, and never its result.
 import numpy as np
 
 from mixedtrace.arrays import Ints, Mask
-from mixedtrace.retention.pieces import Numbers, members, pieces
+from mixedtrace.retention.pieces import Column, Numbers, pieces, positions
 
 _TOP = 255
 _STOP_SPACING = 8
@@ -26,24 +26,23 @@ def climb(above: Numbers, length: Numbers | None = None) -> None:
     for piece in pieces(len(above)):
         level[piece][above[piece] == np.arange(piece.start, piece.stop, dtype=np.int32)] = _TOP
     # As in a skip list, each vertex comes to point at the next one of a higher level.
-    levels = 0
-    while (climbing := level == levels).any():
-        for piece in pieces(len(above)):
-            level[piece] += climbing[piece] & (
-                chance.integers(0, _STOP_SPACING, piece.stop - piece.start, np.uint8) == 0
-            )
-        for vertices in members(climbing):
-            _walk_up(vertices, above, length, level, levels)
-        levels += 1
-    for finished in reversed(range(levels)):
-        for vertices in members(level == finished):
-            stops = above[vertices].astype(np.int64)
-            above[vertices] = above[stops]
+    layers = [positions(level == 0)]
+    while (layer := layers[-1]).size:
+        stops = layer[chance.integers(0, _STOP_SPACING, len(layer), np.uint8) == 0]
+        level[stops] += 1
+        for piece in pieces(len(layer)):
+            _walk_up(layer[piece].astype(np.int64), above, length, level, len(layers) - 1)
+        layers.append(stops[level[stops] != _TOP])
+    for layer in reversed(layers):
+        for piece in pieces(len(layer)):
+            vertices = layer[piece].astype(np.int64)
+            reached = above[vertices].astype(np.int64)
+            above[vertices] = above[reached]
             if length is not None:
-                length[vertices] += length[stops]
+                length[vertices] += length[reached]
 
 
-def _walk_up(vertices: Ints, above: Numbers, length: Numbers | None, level: np.ndarray, low: int) -> None:
+def _walk_up(vertices: Ints, above: Numbers, length: Numbers | None, level: Column, low: int) -> None:
     """Moves each pointer on until it is at a vertex whose level is above `low`."""
     reached = above[vertices].astype(np.int64)
     for _ in range(_LONGEST_WALK):

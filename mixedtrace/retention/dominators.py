@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixedtrace.arrays import Mask
-from mixedtrace.retention.chains import climb
 from mixedtrace.retention.lengauer_tarjan import lengauer_tarjan
 from mixedtrace.retention.pieces import (
     NEVER,
@@ -23,7 +22,7 @@ from mixedtrace.retention.pieces import (
     pieces,
     positions,
 )
-from mixedtrace.retention.preorder import Preorder, lay_out
+from mixedtrace.retention.preorder import Preorder, rearranged
 
 _MOST_WORK = 6  # The rounds together may look at this many times the graph.
 _SPREADING_STEPS = 12
@@ -123,7 +122,7 @@ def _spread(
     tree: Preorder, edges: Shortcuts, usable: Mask, is_join: Mask, lifted: Numbers, backwards: bool
 ) -> None:
     """What a lifted node refers to must rise as high, unless that lies below it. This saves whole rounds."""
-    carrier = _nearest(tree.parent, is_join)
+    carrier = tree.nearest(is_join)
     for numbers in members(usable):
         usable[numbers] = ~tree.contains(carrier.take(edges.source[numbers]), edges.target[numbers])
     source = edges.source[usable]
@@ -175,25 +174,19 @@ def _shrink(tree: Preorder, lifted: Numbers, in_doubt: Mask, edges: Shortcuts) -
     edges.target = joined((edges.target, moved))
     edges.field = np.pad(edges.field, (0, len(moved)))
 
-    is_kept = tree.with_ancestors(in_doubt)
-    number = np.cumsum(is_kept, dtype=np.int32)
-    number -= 1
-    kept = positions(is_kept)
-    smaller, node = lay_out(gather(number, gather(lifted, kept)))
+    tree, node = rearranged(tree, lifted)
+    former = inverse(node)
+    is_kept = tree.with_ancestors(gather(in_doubt, former))
+    kept, count = positions(is_kept), np.cumsum(is_kept, dtype=np.int32)
+    former = gather(former, kept)
+    smaller = Preorder(
+        gather(count, gather(tree.parent, kept)) - np.int32(1),
+        gather(count, gather(tree.end, kept) - np.int32(1)),
+    )
     # The rest hangs from the kept nodes by single edges, so its own edges may as well start where it hangs.
-    hanger = _nearest(lifted, is_kept)
-    gather(node, gather(number, hanger, hanger), number)
-    del hanger
-    gather(number, edges.source, edges.source)
-    gather(number, edges.target, edges.target)
+    hanger = tree.nearest(is_kept)
+    for ends in (edges.source, edges.target):
+        for piece in pieces(len(ends)):
+            ends[piece] = count.take(hanger.take(node.take(ends[piece]))) - 1
     edges.keep((edges.source != edges.target) & (edges.source != gather(smaller.parent, edges.target)))
-    return smaller, gather(kept, inverse(node))
-
-
-def _nearest(parent: Numbers, marked: Mask) -> Numbers:
-    """For each node, itself or its closest ancestor that is marked, or else the root."""
-    found = parent.copy()
-    for nodes in members(marked):
-        found[nodes] = nodes
-    climb(found)
-    return found
+    return smaller, former

@@ -59,8 +59,7 @@ def owner_types(heaps: list[Retention], scale: int) -> set[str]:
 class Holders:
     def __init__(self, heap: Retention, owners: set[str]) -> None:
         self._heap = heap
-        self._is_owner = _owners(heap, owners)
-        self._is_held = gather(self._is_owner, heap.dominators.parent) & heap.is_object
+        self._is_held = gather(_owners(heap, owners), heap.dominators.parent) & heap.is_object
         self.number: Numbers = np.zeros(len(heap.kind), np.int32)  # Of each object's holder.
         links, keys = Numbering(heap.link), Numbering(int)
         for nodes in members(self._is_held):
@@ -68,7 +67,8 @@ class Holders:
             self.number[nodes] = keys.of(link << 32 | heap.kinds(nodes))
         named = list(links.numbers)
         self.holders = [Holder(named[key >> 32], heap.names[key & 0xFFFFFFFF]) for key in keys.numbers]
-        self._hand_down(positions(self._is_owner))
+        closest = heap.dominators.nearest(self._is_held)
+        self.number = gather(self.number, closest, closest)
 
     def retained(self, chosen: Mask) -> Ints:
         """By holder, the bytes of the chosen objects."""
@@ -106,18 +106,6 @@ class Holders:
         heap = self._heap
         totals = heap.totals(chosen, heap.kinds, len(heap.names), heap.retained)
         return next(iter(type_rows(heap, totals, 1)), None)
-
-    def _hand_down(self, owners: Numbers) -> None:
-        """Gives every other object its dominator's number, which in preorder changes only after an owner."""
-        tree, is_start = self._heap.dominators, self._is_held.copy()
-        resumed = np.unique(tree.end[owners])[:-1]
-        resumed = resumed[~self._is_owner[tree.parent[resumed]]]
-        is_start[resumed] = is_start[0] = True
-        starts = positions(is_start)
-        sources = starts[np.searchsorted(starts, tree.parent[resumed], "right") - 1]
-        for node, source in zip(resumed.tolist(), sources.tolist(), strict=True):
-            self.number[node] = self.number[source]
-        self.number = np.repeat(gather(self.number, starts), np.diff(starts, append=np.int32(len(is_start))))
 
 
 def type_rows(heap: Retention, totals: Totals, top: int | None = None) -> list[TypeRow]:

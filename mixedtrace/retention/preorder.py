@@ -61,6 +61,34 @@ class Preorder(NamedTuple):
             found[piece], closest = following < self.end[piece], int(following[0])
         return found
 
+    def nearest(self, marked: Mask) -> Numbers:
+        """For each node, itself or its closest ancestor that is marked, or else the root."""
+        is_marked = np.append(True, marked[1:])
+        depth = np.append(is_marked, False).astype(np.int32)
+        is_resumed = np.zeros(len(depth), np.bool_)
+        for nodes in members(is_marked):
+            ends = self.end[nodes].astype(np.int64)
+            np.subtract.at(depth, ends, np.int32(1))
+            is_resumed[ends] = True
+        np.cumsum(depth, out=depth)
+        # After a marked subtree, the answer is the last marked node that has as many marked ones above it.
+        keys = np.concatenate([depth[nodes].astype(np.int64) << 32 | nodes for nodes in members(is_marked)])
+        keys.sort()
+        found, is_start = depth[:-1], is_marked | is_resumed[:-1]
+        for nodes in members(is_start & ~is_marked):
+            found[nodes] = (
+                keys[np.searchsorted(keys, found[nodes].astype(np.int64) << 32 | nodes) - 1] & NEVER
+            )
+        for nodes in members(is_marked):
+            found[nodes] = nodes
+        start = 0
+        for piece in pieces(len(found)):
+            starts = np.maximum.accumulate(
+                np.where(is_start[piece], np.arange(piece.start, piece.stop), start)
+            )
+            found[piece], start = found[starts], starts[-1]
+        return found
+
     def topmost(self, chosen: Mask, kind_of: Callable[[Ints], Column]) -> Iterator[tuple[Ints, Ints]]:
         """Pieces of the chosen nodes, each node with the highest chosen one of its kind at or above it.
 
