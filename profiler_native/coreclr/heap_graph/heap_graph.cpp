@@ -153,6 +153,7 @@ void HeapGraph::serve() {
         pause.copy.end();
         if (!is_refused_ && !has_totals_) outcome_.problem = why_incomplete();
     }
+    mailbox_.free();  // A snapshot is about to measure RSS, and would take these pages for the program's.
     outcome_.is_kept =
         receiver_.close(has_totals_ && !is_refused_ && pause.has_sent_all() && add_last_rows());
     steps_.advance();
@@ -165,8 +166,8 @@ void HeapGraph::collect(ForcedGc& gc) {
     for (int attempts = 4; attempts-- && is_waiting && (outcome_.gc = gc.run()) == ForcedGc::Outcome::done;)
         current.with_pause([&](GraphPause& asked) { is_waiting = asked.is_waiting(); });
     current.set(nullptr);
-    is_gc_over_.store(true);
     mailbox_.let_copy_in();
+    is_gc_over_.store(true);
 }
 
 GraphOutcome HeapGraph::take(ForcedGc& gc) {

@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include <utility>
+
 namespace mxt {
 
 struct Mailbox::Shared {
@@ -25,7 +27,7 @@ struct Mailbox::Shared {
 
 Mailbox::Mailbox() : shared_(static_cast<Shared*>(map_shared_pages(sizeof(Shared)))) {}
 
-Mailbox::~Mailbox() { unmap_pages(shared_, sizeof(Shared), Use::essential); }
+void Mailbox::free() { unmap_pages(std::exchange(shared_, nullptr), sizeof(Shared), Use::essential); }
 
 template <class Condition>
 bool Mailbox::wait_for_reader(Condition holds) {

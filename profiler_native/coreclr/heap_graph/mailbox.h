@@ -21,7 +21,7 @@ public:
 
     Mailbox();
     Mailbox(const Mailbox&) = delete;
-    ~Mailbox();
+    ~Mailbox() { free(); }
 
     bool exists() const { return shared_; }
 
@@ -39,6 +39,7 @@ public:
     void give_back();
     void let_copy_in();
     void close();
+    void free();  // Once nobody can send any more.
 
 private:
     struct Shared;
