@@ -6,8 +6,8 @@
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/model/switches.h"
 #include "shadowstack/clr_internals/hook_flag.h"
-#include "shadowstack/clr_internals/thread_roles.h"
 #include "shadowstack/clr_internals/runtime_library.h"
+#include "shadowstack/clr_internals/thread_roles.h"
 #include "shadowstack/deep_frames.h"
 #include "shadowstack/shadow_stack.h"
 
@@ -118,12 +118,12 @@ void note_compilation_finished(RuntimeId function) {
     if (is_choosing) choice.finish(function);
 }
 
-void note_module_load_started() {
-    if (is_choosing) choice.flag.begin_module_load();
+void note_module_load_started(RuntimeId module) {
+    if (is_choosing) choice.flag.begin_module_load(module);
 }
 
-void note_module_load_finished() {
-    if (is_choosing) choice.flag.end_module_load();
+void note_module_load_ended(RuntimeId module) {
+    if (is_choosing) choice.flag.end_module_load(module);
 }
 
 }  // namespace mxt

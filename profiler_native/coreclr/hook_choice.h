@@ -18,7 +18,7 @@ bool hook_all_methods();
 // The callbacks that the choice needs.
 void note_compilation_started(RuntimeId function);
 void note_compilation_finished(RuntimeId function);
-void note_module_load_started();
-void note_module_load_finished();
+void note_module_load_started(RuntimeId module);
+void note_module_load_ended(RuntimeId module);
 
 }  // namespace mxt

@@ -88,7 +88,7 @@ void on_shutdown() {
 
 void on_module_loaded(RuntimeId module, Result result) {
     Untracked untracked;
-    note_module_load_finished();
+    note_module_load_ended(module);
     if (result >= 0) note_module_loaded(module);
     ToProfiler<&Profiler::on_module_loaded>::call();
 }
@@ -97,6 +97,7 @@ void allow_inlining(RuntimeId, RuntimeId, int32_t* is_allowed) { *is_allowed = t
 
 void on_module_unloading(RuntimeId module) {
     graph_callbacks::on_module_unloading();
+    note_module_load_ended(module);
     forget_module(module);
 }
 

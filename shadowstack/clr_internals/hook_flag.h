@@ -10,7 +10,9 @@
 // checked, so untested versions get no hooks unless the user asks for them.
 #pragma once
 
-#include "shadowstack/base/system.h"
+#include <algorithm>
+
+#include "shadowstack/base/vector.h"
 
 namespace mxt {
 
@@ -19,23 +21,37 @@ public:
     // `set` changes the flag in the event mask, and returns false if the runtime refuses.
     explicit constexpr HookFlag(bool (*set)(bool)) : set_(set) {}
 
-    void begin_compilation() { count(compilations_, 1); }
-    void end_compilation() { count(compilations_, -1); }
-    void begin_module_load() { count(loads_, 1); }
-    void end_module_load() { count(loads_, -1); }
+    void begin_compilation() {
+        change([&] { compilations_++; });
+    }
+    void end_compilation() {
+        change([&] { compilations_--; });
+    }
+    void begin_module_load(uintptr_t module) {
+        change([&] { loading_.push(module); });
+    }
+
+    // Call this for an unload too: a load that loses a race to another thread can end with one.
+    void end_module_load(uintptr_t module) {
+        change([&] {
+            loading_.shorten(static_cast<size_t>(std::remove(loading_.begin(), loading_.end(), module) -
+                                                 loading_.begin()));
+        });
+    }
 
 private:
-    void count(int& running, int change) {
+    template <class Action>
+    void change(Action action) {
         Locked locked(lock_);
-        if (running + change >= 0) running += change;
-        bool is_wanted = compilations_ && !loads_;
+        action();
+        bool is_wanted = compilations_ && loading_.empty();
         if (is_wanted != is_set_ && set_(is_wanted)) is_set_ = is_wanted;
     }
 
     bool (*set_)(bool);
     SpinLock lock_;
     int compilations_ = 0;
-    int loads_ = 0;
+    Vector<uintptr_t> loading_;
     bool is_set_ = false;
 };
 

@@ -101,11 +101,12 @@ TEST(the_hook_flag_is_set_only_while_compiling_and_never_while_loading) {
     flag.begin_compilation();
     flag.end_compilation();
     CHECK(is_set);
-    flag.begin_module_load();
+    flag.begin_module_load(1);
     CHECK(!is_set);
     flag.begin_compilation();
+    flag.end_module_load(2);
     CHECK(!is_set);
-    flag.end_module_load();
+    flag.end_module_load(1);
     CHECK(is_set);
     flag.end_compilation();
     flag.end_compilation();
