@@ -67,7 +67,7 @@ def _measure_ours(pid: str, ask: Callable[[str], float]) -> Figures:
 def _measure_peer(peer: Sequence[str], pid: str, ask: Callable[[str], float]) -> Figures:
     path = fresh_trace("gcdump", "heap").with_suffix(".gcdump")
     ask("")
-    seconds = cost([*peer, "collect", "--process-id", pid, "--timeout", "600", "--output", str(path)]).seconds
+    seconds = cost([*peer, "collect", "--process-id", pid, "--timeout", "60", "--output", str(path)]).seconds
     seconds += cost([*peer, "report", str(path)]).seconds
     return {"peer pause": ask(""), "peer types": seconds, "peer file": path.stat().st_size}
 

@@ -37,8 +37,10 @@ static class BigHeap {
     }
 
     static void Tick() {
-        for (long last = Stopwatch.GetTimestamp(), now;; last = now) {
+        for (long ticks = 1, last = Stopwatch.GetTimestamp(), now;; ticks++, last = now) {
             Thread.Sleep(1);
+            // dotnet-gcdump sees the end of its dump only when a later event comes, or at its time limit.
+            if (ticks % 200 == 0) GC.Collect(0);
             now = Stopwatch.GetTimestamp();
             if (now - last > Interlocked.Read(ref longestStall)) Interlocked.Exchange(ref longestStall, now - last);
         }
