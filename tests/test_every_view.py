@@ -31,7 +31,6 @@ REFUSALS = [
     (r"^(?!graph)\w+ (why |diff .*--by=holder)", "heap graph"),
     (r" (why |diff .*--by=holder).*--since=\d", "give --since a snapshot"),
     (r"^graph why .*--at=(start|\d)", "heap graph"),
-    (r" why .*--strings", "no hashes of contents"),
     (r"^(?!graph).*--format=gcdump|--format=gcdump .*--at=(start|\d)", "heap graph"),
     (r"--format=gcdump .*--(top|since|thread|label|focus|ignore)", "holds a whole heap"),
     (r"^merged rss ", "it is merged"),

@@ -30,7 +30,6 @@ NOT_RUN = {
     r"^go tool pprof .*-http": "serves a page until it is stopped",
     r"^(service=|eval .*\$service|wrk )": "needs a load on a server; test_service.py runs this sample",
     r"^(mixedtrace bundle |recorder/mixedtrace-run )": "cross-compiles, as test_bundle.py does once",
-    r" --strings": "needs a graph with hashes of contents",
     r"^pip install ": "would change this environment; test_install.py installs into another",
     r"^make ": "builds this checkout, or runs these tests or the benchmarks",
     r"-m devtools (dotnet|gcdump)": "downloads; the tests that need these tools call the same code",

@@ -79,5 +79,12 @@ def test_the_terminal_view_opens_one(snapshots, terminal):  # noqa: F811
     terminal.sees("status 0", keys="q")
 
 
+def test_the_report_of_an_attach_has_the_holders_of_older_objects(program, tmp_path):
+    with harness.started(program("Holders.cs"), "wait") as process:
+        assert process.stdout.readline() == "before\n"
+        report = harness.cli("attach", process.pid, "--duration=0.1", "-o", tmp_path / "trace.mxt").stderr
+    assert report.index("\nHolders") < report.index("Shop.PriceCache.state") < report.index("mixedtrace why")
+
+
 def test_objects_cannot_be_picked_by_allocation(snapshots):
     assert "pick objects by TYPE" in in_process.cli("why", snapshots[0], "--focus=Shop", status=2).stderr

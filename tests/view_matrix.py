@@ -18,6 +18,7 @@ _NOT_VARIED = ("help", "json", "new")  # Every case has JSON, and `diff` has its
 _VALUES = {
     "--thread": ["loader"],
     "--label": ["sale"],
+    "--mine": ["Market"],
     "--focus": ["Shop.Checkout", "<runtime", "Nothing.Has.This.Name"],
     "--ignore": ["[System.Byte[]]"],
     "--at": ["warm", "{time}", "start", "end"],
