@@ -30,6 +30,14 @@ public:
         return MXT_LIKELY(is_frequent(from, type, node)) ? node : walk_from_object(from, type);
     }
 
+    // Unwinds the same stack again, with all its frames, until `visit(position)` returns false.
+    template <class Visit>
+    void for_each_frame(const Registers& from, Visit visit) {
+        if (!stepper_.refresh()) forget();
+        Position at = stepper_.start(from);
+        for (size_t depth = 1; visit(at) && (stepper_.step(at, depth) || resume(at));) depth++;
+    }
+
 private:
     MXT_INLINE bool is_frequent(const Registers& from, uintptr_t hint, NodeId& node) {
         return stepper_.is_current() && frequent_.find(from, hint, last_walk_, node);

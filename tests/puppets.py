@@ -66,11 +66,11 @@ def attached(pid, output, *options, **start_options):
             assert client.wait(harness.TIMEOUT) == 0, client.report
 
 
-def attach_between_pauses(command, output):
+def attach_between_pauses(command, output, *options):
     """Records a program that waits for a line after "ready" and after "done". Returns the lines between."""
     with harness.started(command) as process:
         assert process.stdout.readline() == "ready\n"
-        with attached(process.pid, output):
+        with attached(process.pid, output, *options):
             print(file=process.stdin, flush=True)
             lines = []
             while (line := process.stdout.readline()) != "done\n":

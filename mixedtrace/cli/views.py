@@ -65,6 +65,8 @@ def add_symbol_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--symbols", type=Path, action="append", metavar="FOLDER", help=text)
     group.add_argument("--no-lines", action="store_true", help="do not look up source lines")
     add_mine(group)
+    text = "show each thread's own stack, not who awaits whom"
+    group.add_argument("--physical", action="store_true", help=text)
 
 
 def add_mine(parser: argparse._ActionsContainer) -> None:
@@ -109,6 +111,7 @@ def open_profile(path: str, args: argparse.Namespace | None = None) -> "Profile"
     given = args is not None and "sysroot" in args
     search = Search(args.sysroot, tuple(args.symbols or ()), not args.no_lines) if args and given else None
     profile = Profile(path, _bar.update, search, getattr(args, "mine", None) or ())
+    profile.trace.physical = getattr(args, "physical", False)
     if getattr(args, "shows_stacks", False) and is_heap_snapshot(profile.trace):
         from mixedtrace.retention.stand_in import with_dominators_as_stacks
 

@@ -13,6 +13,7 @@ from mixedtrace.symbols.modules import Role
 from mixedtrace.trace import FrameKind, Trace
 
 MAX_DEPTH = 1 << 17
+_MAINS = ("<Main>d__", "<<Main>$>d__")
 
 
 class Folded(NamedTuple):
@@ -36,7 +37,8 @@ def with_async_joined(trace: Trace, symbols: Symbols) -> Ints:
         parent[nodes[same]] = parent[callers[same]]
 
     is_method, names = frames["kind"] == FrameKind.MANAGED, trace.strings.numbers
-    is_machine = _frames_with(trace, "generated", is_state_machine, is_method)
+    is_move_next = is_method & np.isin(frames["name"], names("MoveNext"))
+    is_machine = _frames_with(trace, "generated", is_state_machine, is_move_next)
     is_builder = _frames_with(
         trace,
         "owner",
@@ -51,8 +53,13 @@ def with_async_joined(trace: Trace, symbols: Symbols) -> Ints:
     if is_machine.any():
         nodes = np.flatnonzero(is_machine[frame])
         callers = nearest(parent, ~is_builder[frame])[parent[nodes]]
+        parent[nodes] = callers  # For when the JIT has inlined the method that starts the machine.
         started = ~is_machine[frame[callers]]  # Otherwise it is recursion.
         join(nodes[started], callers[started])
+        # Nothing awaits an async Main, but it has no caller to miss.
+        is_resumed = (frames["kind"] == FrameKind.MARKER) & np.isin(frames["name"], names("resumed"))
+        is_main = _frames_with(trace, "generated", lambda name: name.startswith(_MAINS), is_machine)
+        parent[is_main[frame] & is_resumed[frame][parent]] = 0
     return parent
 
 

@@ -133,8 +133,10 @@ def load(
     sysroot: str | os.PathLike[str] | None = None,
     symbols: Sequence[str | os.PathLike[str]] = (),
     mine: Sequence[str] = (),
+    physical: bool = False,
 ) -> Profile:
     """Opens a trace, also one that is still being written. Raises MixedtraceError if it cannot be read."""
-    return Profile(
-        path, search=Search(Path(sysroot) if sysroot else None, tuple(map(Path, symbols))), mine=mine
-    )
+    search = Search(Path(sysroot) if sysroot else None, tuple(map(Path, symbols)))
+    profile = Profile(path, search=search, mine=mine)
+    profile.trace.physical = physical
+    return profile

@@ -61,6 +61,8 @@ class Moment(NamedTuple):
 class Trace:
     """A trace as it was when opened. Open it again to see more of one that is still being written."""
 
+    physical = False  # Whether stacks are the threads' own, and not await chains. Set it before any use.
+
     def __init__(
         self, path: str | os.PathLike[str], progress: Progress | None = None, descriptor: int | None = None
     ) -> None:
@@ -182,7 +184,7 @@ class Trace:
         parents = np.arange(len(distance)) - distance
         if (distance[1:] < 1).any() or (parents < 0).any():
             raise self.corrupt("a node's caller does not precede it")
-        return parents
+        return self._across_awaits(parents)
 
     @cached_property
     def counters(self) -> Table:
@@ -196,6 +198,14 @@ class Trace:
     @cached_property
     def _raw_properties(self) -> dict[str, bytes]:
         return dict(self._string_pairs("properties", "key", "value"))
+
+    def _across_awaits(self, stored: Ints) -> Ints:
+        joints, resumers = (self.table("resumptions")[column] for column in ("node", "resumer"))
+        if (resumers >= joints).any():
+            raise self.corrupt("what resumed a method does not precede it")
+        callers = np.arange(len(stored))
+        callers[joints] = resumers if self.physical else stored[joints]
+        return callers[stored] if len(joints) else stored
 
     def _string_pairs(self, name: str, first: str, second: str) -> Iterator[tuple[str, bytes]]:
         """These rows need no moment to close them, but the strings of the last ones may be cut off."""

@@ -57,6 +57,7 @@ REFERENCES: dict[str, dict[str, str]] = {
     "nodes": {"frame": "frames"},
     "call_sites": {"site": "frames", "callee": "frames"},
     "contexts": dict.fromkeys(("thread", "label", "process"), "strings"),
+    "resumptions": {"node": "nodes", "resumer": "nodes"},
     "counters": {"node": "nodes", "context": "contexts"},
     "moments": {"name": "strings", "kind": "strings"},
     "gauges": {"name": "strings"},

@@ -1,5 +1,6 @@
 #include "profiler_native/capture/native_blocks.h"
 
+#include "profiler_native/capture/logical_stacks.h"
 #include "profiler_native/capture/thread_state.h"
 #include "profiler_native/heaps/native/block_table.h"
 #include "profiler_native/model/losses.h"
@@ -46,10 +47,11 @@ MXT_INLINE bool follow(ThreadState* state, const Block& block) {
     return put != BlockTable::Put::refused;
 }
 
-// A signal handler has interrupted this thread's own counting, which may hold a lock.
+// A signal handler has interrupted this thread's own counting, which may hold a lock. Or the counting has
+// called the runtime, whose blocks are then the tracer's.
 MXT_INLINE bool is_reentered() {
     if (MXT_LIKELY(!this_thread.counting)) return false;
-    count_loss(Loss::calls_in_signal_handlers);
+    if (!this_thread.untracked) count_loss(Loss::calls_in_signal_handlers);
     return true;
 }
 
@@ -94,7 +96,7 @@ void count_allocation(const void* address, size_t size, uintptr_t caller, const 
     if (MXT_UNLIKELY(state->paused)) return;
 
     blocks.prefetch(number_of(address));
-    NodeId node = state->walker.stack_of_call(from);
+    NodeId node = logical_stack(*state, state->walker.stack_of_call(from), from, Origin::native_call);
     CounterId counter = state->counter_for(Heap::native, context, node, caller, size, [=] {
         return static_cast<uint32_t>(frames[code_frame(caller)].module);
     });

@@ -57,6 +57,7 @@ struct ThreadState {
     ObjectLog* log;
     Random random;
     Vector<uintptr_t> snapshot;  // Room for the runtime's own walk.
+    class ChainFinder* chains;   // Null until the thread has run a task.
 
     ThreadTallies tallies;
     RecentCounter recent[1 << recent_bits];

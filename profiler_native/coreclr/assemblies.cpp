@@ -65,6 +65,10 @@ void describe(RuntimeId module, Assembly& assembly) {
     }
 }
 
+auto is_assembly_of(RuntimeId module) {
+    return [=](const Assembly& known) { return known.module == module && !known.unloaded_at.load(relaxed); };
+}
+
 void open_core_library(RuntimeId module) {
     const auto& names = exception_dispatcher_classes;
     open_dispenser();
@@ -78,10 +82,18 @@ void open_core_library(RuntimeId module) {
 }  // namespace
 
 AssemblyId assembly_of(RuntimeId module) {
-    return assemblies.intern(
-        mix(module),
-        [=](const Assembly& known) { return known.module == module && !known.unloaded_at.load(relaxed); },
-        [=](Assembly& fresh) { describe(module, fresh); });
+    return assemblies.intern(mix(module), is_assembly_of(module),
+                             [=](Assembly& fresh) { describe(module, fresh); });
+}
+
+AssemblyId find_assembly(RuntimeId module) { return assemblies.find(mix(module), is_assembly_of(module)); }
+
+bool has_own_importer(RuntimeId module) {
+    if (!dispenser) return false;
+    if (AssemblyId id = find_assembly(module); id != AssemblyId{}) return !assemblies[id].is_emitted;
+    uintptr_t base = 0;
+    uint32_t flags = 0;
+    return runtime->module_info(module, &base, 0, nullptr, &flags) >= 0 && base && !(flags & dynamic_module);
 }
 
 Metadata* metadata_of(RuntimeId module) {

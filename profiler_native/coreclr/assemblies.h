@@ -28,6 +28,12 @@ extern InternTable<AssemblyId, Assembly, 8, Use::tables> assemblies;
 // Opens the module's metadata on first use. Returns 0 only when memory is refused.
 AssemblyId assembly_of(RuntimeId module);
 
+// 0 unless it has been opened.
+AssemblyId find_assembly(RuntimeId module);
+
+// Whether the module's metadata is read from its image, without the runtime and its locks.
+bool has_own_importer(RuntimeId module);
+
 // Null if the module has none that can be read.
 Metadata* metadata_of(RuntimeId module);
 

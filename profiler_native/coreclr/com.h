@@ -60,6 +60,15 @@ struct Metadata : ComObject {
         return call(30, method, owner, name, longest_name, nullptr, nullptr, nullptr, nullptr, nullptr,
                     nullptr);
     }
+    // 0 if the type has none.
+    Token find_method(Token type, const char16_t* name) {
+        void* enumeration = nullptr;
+        Token method = 0;
+        uint32_t count;
+        call(19, &enumeration, type, name, &method, uint32_t{1}, &count);
+        call(3, enumeration);
+        return method;
+    }
     template <class Visit>
     void for_each_field(Token type, Visit visit) {
         void* enumeration = nullptr;
@@ -259,6 +268,11 @@ struct Runtime : ComObject {
     // first.
     Result function_at(uintptr_t address, RuntimeId* function, RuntimeId* version) {
         return call(88, address, function, version);
+    }
+    // Unlike `function_at`, this works outside a callback. It gives 0 for a dynamic method.
+    RuntimeId declared_function_at(uintptr_t address) {
+        RuntimeId function;
+        return call(7, address, &function) == ok ? function : 0;
     }
     Result dynamic_function_name(RuntimeId function, Metadata::Name& name) {
         RuntimeId module;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace mxt {
 namespace {
@@ -23,12 +24,16 @@ bool jumps(uint8_t opcode) {
 IlCode::IlCode(RuntimeId function) {
     RuntimeId type, module;
     Token token;
+    if (runtime->function_info(function, &type, &module, &token, 0, nullptr, nullptr) >= 0)
+        *this = {module, token};
+}
+
+IlCode::IlCode(RuntimeId module, Token token) {
     uintptr_t base;
     uint32_t flags, size;
     const uint8_t* header;
     // For an emitted method the runtime can take stray memory for the body, and crash while measuring it.
-    if (runtime->function_info(function, &type, &module, &token, 0, nullptr, nullptr) < 0 ||
-        runtime->module_info(module, &base, 0, nullptr, &flags) < 0 || (flags & dynamic_module) ||
+    if (runtime->module_info(module, &base, 0, nullptr, &flags) < 0 || (flags & dynamic_module) ||
         runtime->il_body(module, token, &header, &size) < 0 || !size) {
         return;
     }
@@ -83,6 +88,35 @@ IlSpan IlCode::calls_between(uint32_t start, uint32_t end) const {
         at += instruction_size(offset);
     }
     return span;
+}
+
+// MoveNext starts by loading the state. An await calls GetAwaiter and IsCompleted, and then stores a constant
+// there. Only the first of those calls has the await's line.
+IlSpan IlCode::await_with_state(uint32_t state) const {
+    enum {
+        load_minus_1 = 0x15,
+        load_0,
+        load_8 = 0x1E,
+        load_byte,
+        load_word,
+        load_field = 0x7B,
+        store_field = 0x7D
+    };
+    Token state_field = 0;
+    uint32_t constant = ~0u, last_call = 0, call_before = 0;
+    for (uint64_t at = 0, next; at < size_; at = next) {
+        auto offset = static_cast<uint32_t>(at);
+        if ((next = at + instruction_size(offset)) > size_) break;
+        uint8_t opcode = bytes_[offset];
+        if (calls_or_allocates(opcode)) call_before = std::exchange(last_call, offset + 1);
+        if (opcode >= load_minus_1 && opcode <= load_8) constant = static_cast<uint32_t>(opcode - load_0);
+        if (opcode == load_byte) constant = static_cast<uint32_t>(static_cast<int8_t>(bytes_[offset + 1]));
+        if (opcode == load_word) constant = word_at(offset + 1);
+        if (opcode == load_field && !state_field) state_field = word_at(offset + 1);
+        if (opcode == store_field && word_at(offset + 1) == state_field && constant == state)
+            return {call_before, 0};
+    }
+    return {};
 }
 
 bool IlCode::calls_in_a_loop() const {

@@ -15,12 +15,16 @@ class IlCode {
 public:
     // Empty if the method has no IL that can be read.
     explicit IlCode(RuntimeId function);
+    IlCode(RuntimeId module, Token method);
 
     // From the first to the last instruction in [start, end) that can have made a call.
     IlSpan calls_between(uint32_t start, uint32_t end) const;
 
     // Whether there is a loop that calls or allocates.
     bool calls_in_a_loop() const;
+
+    // In a state machine's MoveNext: the await at which it suspends with this state.
+    IlSpan await_with_state(uint32_t state) const;
 
 private:
     uint32_t word_at(uint32_t offset) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "profiler_native/coreclr/awaits/awaiters.h"
 #include "profiler_native/coreclr/il_offsets.h"
 #include "profiler_native/model/thread_flags.h"
 
@@ -111,7 +112,7 @@ private:
     // Null for a frame that is not managed code.
     NamedFrame* record_of(FrameId id) {
         const Frame& frame = frames[id];
-        bool is_managed = frame.kind != FrameKind::marker && frame.module == NativeModuleId{};
+        bool is_managed = !frame.is_marker() && frame.module == NativeModuleId{};
         return is_managed && !has_stopped_.load() ? frames_.ensure(static_cast<uint32_t>(id)) : nullptr;
     }
 
@@ -121,7 +122,8 @@ private:
         const Frame& frame = frames[id];
         if (frame.kind == FrameKind::method) {
             named->function = frame.value;
-        } else if (runtime->function_at(frame.value, &named->function, nullptr) != ok) {
+        } else if (frame.kind == FrameKind::awaiter ||
+                   runtime->function_at(frame.value, &named->function, nullptr) != ok) {
             named->function = 0;
         }
         bool is_dynamic = named->function && runtime->is_dynamic(named->function);
@@ -139,7 +141,10 @@ private:
         }
         const Frame& frame = frames[id];
         RuntimeId function, version;
-        if (!named->function) {
+        if (frame.kind == FrameKind::awaiter) {
+            Awaiter awaiter = Awaiter::of(frame);
+            named->method = spell_awaiter(types[awaiter.machine].type, awaiter.state);
+        } else if (!named->function) {
             named->method.lifetime.ends_with_any = true;
         } else if (named->method.kind != MethodKind::unknown) {
             // It is a dynamic method, and may be gone by now.

@@ -1,5 +1,6 @@
 #include "profiler_native/coreclr/objects.h"
 
+#include "profiler_native/coreclr/awaits/await_chains.h"
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/coreclr/runtime_walk.h"
 #include "profiler_native/model/losses.h"
@@ -21,6 +22,7 @@ MXT_NOINLINE uint32_t find_type(RuntimeId object, RuntimeId type) {
     uint32_t known = types.last();
     auto id = static_cast<uint32_t>(type_of(type));
     if (id > known) sizes.check(object, type, size_from_runtime(object));
+    note_class_of_new_object(type);
     return id;
 }
 
@@ -53,10 +55,13 @@ Result on_object_allocated(void*, RuntimeId object, RuntimeId type) {
 
     CounterId counter{};
     if (MXT_LIKELY(state->counts_objects)) {
-        NodeId node = state->walker.stack_of_object(caller_registers(), type);
+        Registers from = caller_registers();
+        NodeId node = state->walker.stack_of_object(from, type);
         if (MXT_UNLIKELY(switches.verify_stacks.load(relaxed))) check_stack(node);
+        node = logical_stack(*state, node, from, Origin::callback);
         counter = state->counter_for(Heap::managed, state->object_context, node, type, size,
                                      [=] { return find_type(object, type); });
+        if (MXT_UNLIKELY(task_classes.may_hold(type))) note_new_task(*state, object, type, node);
     }
 
     // An object that directly follows a collectable one is collectable too.

@@ -1,5 +1,6 @@
 #include "profiler_native/coreclr/profiler.h"
 
+#include "profiler_native/coreclr/awaits/await_chains.h"
 #include "profiler_native/coreclr/hook_choice.h"
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/coreclr/runtime_walk.h"
@@ -37,6 +38,7 @@ bool Profiler::start() {
         basic_gc_gate_.close();
     }
     if (!change_events(events)) return false;
+    start_await_chains(exact_.has_value());
     if (exact_) ask_for_unreported_objects();
     if (sampler_ && options_.attached)
         runtime->for_each_thread([this](RuntimeId thread) { sampler_->note_thread(thread, true); });
@@ -88,6 +90,7 @@ void Profiler::on_suspending(int32_t reason) {
 }
 
 void Profiler::on_suspended() {
+    note_objects_can_move(true);
     forced_gc_.on_suspended();
     if (basic_gc_gate_.could_open() && forced_gc_.is_outside_no_gc_region() && basic_gc_gate_.open())
         change_events(basic_gc);
@@ -99,6 +102,7 @@ void Profiler::on_collection() {
 }
 
 void Profiler::on_resuming() {
+    note_objects_can_move(false);
     if (basic_gc_gate_.close_unless_gc_started()) change_events(0, basic_gc);
     forced_gc_.on_resuming();
     events_.on_resuming();

@@ -1,5 +1,6 @@
 #include "profiler_native/coreclr/sampled_allocations.h"
 
+#include "profiler_native/capture/logical_stacks.h"
 #include "profiler_native/capture/thread_state.h"
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/coreclr/runtime.h"
@@ -111,8 +112,9 @@ CounterId counter_for(const Allocation& allocation, const Registers& from) {
         finer.sample_interval = allocation.interval;
         context = context_of(finer);
     }
-    return state->counter_for(Heap::managed, context, state->walker.stack_of_object(from, allocation.type),
-                              allocation.type, allocation.size,
+    NodeId node =
+        logical_stack(*state, state->walker.stack_of_object(from, allocation.type), from, Origin::callback);
+    return state->counter_for(Heap::managed, context, node, allocation.type, allocation.size,
                               [&] { return static_cast<uint32_t>(type_of(allocation.type)); });
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "shadowstack/clr_internals/method_table.h"
+
 namespace mxt {
 namespace {
 
@@ -141,6 +143,37 @@ private:
     Metadata::Name name_;
 };
 
+// `type` is 0 for shared generic code. `own` has the method's generic arguments.
+MethodName spell_declared_method(RuntimeId type, RuntimeId module, Token token, Instantiation& own) {
+    Speller speller;
+    MethodName method{};
+    Instantiation of_type;
+    Token owner = 0;
+    method.token = token;
+    Metadata* metadata = speller.open(module, method.assembly);
+    if (!metadata) return method;
+    method.kind = MethodKind::ordinary;
+    method.name = speller.method_name(*metadata, method.token, &owner);
+
+    // Shared generic code has no class, and so nothing tells which assemblies it depends on.
+    Token ignored;
+    if (type)
+        runtime->class_info(type, &module, &ignored, most_arguments, &of_type.argument_count,
+                            of_type.arguments);
+    speller.lifetime.ends_with_any |= !type;
+    Text text;
+    speller.add_definition(text, *metadata, owner, of_type, &method.generated);
+    method.owner = text.intern();
+
+    Text arguments;
+    own.parameter_count = metadata->generic_parameters(method.token, own.parameters, most_arguments);
+    // A generic method's state machine or closure holds that method's arguments.
+    speller.add_arguments(arguments, *metadata, own.parameter_count ? own : of_type, most_arguments);
+    method.arguments = arguments.intern();
+    method.lifetime = speller.lifetime;
+    return method;
+}
+
 }  // namespace
 
 MethodName spell_dynamic_method(RuntimeId function) {
@@ -161,36 +194,32 @@ TypeName spell_type(RuntimeId type) {
 }
 
 MethodName spell_method(RuntimeId function) {
-    Speller speller;
-    MethodName method{};
-    Instantiation own, of_type;
+    Instantiation own;
     RuntimeId type = 0, module = 0;
-    Token owner = 0;
-    if (runtime->function_info(function, &type, &module, &method.token, most_arguments, &own.argument_count,
+    Token token = 0;
+    if (runtime->function_info(function, &type, &module, &token, most_arguments, &own.argument_count,
                                own.arguments) < 0) {
-        return method;
+        return {};
     }
-    Metadata* metadata = speller.open(module, method.assembly);
-    if (!metadata) return method;
-    method.kind = is_exception_dispatcher(function) ? MethodKind::stub : MethodKind::ordinary;
-    method.name = speller.method_name(*metadata, method.token, &owner);
+    MethodName method = spell_declared_method(type, module, token, own);
+    if (method.kind == MethodKind::ordinary && is_exception_dispatcher(function))
+        method.kind = MethodKind::stub;
+    return method;
+}
 
-    // Shared generic code has no class, and so nothing tells which assemblies it depends on.
-    Token ignored;
-    if (type)
-        runtime->class_info(type, &module, &ignored, most_arguments, &of_type.argument_count,
-                            of_type.arguments);
-    speller.lifetime.ends_with_any |= !type;
-    Text text;
-    speller.add_definition(text, *metadata, owner, of_type, &method.generated);
-    method.owner = text.intern();
-
-    Text arguments;
-    own.parameter_count = metadata->generic_parameters(method.token, own.parameters, most_arguments);
-    // A generic method's state machine or closure holds that method's arguments.
-    speller.add_arguments(arguments, *metadata, own.parameter_count ? own : of_type, most_arguments);
-    method.arguments = arguments.intern();
-    method.lifetime = speller.lifetime;
+MethodName spell_awaiter(RuntimeId machine, uint32_t state) {
+    RuntimeId module;
+    Token type;
+    bool is_known = runtime->class_info(machine, &module, &type, 0, nullptr, nullptr) >= 0;
+    Metadata* metadata = is_known ? metadata_of(module) : nullptr;
+    Token token = metadata ? metadata->find_method(type, u"MoveNext") : 0;
+    if (!token) return {};
+    // It must read as it does while it runs, when shared code has no class.
+    Instantiation none;
+    MethodTable table;
+    bool has_own_code = table.read(machine) && !table.shares_code();
+    MethodName method = spell_declared_method(has_own_code ? machine : 0, module, token, none);
+    method.il = IlCode(module, token).await_with_state(state);
     return method;
 }
 

@@ -40,6 +40,9 @@ struct MethodName {
 TypeName spell_type(RuntimeId type);
 MethodName spell_method(RuntimeId function);
 
+// The MoveNext of a state machine's class, at the await where it has this state.
+MethodName spell_awaiter(RuntimeId machine, uint32_t state);
+
 // A dynamic method has no metadata, so this takes none of the runtime's locks.
 MethodName spell_dynamic_method(RuntimeId function);
 

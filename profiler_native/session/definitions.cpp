@@ -58,11 +58,12 @@ void Definitions::add_modules() {
 }
 
 void Definitions::add_frames(uint32_t last) {
-    constexpr const char* marker_names[] = {"cut", "overflow"};
+    constexpr const char* marker_names[] = {"cut", "overflow", "resumed"};
     constexpr FrameRowKind kind_of_method[] = {native_code, managed_method, dynamic_method, runtime_stub};
     add_each(frames, written_.frames, last, [&](uint32_t id, const Frame& frame) {
-        if (frame.kind == FrameKind::marker) {
-            frames_.add(marker, 0, 0, 0, 0, intern_string(marker_names[frame.value]), 0, 0, 0, 0);
+        if (frame.is_marker()) {
+            frames_.add(marker, 0, 0, 0, 0, intern_string(marker_names[static_cast<int>(frame.marker())]), 0,
+                        0, 0, 0);
         } else if (frame.module != NativeModuleId{}) {
             frames_.add(native_code, native_rows_[static_cast<uint32_t>(frame.module)],
                         frame.value - native_module(frame.module).bias, 0, 0, 0, 0, 0, 0, 0);
@@ -135,6 +136,8 @@ bool Definitions::add_new() {
     add_facts(last_fact, true);
     add_each(nodes, written_.nodes, last_node, [&](uint32_t id, const Node& node) {
         nodes_.add(id - static_cast<uint32_t>(node.parent), node.frame);
+        if (const Frame& frame = frames[node.frame]; frame.kind == FrameKind::resumption)
+            resumptions_.add(id, frame.value);
     });
     add_each(contexts, written_.contexts, last_context, [&](uint32_t, const Context& context) {
         contexts_.add(context.thread, context.label,

@@ -42,6 +42,7 @@ private:
                   "frames kind module address owner~ generated name~ arguments token~ il_offset il_length"};
     Table types_{output_, Holds::definitions, "types name~ module"};
     Table nodes_{output_, Holds::definitions, "nodes parent_distance frame"};
+    Table resumptions_{output_, Holds::definitions, "resumptions node~ resumer"};
     Table contexts_{output_, Holds::definitions, "contexts thread label epoch sample_interval"};
     Table counters_{output_, Holds::definitions, "counters node~ heap detail context size_class"};
 

@@ -30,12 +30,6 @@ bool peek_words(uintptr_t address, size_t count, Vector<uintptr_t>& words) {
            peek_bytes(address, words.begin(), count * sizeof(uintptr_t));
 }
 
-bool is_system_object(uintptr_t type, uintptr_t core_library) {
-    MethodTable table;
-    return table.read(type) && !table.parent && table.module == core_library &&
-           table.base_size == 3 * sizeof(void*);
-}
-
 }  // namespace
 
 // Stops when `visit` returns false.

@@ -33,6 +33,9 @@ struct MethodTable {
     // A generic class with its arguments, and not the definition or the form that shared code uses.
     bool is_instantiation() const { return (flags & 0x80000030) == 0x10; }
 
+    // It has a reference type among its generic arguments, and so runs the code of another method table.
+    bool shares_code() const { return shared_part & 3; }
+
     // The GC fills gaps with byte arrays of a type that has no base class.
     bool is_gap() const { return element_size() == 1 && !parent && base_size == 3 * sizeof(void*); }
 
@@ -45,6 +48,23 @@ struct MethodTable {
         return peek(canonical.shared_part, words) && std::count(words, words + 4, address);
     }
 };
+
+inline bool is_system_object(uintptr_t type, uintptr_t core_library) {
+    MethodTable table;
+    return table.read(type) && !table.parent && table.module == core_library &&
+           table.base_size == 3 * sizeof(void*);
+}
+
+// Stricter than `read`, for a word that could be anything: the head of an empty list also points back at
+// itself.
+inline bool derives_from_object(uintptr_t type, uintptr_t core_library) {
+    constexpr unsigned most_bases = 64;
+    MethodTable table;
+    for (unsigned bases = 0; bases < most_bases && table.read(type); bases++, type = table.parent) {
+        if (!table.parent) return is_system_object(type, core_library);
+    }
+    return false;
+}
 
 // An array's or a string's length follows its method table, and a vector's elements follow that.
 inline uint32_t element_count(uintptr_t object) {

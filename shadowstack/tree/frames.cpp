@@ -34,6 +34,10 @@ FrameId code_frame(uintptr_t return_address) {
     return or_overflow(intern(FrameKind::code, return_address, native_module_at(return_address - 1)));
 }
 
+FrameId resumption_frame(uint32_t node) { return or_overflow(intern(FrameKind::resumption, node)); }
+
+FrameId awaiter_frame(uintptr_t value) { return or_overflow(intern(FrameKind::awaiter, value)); }
+
 FrameId find_method_frame(uintptr_t function) {
     return frames.find(mix(function), is_frame(FrameKind::method, function, {}));
 }

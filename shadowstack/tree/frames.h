@@ -9,12 +9,14 @@ namespace mxt {
 enum class FrameId : uint32_t {};
 
 enum class FrameKind : uint8_t {
-    marker,  // `value` is a Marker.
-    method,  // `value` is the runtime's function ID.
-    code,    // `value` is a return address: native if there is a module, otherwise probably managed.
+    marker,      // `value` is a Marker.
+    method,      // `value` is the runtime's function ID.
+    code,        // `value` is a return address: native if there is a module, otherwise probably managed.
+    resumption,  // `value` is the node of the thread's own stack that resumed the next frame.
+    awaiter,     // A suspended async method. The profiler gives `value` its meaning.
 };
 
-enum class Marker : uint8_t { cut, overflow };
+enum class Marker : uint8_t { cut, overflow, resumed };
 
 struct Frame {
     uintptr_t value;
@@ -22,6 +24,9 @@ struct Frame {
     FrameKind kind;
     std::atomic<bool> retired;
     std::atomic<bool> is_hooked;  // For a method: its newest code calls the hooks.
+
+    bool is_marker() const { return kind == FrameKind::marker || kind == FrameKind::resumption; }
+    Marker marker() const { return kind == FrameKind::marker ? static_cast<Marker>(value) : Marker::resumed; }
 };
 
 extern InternTable<FrameId, Frame, 14> frames;
@@ -33,6 +38,8 @@ extern std::atomic<uint32_t> code_generation;
 FrameId marker_frame(Marker marker);
 FrameId method_frame(uintptr_t function);
 FrameId code_frame(uintptr_t return_address);
+FrameId resumption_frame(uint32_t node);
+FrameId awaiter_frame(uintptr_t value);
 
 // 0 if the method has no frame yet.
 FrameId find_method_frame(uintptr_t function);

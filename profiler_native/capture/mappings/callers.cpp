@@ -1,6 +1,7 @@
 #include "profiler_native/capture/mappings/callers.h"
 
 #include "profiler_native/capture/interposer/next_allocator.h"
+#include "profiler_native/capture/logical_stacks.h"
 #include "profiler_native/capture/native_blocks.h"
 #include "profiler_native/capture/thread_state.h"
 #include "shadowstack/clr_internals/address_space.h"
@@ -35,7 +36,9 @@ CounterId mapping_counter(NativeModuleId module, uint64_t size, const Registers&
     ThreadState* state = current_thread_state();
     if (!state || state->paused) return {};
     ContextId exact = context_of({state->name, state->label, switches.epoch.load(relaxed), 0});
-    return state->counter_for(Heap::mapped, exact, state->walker.stack_of_call(from), from.pc, size,
+    Origin origin = caller_at(from.pc).part == Part::malloc ? Origin::allocator : Origin::native_call;
+    NodeId node = logical_stack(*state, state->walker.stack_of_call(from), from, origin);
+    return state->counter_for(Heap::mapped, exact, node, from.pc, size,
                               [=] { return static_cast<uint32_t>(module); });
 }
 

@@ -1,0 +1,35 @@
+// Finds where a stack was resumed, and builds the stacks that leave out what resumed it.
+//
+// A logical stack has the callers, then a `resumption` frame, then the thread's frames from the resumed
+// method inwards. That one frame stands for the rest of the thread's stack, so a reader can show either.
+#pragma once
+
+#include "profiler_native/coreclr/awaits/roles.h"
+
+namespace mxt {
+
+using FrameList = Vector<FrameId, Use::tables>;
+
+// The innermost node of a physical stack that is a resumed MoveNext, or that runs a task's delegate; else 0.
+NodeId resumption_in(NodeId physical, const RuntimeAccess& access);
+
+// Whether nothing but the class library, such as the thread pool, has called this node.
+bool is_called_by_library(NodeId node, const RuntimeAccess& access);
+
+// The stack of callers that are unknown.
+NodeId unknown_callers();
+
+// Shortens a stack in which a method already occurs many times, so that an endless async loop cannot grow the
+// tree. `identity` is that of the method that will come next.
+NodeId without_deep_recursion(NodeId callers, uint32_t identity);
+
+// In these two, `scratch` is only room to work in.
+NodeId graft(NodeId callers, NodeId resumption, NodeId physical, const RuntimeAccess& access,
+             FrameList& scratch);
+
+// For the logical stack that allocates a task: the callers of what the task will run, or 0. `identity` is
+// that of a box's machine, and 0 for any other task.
+NodeId callers_of_new_task(NodeId logical, uint32_t identity, const RuntimeAccess& access,
+                           FrameList& scratch);
+
+}  // namespace mxt

@@ -1,0 +1,157 @@
+#include "profiler_native/coreclr/awaits/running_task.h"
+
+#include "shadowstack/clr_internals/async_names.h"
+
+namespace mxt {
+namespace {
+
+constexpr uintptr_t word = sizeof(uintptr_t);
+
+// Where a frame keeps its `this`, packed into one word that threads share. A slot can hold the right value by
+// chance, left over from an earlier call. So all such slots are kept, and believed only while they agree.
+class Recipe {
+public:
+    static constexpr unsigned slot_bits = 12;
+    static constexpr uintptr_t last_slot = (1 << slot_bits) - 1;
+
+    explicit Recipe(uint64_t bits = 0) : bits_(bits) {}
+    static Recipe with_box_at(uintptr_t offset) { return Recipe(uint64_t{offset / word} << all_slot_bits); }
+
+    uint64_t bits() const { return bits_; }
+
+    // A machine's builder refers to its box, at this offset from `this`.
+    uintptr_t box_offset() const { return static_cast<uintptr_t>(bits_ >> all_slot_bits) * word; }
+
+    // Slots count words down from the caller's stack pointer, from 1. The list ends with 0.
+    uintptr_t slot(unsigned index) const {
+        return index < most_slots ? bits_ >> (index * slot_bits) & last_slot : 0;
+    }
+
+    void add(uintptr_t place) {
+        unsigned count = 0;
+        while (slot(count)) count++;
+        if (count < most_slots) bits_ |= uint64_t{place} << (count * slot_bits);
+    }
+
+private:
+    static constexpr unsigned most_slots = 4;
+    static constexpr unsigned all_slot_bits = most_slots * slot_bits;
+
+    uint64_t bits_;
+};
+
+uintptr_t value_in(const RunningFrame& frame, uintptr_t slot) {
+    return load<uintptr_t>(frame.caller_sp - slot * word);
+}
+
+uintptr_t agreed_value(const RunningFrame& frame, Recipe recipe) {
+    if (!recipe.slot(0)) return 0;
+    uintptr_t value = value_in(frame, recipe.slot(0));
+    for (unsigned index = 1; recipe.slot(index); index++) {
+        if (value_in(frame, recipe.slot(index)) != value) return 0;
+    }
+    return value;
+}
+
+// Tells whether a word could be a frame's `this`.
+class Examiner {
+public:
+    Examiner(const RunningFrame& frame, const RuntimeAccess& access, HeapReader::Care care)
+        : frame_(frame), access_(access), care_(care) {}
+
+    // The copy of a box that a GC has left behind fails this test, because its builder has the new address.
+    RunningTask examine(uintptr_t self, uintptr_t box_offset) const {
+        HeapReader heap(care_);
+        uintptr_t object = frame_.runs_delegate() ? self : heap.word(self + box_offset);
+        const Shape* shape = object ? shape_of(heap.type(object), access_) : nullptr;
+        if (!shape) return {};
+        bool fits = frame_.runs_delegate()
+                        ? shape->is_task && !shape->is_box()
+                        : shape->identity == identity() && heap.machine(object, *shape) == self;
+        return fits ? RunningTask{self, object, shape} : RunningTask{};
+    }
+
+    bool is_running(const RunningTask& task) const {
+        HeapReader heap(care_);
+        return frame_.runs_delegate() ? are_running_flags(heap.at<int32_t>(task.object + task.shape->flags))
+                                      : is_running_state(heap.at<int32_t>(task.self + task.shape->state));
+    }
+
+    // A struct lies just inside its box. A class's box can be anywhere.
+    RunningTask examine_fields(uintptr_t self, uintptr_t& box_offset) const {
+        constexpr uintptr_t largest_machine = 2048, largest_box_header = 1024;
+        if (frame_.runs_delegate()) return examine(self, 0);
+        HeapReader heap(care_);
+        bool is_class = identity_of_class(heap.type(self)) == identity();
+        for (box_offset = 0; box_offset < largest_machine; box_offset += word) {
+            uintptr_t field = heap.word(self + box_offset);
+            if (is_class ? !could_be_object(field) : self - field - 1 >= largest_box_header) continue;
+            if (RunningTask found = examine(self, box_offset); found.shape) return found;
+        }
+        return {};
+    }
+
+    bool could_be_object(uintptr_t value) const {
+        constexpr uintptr_t nearby = 64 << 10;
+        return value % word == 0 && value >= nearby && value - (frame_.sp - nearby) > 2 * nearby;
+    }
+
+private:
+    uint32_t identity() const { return frame_.facts->identity.load(relaxed); }
+
+    const RunningFrame& frame_;
+    const RuntimeAccess& access_;
+    HeapReader::Care care_;
+};
+
+// Looks at the slots that `slot_at(index)` gives, up to a 0. The JIT puts `this` above the other references.
+template <class SlotAt>
+RunningTask search(const RunningFrame& frame, const RuntimeAccess& access, SlotAt slot_at) {
+    Examiner examiner(frame, access, HeapReader::copy);
+    RunningTask best{};
+    uintptr_t box_offset = 0;
+    for (unsigned index = 0; slot_at(index); index++) {
+        uintptr_t value = value_in(frame, slot_at(index));
+        if (!examiner.could_be_object(value) || value == best.self) continue;
+        RunningTask found =
+            best.shape ? examiner.examine(value, box_offset) : examiner.examine_fields(value, box_offset);
+        bool is_running = found.shape && examiner.is_running(found);
+        if (is_running || !best.shape) best = found;
+        if (is_running) break;
+    }
+    if (!best.shape) return {};
+    Recipe recipe = Recipe::with_box_at(box_offset);
+    for (unsigned index = 0; slot_at(index); index++) {
+        if (value_in(frame, slot_at(index)) == best.self) recipe.add(slot_at(index));
+    }
+    frame.facts->recipe.store(recipe.bits(), relaxed);
+    return best;
+}
+
+MXT_NOINLINE RunningTask search_again(const RunningFrame& frame, const RuntimeAccess& access, Recipe last) {
+    RunningTask found = search(frame, access, [=](unsigned index) { return last.slot(index); });
+    if (found.shape) return found;
+    // Where `this` is no longer needed, as in a method's last call, no search succeeds. So they get rarer.
+    uint32_t failures = frame.facts->failed_searches.fetch_add(1, relaxed);
+    if (failures & (failures - 1)) return {};
+    uintptr_t slots = std::min((frame.caller_sp - frame.sp) / word, Recipe::last_slot);
+    found = search(frame, access, [=](unsigned index) { return index < slots ? uintptr_t{index} + 1 : 0; });
+    if (found.shape) frame.facts->failed_searches.store(0, relaxed);
+    return found;
+}
+
+}  // namespace
+
+uintptr_t self_of(const RunningFrame& frame) {
+    return agreed_value(frame, Recipe(frame.facts->recipe.load(relaxed)));
+}
+
+RunningTask find_running_task(const RunningFrame& frame, const RuntimeAccess& access, bool may_search) {
+    Recipe recipe(frame.facts->recipe.load(relaxed));
+    Examiner examiner(frame, access, access.objects_can_move() ? HeapReader::copy : HeapReader::test_pages);
+    uintptr_t self = agreed_value(frame, recipe);
+    RunningTask found = self ? examiner.examine(self, recipe.box_offset()) : RunningTask{};
+    return found.shape || !may_search ? found : search_again(frame, access, recipe);
+}
+
+}  // namespace mxt
