@@ -141,6 +141,8 @@ def test_the_rules(tmp_path, listed, application, library, is_mine):
     if listed:
         text = '{"targets": [' if listed == "damaged" else dependency_file("App", Lib=listed)
         b.define("dependency_files", path="/app/App.deps.json", text=text)
+    if listed == "project":  # A build into one folder leaves each library's own file there too.
+        b.define("dependency_files", path="/app/Lib.deps.json", text=dependency_file("Lib"))
     stack = [
         b.define(
             "frames",

@@ -14,8 +14,8 @@ _ASSET_GROUPS = ("runtime", "native", "runtimeTargets")
 class _Listed(Enum):
     """What a `*.deps.json` file says of an assembly or a native library. The first outranks the others."""
 
-    APPLICATION = auto()
     PROJECT = auto()
+    APPLICATION = auto()  # A project that nothing depends on. A library is that only in its own file.
     PACKAGE = auto()
     RUNTIME_PACK = auto()  # .NET itself, in a self-contained application.
 
