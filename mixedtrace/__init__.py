@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from mixedtrace.control.tracker import Tracker
     from mixedtrace.launch.api import Recording, record
     from mixedtrace.query import Groups, Profile, Selection, Tree, View, load
+    from mixedtrace.reports.findings import findings
     from mixedtrace.reports.why import HeapGraph
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Tracker",
     "Tree",
     "View",
+    "findings",
     "load",
     "record",
     "snapshot",
@@ -30,6 +32,7 @@ __all__ = [
 # Every command imports this file, so the API is imported only on first use.
 _MODULES = {
     "HeapGraph": "mixedtrace.reports.why",
+    "findings": "mixedtrace.reports.findings",
     "snapshot": "mixedtrace.control.snapshot",
     "Tracker": "mixedtrace.control.tracker",
     "Recording": "mixedtrace.launch.api",

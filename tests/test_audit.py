@@ -1,7 +1,5 @@
 """Every trace holds the runtime's own figures. A healthy one agrees with them, and a gap is named."""
 
-import json
-
 import pytest
 
 import mixedtrace
@@ -101,7 +99,7 @@ def test_objects_past_the_memory_cap_are_a_part_of_their_own(app, tmp_path, cli)
     assert objects > 3 * KEPT
     assert parts["gc_unseen"] > parts["gc_live"] + parts["gc_held"]
     assert not document["audit"]["live"]["agrees"]
-    assert document["verdict"]["part"] == "gc_unseen"
+    assert document["findings"][0]["kind"] == "unseen"
     text = " ".join(cli("report", traced.path).stdout.split())
     assert "! The runtime counts" in text and "--max-memory" in text and "no leak" not in text
 
@@ -114,7 +112,7 @@ def test_objects_of_a_pause_are_unseen_but_no_fault(app, tmp_path, sample):
     assert "while recording was off" in warnings(profile)
     document = traced.json("rss")
     assert KEPT < document["parts"]["gc_unseen"] < 1.1 * KEPT
-    assert document["verdict"]["next"] == "to see who allocates them, record without the pause"
+    assert document["findings"][0]["cure"] == "To see who allocates them, record without the pause."
 
 
 @pytest.mark.parametrize("runtime", [8, 10])
@@ -157,4 +155,4 @@ def test_finalizers_do_not_tear_the_figures_of_a_detach(app, tmp_path, cli):
         with puppets.attached(process.pid, tmp_path / "trace.mxt"):
             puppets.Puppet(process)("")
     assert check_one_instant(mixedtrace.load(tmp_path / "trace.mxt")).rss > PICTURES
-    assert "no leak" not in json.loads(cli("rss", tmp_path / "trace.mxt", "--json").stdout)["verdict"]["next"]
+    assert "no leak" not in cli("rss", tmp_path / "trace.mxt").stdout

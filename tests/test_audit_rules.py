@@ -5,8 +5,6 @@ import pytest
 
 import mixedtrace
 from mixedtrace.query.audit import Comparison, audit_at
-from mixedtrace.query.resident import split_resident
-from mixedtrace.reports import verdict
 from tests.trace_builder import TraceBuilder
 
 MB = 10**6
@@ -76,18 +74,16 @@ def test_a_heap_of_100_megabytes(tmp_path, gauges, properties, unseen, is_wrong,
 
 
 @pytest.mark.parametrize(
-    ("objects", "kind", "notice", "part", "is_no_leak"),
+    ("objects", "kind", "notice", "found"),
     [
-        (10, "exit", None, "gc_held", True),
-        (10, "tick", None, "gc_held", False),
-        (10, "exit", "no-final-collection", "gc_held", False),
-        (90, "exit", None, "gc_unseen", False),
-        (0, "exit", None, "gc_unseen", False),
+        (10, "exit", None, {"gc-budget": 90, "unseen": 10}),
+        (10, "tick", None, {"unseen": 100}),
+        (10, "exit", "no-final-collection", {"unseen": 100}),
+        (90, "exit", None, {"unseen": 90}),
+        (0, "exit", None, {"unseen": 100}),
     ],
 )
-def test_after_an_attach_only_what_is_known_to_be_free_is_no_leak(
-    tmp_path, objects, kind, notice, part, is_no_leak
-):
+def test_after_an_attach_only_what_is_known_to_be_free_is_called_free(tmp_path, objects, kind, notice, found):
     built = TraceBuilder(attached=1, sample=1, runtime_version="10.0.0")
     for name, megabytes in {"rss": 100, "rss.when_read": 100, "rss.gc": 100, "heap.objects": objects}.items():
         built.gauge(name, megabytes * MB)
@@ -95,8 +91,7 @@ def test_after_an_attach_only_what_is_known_to_be_free_is_no_leak(
         built.row("notices", code=built.string(notice), text=0)
     built.moment(1, kind)
     profile = mixedtrace.load(built.save(tmp_path))
-    found = verdict.build(profile.select(), split_resident(profile))
-    assert (found["part"], "no leak" in found["next"]) == (part, is_no_leak)
+    assert {one["kind"]: one["bytes"] / MB for one in mixedtrace.findings(profile.select())} == found
 
 
 def test_a_trace_without_the_runtimes_figures_has_no_audit(tmp_path):

@@ -239,7 +239,7 @@ def test_growth_after_a_slow_start_is_not_passed(check, tmp_path):
         b.moment(second, "exit" if second == 40 else "tick")
     arguments = b.save(tmp_path), "--no-leaks", "--heap=native"
     status, said = check(*arguments)
-    assert (status, "8.00 MB of growth, led by App.Serve, began too late" in said) == (1, True)
+    assert (status, "MB from App.Serve grew too late" in said) == (1, True)
     assert check(*arguments, "--since=20s")[0] == 3
 
 

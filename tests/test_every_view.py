@@ -15,6 +15,7 @@ import pytest
 from mixedtrace.cli import main, views
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.reports.figures import amount
+from mixedtrace.reports.findings.case import Case
 from mixedtrace.reports.screen import Screen
 from mixedtrace.tui.explorer import Explorer, details
 from mixedtrace.tui.outline import Outline, hottest
@@ -189,16 +190,17 @@ def test_the_figures_are_those_of_the_program(session):
 @pytest.mark.parametrize(
     "selectors", ["", "--heap=mapped", "--metric=temporary --thread=main", "--label=sale"]
 )
-def test_the_next_steps_of_a_report_work_and_show_its_leading_site(session, selectors):
+def test_the_commands_of_findings_work_and_show_their_sites(session, selectors, monkeypatch):
+    monkeypatch.setattr(Case, "least", lambda *_, **__: 100_000)  # The program is too small for any finding.
     path = session.profile.trace.path
     report = json.loads(in_process.cli("report", path, *selectors.split(), "--json").stdout)
-    leaders = [site for heap in report["heaps"].values() for site in heap["sites"][:1]]
-    for command, _ in report["next"]:
-        words = shlex.split(command)[1:]
-        document = json.loads(in_process.cli(*words, "--json").stdout)
-        assert (words[0], session.kind) != ("leaks", "merged")
-        if words[0] == "tree":
-            assert max(site["value"] for site in leaders) <= document["total"] <= report["total"], command
+    assert report["findings"] or selectors
+    for finding in report["findings"]:
+        words = shlex.split(finding["command"])[1:]
+        if str(path) in words:
+            document = json.loads(in_process.cli(*words, "--json").stdout)
+            if words[0] == "tree" and finding["kind"] == "live":
+                assert finding["bytes"] <= document["total"], finding
 
 
 def test_a_process_that_runs_on_is_not_said_to_have_shut_down(market_trace):

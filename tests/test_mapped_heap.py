@@ -96,7 +96,7 @@ def test_mappings_that_the_kernel_has_joined_are_told_apart(mapped):
 
 def test_memory_mapped_behind_libcs_back_is_unexplained(mapped):
     document = mapped("raw")[1].json("rss", "--by", "mapping")
-    assert document["verdict"]["part"] == document["rows"][0]["part"] == "unexplained"
+    assert document["findings"][0]["kind"] == document["rows"][0]["part"] == "unexplained"
     assert document["parts"]["unexplained"] == pytest.approx(30 * MIB, rel=0.02)
 
 

@@ -1,4 +1,4 @@
-"""Where the memory went, in .NET programs: `rss`, the verdict, and what the runtime asked for."""
+"""Where the memory went, in .NET programs: `rss`, and what the runtime asked for."""
 
 import json
 
@@ -95,10 +95,10 @@ def test_retention_is_no_leak_and_trimming_ends_it(traced, cli):
     freed, trimmed = (result.json("rss", "--at", moment) for moment in ("freed", "trimmed"))
     assert freed["parts"]["malloc_held"] > 190_000_000 > 5_000_000 > freed["parts"]["malloc_live"]
     assert trimmed["parts"]["malloc_held"] < 10_000_000
-    assert "It was 2" in trimmed["verdict"]["text"]
+    assert [found["kind"] for found in result.json("report", "--at", "trimmed")["findings"]] == ["peak"]
 
-    opening = " ".join(cli("report", result.path, "--at", "freed").stdout.splitlines()[:4])
-    for words in ("kept by malloc", "no leak", "malloc_trim", "MALLOC_ARENA_MAX", "MALLOC_TRIM_THRESHOLD_"):
+    opening = " ".join(cli("report", result.path, "--at", "freed").stdout.splitlines()[:5])
+    for words in ("malloc-free", "Resident.Fragment", "no leak", "malloc_trim"):
         assert words in opening
 
     series = result.json("timeline", "--since", "0", "--ignore", "<runtime>", "--at", "trimmed")["series"]
@@ -138,8 +138,8 @@ def test_an_attached_process_is_split_too(app, tmp_path, cli):
     assert parts["gc_unseen"] == pytest.approx(39.2 * MIB, rel=0.03)
     assert parts["malloc_held"] < 5 * MIB < 48 * MIB < parts["malloc_unseen"]
     assert any("of objects were allocated before the attach" in line for line in document["warnings"])
-    assert "not seen" in document["verdict"]["text"]
-    assert "older than the attach" in document["verdict"]["next"]
+    unseen = {one["heap"]: one["evidence"] for one in document["findings"] if one["kind"] == "unseen"}
+    assert all("older than the attach" in unseen[heap] for heap in ("managed", "native"))
 
 
 def test_a_runtime_that_keeps_its_heap_elsewhere_gets_a_notice(app, library, tmp_path):
@@ -181,7 +181,9 @@ def test_only_the_uncached_serializers_grow(traced):
     assert grown["WithOverrides"] > 300 * 20_000 > 20 * grown["Cached"]
     document = result.json("rss")
     assert document["native"]["causes"][0]["name"] == "Resident.WithOverrides"
-    assert document["verdict"]["part"] == "runtime"
+    assert [(one["kind"], one["site"]["name"]) for one in document["findings"]] == [
+        ("runtime", "Resident.WithOverrides")
+    ]
 
 
 def test_one_subtree_has_both_costs_of_compiled_regexes(traced):
@@ -229,20 +231,8 @@ def test_churn_is_neither_live_nor_a_leak(traced):
     assert report["heaps"]["managed"]["allocated"] > 1e9
     assert parts["gc_live"] == report["heaps"]["managed"]["live"] == pytest.approx(5e6, rel=0.05)
     assert parts["gc_held"] > 2 * parts["gc_live"]
-    assert report["verdict"]["part"] == "gc_held"
+    assert "gc-budget" in [one["kind"] for one in report["findings"]]
     assert "Resident.Churn" not in [leak["name"] for leak in result.json("leaks")["leaks"]]
-
-
-def test_the_verdict_tells_of_a_nearly_full_cgroup_and_of_an_old_reading(cli, tmp_path):
-    built = TraceBuilder()
-    figures = {"rss": 800, "rss.when_read": 800, "rss.stacks": 800, "cgroup.usage": 900, "cgroup.limit": 1000}
-    for name, megabytes in figures.items():
-        built.gauge(name, megabytes * 10**6)
-    built.moment(1)
-    built.gauge("rss", 880 * 10**6)
-    built.moment(2)
-    verdict = json.loads(cli("report", built.save(tmp_path), "--json").stdout)["verdict"]
-    assert verdict["text"] == "RSS 800 MB (its cgroup is at 90% of 1.00 GB) at 1.00 s: 100% is thread stacks."
 
 
 def test_a_trace_without_mappings_is_refused_clearly(cli, tmp_path):

@@ -174,7 +174,9 @@ def test_wrappers_behind_a_blocked_finalizer_wait(app, trace, cli, runtime):
     assert "waiting for finalization" in cli("why", traced.path, "Wrapper", "--at=blocked").stdout
     report = traced.json("report", "--at=blocked")
     assert report["heap_graph"]["waiting_for_finalizer"] >= 5000
-    assert any(re.match("mixedtrace why .* Wrapper --at blocked", command) for command, _ in report["next"])
+    [found] = report["findings"]
+    assert (found["kind"], found["bytes"] >= 5000 * 24) == ("finalizer", True)
+    assert re.match("mixedtrace why .* Wrapper --at blocked", found["command"])
     assert "objects are waiting for finalization" in cli("report", traced.path, "--at=blocked").stdout
     assert traced.folded(heap="native", metric="live", at="blocked").total("Retention.Abandon") >= 5000 * 1234
     assert traced.folded(heap="native", metric="finalized").total("Retention.Abandon") >= 5000 * 1234

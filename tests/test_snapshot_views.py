@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 import mixedtrace
+from mixedtrace.reports.findings import case
 from mixedtrace.retention import room
 from tests import harness, in_process
 from tests.test_live import terminal  # noqa: F401
@@ -27,21 +28,29 @@ def document(*arguments):
     return json.loads(in_process.cli(*arguments, "--json").stdout)
 
 
-def test_the_command_prints_types_then_holders_then_next_steps(snapshots):
-    _, after, printed = snapshots
+def test_the_command_prints_types_then_holders(snapshots):
+    printed = snapshots[2]
     parts = ["RSS ", "\nTypes", "\nHolders", "Shop.PriceCache.state", "static field Shop.Holders.services"]
-    parts += ["\nSuspended async methods", "\nNext", "mixedtrace attach "]
+    parts += ["\nSuspended async methods"]
     assert [printed.index(part) for part in parts] == sorted(map(printed.index, parts))
     assert "! " not in printed and "unnamed thread" not in printed
-    steps = [command for command, _ in document("report", after)["next"] if " why " in command]
-    assert [shlex.split(command)[3:] for command in steps] == [["Shop.Row"], ["--strings"]]
+
+
+@pytest.mark.parametrize("quick_graph", [0, 10**6])
+def test_findings_name_holders_and_do_not_hold_the_tables_up(snapshots, monkeypatch, quick_graph):
+    monkeypatch.setattr(case.Case, "least", lambda *_, **__: 2_000_000)
+    monkeypatch.setattr(case, "_QUICK_GRAPH", quick_graph)
+    [found] = [one for one in document("report", snapshots[1])["findings"] if one["kind"] == "live"]
+    assert (found["holder"], shlex.split(found["command"])[3:]) == ("Shop.PriceCache.state", ["Shop.Row"])
+    text = in_process.cli("report", snapshots[1], "--top=20").stdout
+    assert (text.index(found["command"]) < text.index("\nTypes")) == bool(quick_graph)
 
 
 def test_types_do_not_wait_for_a_graph_that_does_not_fit(snapshots, monkeypatch):
     monkeypatch.setattr(room, "free_memory", lambda: [(0, "the cgroup's memory limit")])
     assert "Shop.Row" in in_process.cli("types", snapshots[0]).stdout
     report = in_process.cli("report", snapshots[0]).stdout
-    assert report.index("Shop.Row") < report.index("The holders are unknown") < report.index("\nNext")
+    assert report.index("Shop.Row") < report.index("The holders are unknown")
 
 
 def test_every_object_is_seen(snapshots):

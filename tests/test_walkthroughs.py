@@ -18,7 +18,7 @@ SCALES = {"": 1, "k": 1e3, "M": 1e6, "G": 1e9}
 END = "end of a command's output"
 # Lines about the whole process, which depend on the machine and on the runtime's build. All others are about
 # what the sample itself allocates.
-WHOLE_PROCESS = re.compile(r"^RSS |^Allocator |the runtime's own|^ *\S+ \S*B +\S+%  [a-z_]+  ")
+WHOLE_PROCESS = re.compile(r"^Allocator |the runtime's own|^ *\S+ \S*B +\S+%  [a-z_]+  ")
 
 
 def words(line):
@@ -61,7 +61,7 @@ def test_the_commands_print_what_the_page_shows(run, tmp_path, title):
     script = "".join(f'{command} 2>&1\necho "{END}"\n' for command, _ in steps)
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     env = {"PATH": path, "PYTHONPATH": CHECKOUT, "MIXEDTRACE_DOTNET": own_root(), "COLUMNS": None}
-    # The GC's budget follows the processor's cache, and a large one would take over the verdict.
+    # The GC's budget follows the processor's cache, and a large one would be a finding.
     env["DOTNET_GCgen0size"] = "800000"
     outputs = run(["sh", "-ec", script], cwd=tmp_path, env=env).stdout.split(END)
 
@@ -80,9 +80,9 @@ def test_the_commands_print_what_the_page_shows(run, tmp_path, title):
         ("32.8 MB  96%  2,000 ×  Show Shop.cs:49", "32.8 kB  96%  2,000 ×  Show Shop.cs:49", False),
         ("32.8 MB  96%  2,000 ×  Show Shop.cs:49", "32.8 MB  96%  2,100 ×  Show Shop.cs:49", False),
         ("32.8 MB  96%  2,000 ×  Show Shop.cs:49", "32.8 MB  96%  2,000 ×  Show Shop.cs:50", False),
-        ("RSS 240 MB: 84% is freed", "RSS 251 MB: 80% is freed", True),
-        ("RSS 240 MB: 84% is freed", "RSS 140 MB: 84% is freed", False),
-        ("RSS 240 MB: 84% is freed", "RSS 240 MB: 48% is freed", False),
+        ("201 MB  84%  malloc_held  freed", "211 MB  80%  malloc_held  freed", True),
+        ("201 MB  84%  malloc_held  freed", "101 MB  84%  malloc_held  freed", False),
+        ("201 MB  84%  malloc_held  freed", "201 MB  48%  malloc_held  freed", False),
     ],
 )
 def test_a_wrong_figure_is_noticed(shown, printed, expected):

@@ -52,7 +52,7 @@ def are_largest(rows, expected, count):
 
 
 def report(document, view, args):
-    if document["heap"] == "all":  # The verdict can call for the mapped heap.
+    if document["heap"] == "all":  # A finding can call for the mapped heap.
         view = view.select(heap="all")
     scope(document, view)
     assert list(document["heaps"]) == view.selection.heaps

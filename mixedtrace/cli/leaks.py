@@ -27,9 +27,9 @@ def add_suppressions(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from mixedtrace.query.suppressions import read_suppressions
-    from mixedtrace.reports import leaks
+    from mixedtrace.reports import leaks, leaks_screen
 
     suppressions = read_suppressions(args.suppressions)
     with views.working():
         document = leaks.build(views.open_view(args), args.top, suppressions)
-    return views.present(args, document, partial(leaks.show, depth=args.depth))
+    return views.present(args, document, partial(leaks_screen.show, depth=args.depth))

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -35,29 +36,38 @@ def run(args: argparse.Namespace) -> int:
 def present_report(args: argparse.Namespace, view: "View") -> int:
     """For a command that has `--top` and `--json`."""
     from mixedtrace.reports import summary, summary_screen
+    from mixedtrace.reports.findings.case import Case
 
     if not args.json:
         _print(view, args.top, sys.stdout)
         return 0
     with views.working():
-        document = summary.build(view, args.top)
-        summary.add_holders(document, view, args.top)
-    return views.present(args, document, summary_screen.show)
+        case = Case(view, args.top)
+        document = summary.build(case, args.top)
+        summary.conclude(document, case, args.top)
+    return views.present(args, document, partial(summary_screen.show, top=args.top))
 
 
 def _print(view: "View", top: int, stream: TextIO) -> None:
-    """The figures do not wait for the holders, which need the whole heap graph."""
+    """The tables do not wait for the analysis of a large heap graph, so the findings then come last."""
     from mixedtrace.reports import summary, summary_screen
+    from mixedtrace.reports.findings.case import Case
     from mixedtrace.reports.screen import Screen
 
     screen = Screen(stream)
     with views.working():
-        document = summary.build(view, top)
-    summary_screen.show_figures(document, screen)
+        case = Case(view, top)
+        document = summary.build(case, top)
+    summary_screen.show_title(document, screen)
+    if not case.is_slow:
+        summary_screen.show_findings(document, screen, top)
+    summary_screen.show_tables(document, screen)
     stream.flush()
     with views.working():
-        summary.add_holders(document, view, top)
-    summary_screen.show_conclusions(document, screen)
+        summary.conclude(document, case, top)
+    summary_screen.show_holders(document, screen)
+    if case.is_slow:
+        summary_screen.show_findings(document, screen, top)
 
 
 def prepare_after_run() -> None:

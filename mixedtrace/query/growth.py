@@ -1,278 +1,137 @@
-"""Finds the stacks that keep growing.
+"""Finds the stacks that keep growing, on each heap of a view, and those that grew but cannot be judged."""
 
-The judge is a group's *floor*: at each moment, the least that it has live from then on. Churn, spikes and
-garbage only lie above the floor, so a floor that rises through every part of the run is a leak. On the
-managed heap the floor ends at a full collection, so that garbage which awaits one cannot hold it up.
-"""
-
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, Mask, sum_by, zeros
-from mixedtrace.query.blame import blame
-from mixedtrace.query.forest import merge, nearest
-from mixedtrace.query.series import series, spread
-from mixedtrace.query.tree import Tree
+from mixedtrace.arrays import Ints, Mask, zeros
+from mixedtrace.query.doubtful_growth import doubtful_growth
+from mixedtrace.query.leak import Doubt, Leak, rows_of, survivors
+from mixedtrace.query.series import series
+from mixedtrace.query.steady_growth import Judge
+from mixedtrace.query.trend import Run, Span
 from mixedtrace.query.view import View
-from mixedtrace.units import size
 
-# As shares of the run: warm-up comes before the first mark and the last moments after the last.
-_MARKS = (0.25, 0.47, 0.68, 0.9)
-_LEAST_STEP = 0.08  # Of the whole growth, between each two marks.
-_LEAST_GROWTH = 4096
-_LEAST_DIFFUSE_GROWTH = 64_000
-_LEAST_RUNTIME_GROWTH = 256_000  # The runtime compiles each method when it is first called.
-_LEAST_LATE_GROWTH = 1_000_000
-_LEAST_CONFIRMED_SHARE = 0.3  # Of the run, for the last full collection to say anything about it.
-_LEAST_TYPE_SHARE = 0.01  # Of a leak's growth, for one of its types to be listed.
-_SAMPLES = 48
-
-
-class Leak(NamedTuple):
-    """Blocks of one type, or from one caller of the allocator."""
-
-    heap: str
-    counters: Ints
-    growth: int  # Bytes, between the first and the last mark.
-    rate: float  # Bytes a second.
-    live: int  # At the end of the part that was judged.
-    blocks: int
-    values: Ints  # `live`, for every counter of the trace.
-    floor: Ints
-    is_late: bool  # It grew only from the second mark on, so it may be warm-up that a slow start delayed.
-    released_at_exit: bool = False
+_LEAST_CONFIRMED_SHARE = 0.3  # Of the run, for a full GC to say anything about it.
+_LAST_SHARE = 0.1
+_LEAST_PACE = 0.3  # Of a leak's earlier rate, for it to count as going on.
+# A cancellation token gives the node of a disposed registration to the next one, whoever makes that.
+_POOLED_TYPES = ("[System.Threading.CancellationTokenSource.CallbackNode]",)
+_TOO_SHORT = "The program was busy for too short a time to tell growth from warm-up."
+_NO_FULL_GC = (
+    "The managed heap was not judged: no full collection came late enough to tell a leak from garbage. "
+    "`mixedtrace ctl PID snapshot` makes one."
+)
 
 
-class _Suspect(NamedTuple):
-    """Counters whose sum keeps growing. They can be of several types."""
+class Growth(NamedTuple):
+    """Each list has the fastest first."""
 
-    counters: Ints
-    growth: int
-    estimate: int  # Which of `_Judge._floors` showed it.
-    is_late: bool
-
-
-class Findings(NamedTuple):
     leaks: list[Leak]
-    notes: list[str]  # What could not be judged, and why.
+    unjudged: list[Leak]  # Each has a doubt.
+    recycled: list[Leak]  # Pooled objects that one of the others took over from the stack that made them.
+    notes: list[str]  # What could not be judged at all, and why.
+    run: Run
+
+    @property
+    def is_too_short(self) -> bool:
+        return _TOO_SHORT in self.notes
 
 
-def find_growth(view: View, heaps: list[str]) -> Findings:
-    trace = view.profile.trace
-    first = (view.since or view.reset or trace.moments[0]).number
-    clock = _busy_clock(view)
-    confirmed_at = trace.gauge_series("time.confirmed")[: view.at.number + 1]
-    collections = np.flatnonzero(np.diff(confirmed_at)) + 1
-    collections = collections[collections > first]
-    if _marks(clock, first, view.at.number) is None:
-        return Findings([], ["The program was busy for too short a time to tell growth from warm-up."])
-
-    def late_enough(moment: int) -> bool:
-        share = (clock[moment] - clock[first]) / (clock[view.at.number] - clock[first])
-        return bool(share >= _LEAST_CONFIRMED_SHARE) and _marks(clock, first, moment) is not None
-
+def find_growth(view: View, least_live: int = 0) -> Growth:
+    """It is quicker with `least_live`: it then looks only at groups of stacks that have so many bytes."""
+    run = Run(view)
+    if not (whole := run.until(run.last)):
+        return Growth([], [], [], [_TOO_SHORT], run)
     # Optimising hot methods is warm-up, however long it takes: each method is optimised only once.
     is_tiering = np.array([name.startswith(".NET Tiered") for name in view.profile.context_names("thread")])
-    recompiling = is_tiering[trace.counters["context"]]
-    findings = Findings([], [])
-    for heap in heaps:
-        wanted = view.mask & view.in_heap(heap) & ~recompiling
-        if heap != "managed":
-            findings.leaks.extend(
-                _Judge(view, heap, clock, first, view.at.number, collections[:0]).leaks(wanted)
-            )
-        elif len(collections) and late_enough(collections[-1]):
-            findings.leaks.extend(
-                _Judge(view, heap, clock, first, collections[-1], collections).leaks(wanted)
-            )
-            # Shutdown releases singletons and Main's locals; the collection before it still saw them.
-            if view.at.kind == "exit" and len(collections) > 1 and late_enough(collections[-2]):
-                judge = _Judge(view, heap, clock, first, collections[-2], collections[:-1])
-                released = wanted & (view.column("confirmed") * 2 < judge.values)
-                findings.leaks.extend(leak._replace(released_at_exit=True) for leak in judge.leaks(released))
-        elif wanted.any():
-            findings.notes.append(
-                "The managed heap was not judged: no full collection came late enough to tell a leak from "
-                "garbage. `mixedtrace ctl PID snapshot` makes one."
-            )
-    findings.leaks.sort(key=lambda leak: -leak.rate)
-    if late := [leak for leak in findings.leaks if leak.is_late]:
-        site = blame(view.profile, late[0].counters, late[0].values).name
-        findings.notes.append(
-            f"{size(sum(leak.growth for leak in late))} of growth, led by {site}, began too late in the run "
-            "to tell from warm-up. Record for longer, or give --since the time when the work began."
-        )
-    return Findings([leak for leak in findings.leaks if not leak.is_late], findings.notes)
-
-
-def _busy_clock(view: View) -> Ints:
-    """Each moment's time, less the time when the program allocated nothing: an idle leak is still a leak."""
-    trace = view.profile.trace
+    recompiling = is_tiering[view.profile.trace.counters["context"]]
     by_runtime = view.profile.stacks.by_runtime(np.arange(len(view.mask)))
-    busy = np.zeros(len(trace.moments), np.bool_)
-    for rows, moment in trace.batches("allocated", last=view.at.number):
-        busy[moment[~by_runtime[rows["counter"]]]] = True
-    times = np.array([moment.time for moment in trace.moments])
-    return np.cumsum(np.diff(times, prepend=0) * busy)
+    before_exit = run.until(_before_last_gc(view)) or whole
+    found, notes = [], []
+    for heap in view.selection.heaps:
+        wanted, span = view.mask & view.in_heap(heap) & ~recompiling, whole
+        if not wanted.any():
+            continue
+        if heap != "managed":
+            leaks = Judge(view, heap, whole, zeros(0), least_live).leaks(wanted)
+        else:
+            span, judged = before_exit, _managed_leaks(view, run, before_exit, wanted, least_live)
+            leaks = judged or []
+            notes += [_NO_FULL_GC] * (judged is None)
+        wanted &= (rows_of(view, [leak.counters for leak in leaks]) < 0) & ~by_runtime
+        found += leaks + doubtful_growth(view, heap, span, wanted, least_live)
+    found.sort(key=lambda leak: -leak.rate)
+    is_recycled = _find_recycled(view, found)
+    own = [leak for leak, recycled in zip(found, is_recycled, strict=True) if not recycled]
+    return Growth(
+        [leak for leak in own if not leak.doubt],
+        [leak for leak in own if leak.doubt],
+        [leak for leak, recycled in zip(found, is_recycled, strict=True) if recycled],
+        notes,
+        run,
+    )
 
 
-def _marks(clock: Ints, first: int, last: int) -> Ints | None:
-    """The moment nearest to each mark, or None if there are too few to tell them apart."""
-    busy = first + 1 + np.flatnonzero(np.diff(clock[first : last + 1]))
-    if len(busy) <= len(_MARKS):
+def _before_last_gc(view: View) -> int:
+    closings = [moment for moment in view.profile.moments[: view.at.number] if moment.kind == "closing"]
+    return closings[-1].number if closings and view.at.kind == "exit" else view.at.number
+
+
+def _managed_leaks(
+    view: View, run: Run, before_exit: Span, wanted: Mask, least_live: int
+) -> list[Leak] | None:
+    """None if no full GC came late enough."""
+    full_gcs = np.flatnonzero(np.diff(view.profile.trace.gauge_series("time.confirmed")[: run.last + 1])) + 1
+    full_gcs = full_gcs[full_gcs > run.first]
+
+    def judge(gcs: Ints) -> Judge | None:
+        span = run.until(gcs[-1]) if len(gcs) and run.share_at(gcs[-1]) >= _LEAST_CONFIRMED_SHARE else None
+        return Judge(view, "managed", span, gcs, least_live) if span else None
+
+    if not (latest := judge(full_gcs)):
         return None
-    wanted = clock[first] + np.array(_MARKS) * (clock[last] - clock[first])
-    marks = busy[np.abs(clock[busy[:-1], None] - wanted).argmin(axis=0)]
-    return marks if np.diff(marks).all() else None
-
-
-def _own_stacks(tree: Tree) -> Ints:
-    """Numbers each counter's stack, ignoring library frames: the JIT inlines them part-way through a run."""
-    symbols = tree.symbols
-    is_users = np.array([symbols.is_users(symbols[number]) for number in range(len(symbols))])
-    above = nearest(tree.parent, is_users[tree.symbol])
-    row = merge(above[tree.parent], tree.symbol)[0]
-    return row[np.where(above > 0, above, np.arange(len(tree)))[tree.counter_row]]
-
-
-class _Judge:
-    """Judges one heap from the moment `first` to the moment `last`."""
-
-    def __init__(self, view: View, heap: str, clock: Ints, first: int, last: int, collections: Ints) -> None:
-        since = view.selection.since if not view.is_change else None
-        self._view = view.select(at=f"moment:{last}", since=since, metric="confirmed")
-        self._heap = heap
-        self._collections = spread(collections, _SAMPLES)
-        marks = _marks(clock, first, last)
-        assert marks is not None
-        self._seconds = (view.profile.moments[marks[-1]].time - view.profile.moments[marks[0]].time) / 1e6
-        self._even = spread(np.arange(first, last + 1), _SAMPLES)
-        counts = sum(view.profile.trace.gauge_series(f"gc.gen{n}") for n in range(3))
-        any_collection = first + 1 + np.flatnonzero(np.diff(counts)[first:last])
-        self._any_collections = spread(any_collection, _SAMPLES * (heap == "managed"))
-        self._moments = np.unique(
-            np.concatenate((self._even, marks, self._collections, self._any_collections))
-        )
-        self._marks = np.searchsorted(self._moments, marks)
-        self.values = self._view.values
-
-    def leaks(self, wanted: Mask) -> list[Leak]:
-        """By stack; then what is left by site and by type, since a leak can be spread thinly over many."""
-        profile, found = self._view.profile, []
-        counters = np.flatnonzero(wanted)
-        by_runtime = profile.stacks.by_runtime(counters)
-        left = np.ones(len(counters), np.bool_)
-        stacks = _own_stacks(self._view.tree(leaves=False, values=wanted.astype(np.int64)))
-        everything, survived = left.copy(), self.values[counters] > 0
-        sites = profile.stacks.sites(counters)
-        for key, among, least, is_late in (
-            (stacks, everything, _LEAST_GROWTH, False),
-            (stacks, survived, _LEAST_GROWTH, False),  # Without the kinds of block that were all garbage.
-            (sites, everything, _LEAST_GROWTH, False),
-            (profile.stacks.details(counters), everything, _LEAST_DIFFUSE_GROWTH, False),
-            (sites, ~by_runtime, _LEAST_LATE_GROWTH, True),
-        ):
-            among = among & left
-            suspects = self._judge(counters[among], key[among] * 2 + by_runtime[among], least, is_late)
-            left &= ~np.isin(
-                counters, np.concatenate([zeros(0), *(suspect.counters for suspect in suspects)])
-            )
-            found += suspects
-        return self._by_type(self._without_replacements(found))
-
-    def _without_replacements(self, leaks: list[_Suspect]) -> list[_Suspect]:
-        """A stack that refreshes a cache which another filled grows, but blocks of its kind stay level."""
-        if not leaks:
-            return []
-        view, table = self._view, self._view.profile.trace.counters
-        kind = np.where(view.in_heap(self._heap), table["detail"] * 64 + table["size_class"] % 64, -1)
-        kinds = [np.unique(kind[leak.counters[self.values[leak.counters] > 0]]) for leak in leaks]
-        known = np.unique(np.concatenate(kinds))
-        row = np.where(np.isin(kind, known), np.searchsorted(known, kind), -1)
-        held = series(view, "confirmed", row, len(known), self._moments[self._marks[0] :])
-        swings = [np.ptp(held[np.searchsorted(known, own)].sum(axis=0)) for own in kinds]
-        return [leak for leak, swing in zip(leaks, swings, strict=True) if swing * 4 > leak.growth]
-
-    def _judge(self, counters: Ints, key: Ints, least_growth: int, is_late: bool) -> list[_Suspect]:
-        """An odd key marks the runtime's own allocations."""
-        view = self._view
-        keys, group = np.unique(key, return_inverse=True)
-        least = np.where(keys % 2, _LEAST_RUNTIME_GROWTH, least_growth)
-        live = sum_by(group, self.values[counters], len(keys))
-        large = np.flatnonzero(live >= least)
-        if not len(large):
-            return []
-        place = np.full(len(keys), -1)
-        place[large] = np.arange(len(large))
-        row = np.full(len(view.mask), -1)
-        row[counters] = place[group]
-
-        noise = np.sqrt(np.bincount(group, view.variance()[counters], len(keys)))[large]
-        growth, estimate = zeros(len(large)), np.full(len(large), -1)
-        for number, floor in enumerate(self._floors(row, live[large])):
-            steps = np.diff(floor[:, self._marks[1:] if is_late else self._marks], axis=1)
-            rise = steps.sum(axis=1)
-            rising = (steps.min(axis=1) >= rise * _LEAST_STEP) & (rise >= np.maximum(least[large], 2 * noise))
-            growth[rising], estimate[rising] = rise[rising], number
-
-        order = np.argsort(row[counters], kind="stable")
-        bounds = np.searchsorted(row[counters][order], np.arange(len(large) + 1))
-        return [
-            _Suspect(counters[order[bounds[n] : bounds[n + 1]]], int(growth[n]), int(estimate[n]), is_late)
-            for n in np.flatnonzero(estimate >= 0).tolist()
+    leaks = latest.leaks(wanted)
+    if run.share_at(full_gcs[-1]) < 1 - _LAST_SHARE:
+        leaks = _going_on(view, leaks, before_exit, run.clock)
+    # Shutdown releases singletons and Main's locals; the full GC before it still saw them.
+    if view.at.kind == "exit" and (earlier := judge(full_gcs[:-1])):
+        released = earlier.leaks(wanted & (view.column("confirmed") * 2 < earlier.values))
+        doubt = Doubt.DEAD_AT_EXIT if _was_idle_last(run, before_exit) else None
+        leaks += [
+            leak._replace(released_at_exit=True, doubt=doubt)
+            for leak in _going_on(view, released, before_exit, run.clock)
         ]
+    return leaks
 
-    def _by_type(self, suspects: list[_Suspect]) -> list[Leak]:
-        """A leak for each type that adds to a suspect's growth, so that the figures are that type's own."""
-        if not suspects:
-            return []
-        view, parts = self._view, []
-        row = np.full(len(view.mask), -1)
-        for suspect in suspects:
-            details = view.profile.stacks.details(suspect.counters)
-            types = np.unique(details[self.values[suspect.counters] > 0]).tolist()
-            parts.append([suspect.counters[details == detail] for detail in types])
-        every = [members for of_suspect in parts for members in of_suspect]
-        for number, members in enumerate(every):
-            row[members] = number
-        live = np.array([self.values[members].sum() for members in every])
-        floors = list(self._floors(row, live))
 
-        counts, shown = view.column("confirmed-count"), np.searchsorted(self._moments, self._even)
-        leaks = []
-        for suspect, of_suspect in zip(suspects, parts, strict=True):
-            rows = row[[members[0] for members in of_suspect]]
-            floor = floors[suspect.estimate][rows]
-            growth = floor[:, self._marks[-1]] - floor[:, self._marks[0]]
-            for n in np.flatnonzero(growth >= min(suspect.growth * _LEAST_TYPE_SHARE, growth.max())).tolist():
-                members, grown = of_suspect[n], int(growth[n])
-                totals = int(live[rows[n]]), int(counts[members].sum())
-                rate, curve = grown / self._seconds, floor[n, shown]
-                leaks.append(
-                    Leak(self._heap, members, grown, rate, *totals, self.values, curve, suspect.is_late)
-                )
-        return leaks
+def _was_idle_last(run: Run, span: Span) -> bool:
+    """In such a time, a consumer may have drained a backlog without allocating."""
+    last_busy = np.searchsorted(run.clock, run.clock[span.last])
+    start, end = run.times[[span.first, span.last]]
+    return bool(end - run.times[last_busy] > (end - start) * _LAST_SHARE)
 
-    def _floors(self, row: Ints, final: Ints) -> Iterator[Ints]:
-        """Each group's floor at each moment, by each of `_estimates`."""
-        for held in self._estimates(row, final):
-            yield np.minimum.accumulate(held[:, ::-1], axis=1)[:, ::-1]
 
-    def _estimates(self, row: Ints, final: Ints) -> Iterator[Ints]:
-        """Ways to measure what each group holds at each moment. The second is better, where it works."""
-        view, groups = self._view, len(final)
-        held = series(view, "live", row, groups, self._moments)
-        if len(self._collections):
-            exact = np.searchsorted(self._moments, self._collections)
-            held[:, exact] = series(view, "confirmed", row, groups, self._collections)
-        yield held
-        if len(self._any_collections):
-            # Survivors leave out young garbage, which can dwarf a leak. Only their number is recorded.
-            allocated = view.profile.trace.measure("allocated", view.at.number)
-            mean_size = allocated.bytes / np.maximum(allocated.blocks, 1)
-            survivors = np.repeat(final[:, None], len(self._moments), axis=1)
-            after = np.searchsorted(self._moments, self._any_collections)
-            survivors[:, after] = series(view, "births", row, groups, self._any_collections, mean_size)
-            yield np.minimum(survivors, held)
+def _going_on(view: View, leaks: list[Leak], span: Span, clock: Ints) -> list[Leak]:
+    """Of the leaks that an earlier full GC showed, those that grew on to the end. A backlog does not."""
+    if not leaks:
+        return []
+    row, start, end = rows_of(view, [leak.counters for leak in leaks]), clock[span.first], clock[span.last]
+    recently = int(np.searchsorted(clock, end - (end - start) * _LAST_SHARE, "right")) - 1
+    goes_on = np.diff(series(view, "allocated", row, len(leaks), np.array([recently, span.last])))[:, 0] > 0
+    if len(earlier := span.gcs[:-1][span.gcs[:-1] <= span.marks[-1]]):
+        gcs = np.array([earlier[-1], span.gcs[-1]])
+        least = np.array([leak.rate for leak in leaks]) * np.ptp(clock[gcs]) / 1e6 * _LEAST_PACE
+        goes_on &= np.diff(survivors(view, row, len(leaks), gcs))[:, 0] >= least
+    return [leak for leak, keeps in zip(leaks, goes_on, strict=True) if keeps]
+
+
+def _find_recycled(view: View, leaks: list[Leak]) -> list[bool]:
+    """A site that grows only by pooled objects is innocent if another leaks those with their owners."""
+    stacks, symbols = view.profile.stacks, view.profile.symbols
+    heaviest = np.array([leak.counters[np.argmax(leak.values[leak.counters])] for leak in leaks], np.int64)
+    sites, details = stacks.sites(heaviest), stacks.details(heaviest)
+    is_pooled = np.array([symbols[detail].name in _POOLED_TYPES for detail in details.tolist()], np.bool_)
+    has_owners = np.isin(sites, sites[~is_pooled])
+    found: list[bool] = (is_pooled & ~has_owners & np.isin(details, details[is_pooled & has_owners])).tolist()
+    return found

@@ -11,9 +11,10 @@ from mixedtrace.arrays import Ints, largest
 from mixedtrace.errors import MixedtraceError, UsageError
 from mixedtrace.query import Tree, View, gaps
 from mixedtrace.query.compare import compare
+from mixedtrace.query.leak import Doubt
 from mixedtrace.query.patterns import choose
 from mixedtrace.query.suppressions import Suppression
-from mixedtrace.reports import figures, leaks
+from mixedtrace.reports import figures, leaks, leaks_screen
 from mixedtrace.reports.common import Scope, describe, scope_text
 from mixedtrace.reports.screen import Screen
 from mixedtrace.reports.stacks import StackRow, describe_frames, show_stacks
@@ -61,9 +62,9 @@ def build(view: View, rules: Rules, top: int) -> Check:
         measured.append(view)
     found = leaks.build(view.select(metric="live"), top, rules.suppressions) if rules.no_leaks else None
 
-    passed = all(budget["passed"] for budget in budgets) and not (found and found["leaks"])
+    passed = all(budget["passed"] for budget in budgets) and not (found and _leak_count(found))
     if passed:
-        unjudged = [*found["notes"], *found["unrecorded"]] if found else []
+        unjudged = _unjudged(found) if found else []
         _refuse(view, [*_blind_spots(view, measured), *unjudged, *_unknown_focus(view)])
         for baseline in baselines:  # The method in focus may be newer than the baseline.
             _refuse(baseline, _blind_spots(baseline, [baseline]))
@@ -73,6 +74,27 @@ def build(view: View, rules: Rules, top: int) -> Check:
     if found:
         document["warnings"] += found["unused_suppressions"]
     return document
+
+
+def _growing_figures(found: leaks.Leaks, is_steady: bool) -> list[leaks.FigureRow]:
+    return [row for row in found["process_growth"] or [] if row["is_leak"] and row["is_steady"] == is_steady]
+
+
+def _leak_count(found: leaks.Leaks) -> int:
+    return len(found["leaks"]) + found["more"] + len(_growing_figures(found, is_steady=True))
+
+
+def _unjudged(found: leaks.Leaks) -> list[str]:
+    stacks = [
+        f"{figures.size(row['growth'])} from {row['name']} grew {row['reason']}. {row['advice']}"
+        for row in found["unjudged"]
+    ]
+    late = [
+        f"The process's {row['name']} grew by {figures.amount(row['growth'], row['unit'])}, too late in the "
+        f"run to tell from warm-up. {Doubt.LATE.advice}"
+        for row in _growing_figures(found, is_steady=False)
+    ]
+    return [*found["notes"], *stacks, *late, *found["unrecorded"]]
 
 
 def _refuse(view: View, reasons: list[str]) -> None:
@@ -149,10 +171,13 @@ def show(document: Check, screen: Screen, depth: int) -> None:
     for budget in document["budgets"]:
         _show_budget(budget, screen, depth)
     if found := document["leaks"]:
-        count = len(found["leaks"]) + found["more"]
-        if count or not (found["notes"] or found["unrecorded"]):
+        count = _leak_count(found)
+        if count or not _unjudged(found):
             _show_verdict(not count, f"leaks: {count or 'none'}", screen)
-        leaks.show_leaks(found, screen, depth)
+        leaks_screen.show_rows(found["leaks"], found["more"], screen, depth)
+        leaks_screen.show_remarks(found, screen)
+        if rows := _growing_figures(found, is_steady=True):
+            leaks_screen.show_figures(rows, screen)
 
 
 def _show_budget(budget: Budget, screen: Screen, depth: int) -> None:

@@ -1,4 +1,4 @@
-"""`leaks`: the stacks that keep growing, and native memory that only finalizers freed."""
+"""`leaks`: what keeps growing, what grew but cannot be judged, and what only finalizers freed."""
 
 from collections.abc import Sequence
 from typing import TypedDict
@@ -10,18 +10,16 @@ from mixedtrace.query import View
 from mixedtrace.query.blame import blame
 from mixedtrace.query.gaps import unrecorded
 from mixedtrace.query.graphs import is_heap_snapshot
-from mixedtrace.query.growth import Leak, find_growth
+from mixedtrace.query.growth import find_growth
+from mixedtrace.query.leak import Leak
+from mixedtrace.query.process_growth import Rise, find_process_growth, is_whole_process
 from mixedtrace.query.suppressions import Suppression
-from mixedtrace.reports import figures
-from mixedtrace.reports.common import Scope, describe, scope_text
-from mixedtrace.reports.holder_advice import holder_command
-from mixedtrace.reports.screen import Screen
-from mixedtrace.reports.stacks import StackRow, describe_frames, show_stacks
+from mixedtrace.reports.common import Scope, describe
+from mixedtrace.reports.holder_advice import holder_command, snapshot_command
+from mixedtrace.reports.stacks import StackRow, describe_frames
 from mixedtrace.trace.strings import printable
 
 _LEAST_FINALIZED = 4096
-_BARS = "▁▂▃▄▅▆▇█"
-_CURVE = 16
 
 
 class Culprit(StackRow):
@@ -40,6 +38,25 @@ class LeakRow(Culprit):
     curve: list[int]
 
 
+class UnjudgedRow(LeakRow):
+    reason: str
+    advice: str
+
+
+class FigureRow(TypedDict):
+    """A figure of the whole process that grew by more than the stacks account for."""
+
+    name: str
+    meaning: str
+    unit: str
+    rate: int
+    growth: int
+    last: int
+    is_steady: bool
+    is_leak: bool  # Otherwise it also grows in programs that leak nothing.
+    curve: list[int]
+
+
 class FinalizedRow(Culprit):
     bytes: int
     count: int
@@ -53,17 +70,22 @@ class Suppressed(TypedDict):
 class Leaks(Scope):
     leaks: list[LeakRow]
     more: int
+    unjudged: list[UnjudgedRow]
+    more_unjudged: int
+    process_growth: list[FigureRow] | None  # None if the selectors leave out a part of the process.
+    recycled: int  # Bytes of pooled objects that the listed stacks took over from others.
     suppressed: Suppressed
     unused_suppressions: list[str]
     finalized: list[FinalizedRow]
-    notes: list[str]  # What could not be judged.
+    notes: list[str]  # What could not be judged at all.
     unrecorded: list[str]  # Why there may be leaks that the trace does not show.
     holder_command: str | None  # It finds what holds the first managed leak.
 
 
-def build(view: View, top: int, suppressions: Sequence[Suppression] = ()) -> Leaks:
-    stacks = view.profile.stacks
-    leaks, notes = find_growth(view, view.selection.heaps)
+def build(asked: View, top: int, suppressions: Sequence[Suppression] = ()) -> Leaks:
+    view = asked.select(heap=asked.selection.heap or "all")
+    stacks, growth = view.profile.stacks, find_growth(view)
+    leaks, notes = [*growth.leaks, *growth.unjudged], growth.notes
     finalized = view.column("finalized") * ~stacks.by_runtime(np.arange(len(view.mask)))
     hidden, unused = np.zeros(len(view.mask), np.bool_), []
     if suppressions:
@@ -79,17 +101,28 @@ def build(view: View, top: int, suppressions: Sequence[Suppression] = ()) -> Lea
     # A leak can span several stacks. It is suppressed if most of its bytes are.
     kept = [leak for leak in leaks if leak.values[leak.counters[hidden[leak.counters]]].sum() * 2 < leak.live]
 
-    shown = kept[:top]
+    sure, doubtful = ([leak for leak in kept if bool(leak.doubt) == has_doubt] for has_doubt in (False, True))
+    shown = sure[:top] + doubtful[:top]
     culprits = _culprits(view, [(leak.counters, leak.values) for leak in shown])
-    rows = [_leak_row(view, leak, culprit) for leak, culprit in zip(shown, culprits, strict=True)]
+    described = [
+        (leak.doubt, _leak_row(view, leak, culprit)) for leak, culprit in zip(shown, culprits, strict=True)
+    ]
+    rows = [row for doubt, row in described if not doubt]
+    unjudged: list[UnjudgedRow] = [
+        {**row, "reason": doubt.reason, "advice": doubt.advice} for doubt, row in described if doubt
+    ]
+    rises = find_process_growth(view, growth) if is_whole_process(view) else None
     freed_late = _finalized(view, finalized * ~hidden, top)
-    managed = [row["what"][1:-1] for row in rows if row["heap"] == "managed"]
     if is_heap_snapshot(view.profile.trace):
         notes = ["A snapshot is one moment. To see what grows, take another, and run mixedtrace diff."]
     return {
         **describe(view),
         "leaks": rows,
-        "more": len(kept) - len(rows),
+        "more": len(sure) - len(rows),
+        "unjudged": unjudged,
+        "more_unjudged": len(doubtful) - len(unjudged),
+        "process_growth": None if rises is None else list(map(_figure_row, rises)),
+        "recycled": sum(leak.live for leak in growth.recycled),
         "suppressed": {
             "stacks": len(leaks) - len(kept),
             "live": sum(leak.live for leak in leaks) - sum(leak.live for leak in kept),
@@ -98,7 +131,29 @@ def build(view: View, top: int, suppressions: Sequence[Suppression] = ()) -> Lea
         "finalized": freed_late,
         "notes": notes,
         "unrecorded": list(unrecorded(view)),
-        "holder_command": holder_command(view, managed[0]) if managed else None,
+        "holder_command": _holder_command(view, [*rows, *unjudged]),
+    }
+
+
+def _holder_command(view: View, rows: list[LeakRow]) -> str | None:
+    if not (first := next((row for row in rows if row["heap"] == "managed"), None)):
+        return None
+    if first["released_at_exit"]:  # The graph of the exit does not have them.
+        return snapshot_command(view.profile.trace)
+    return holder_command(view, first["what"][1:-1])
+
+
+def _figure_row(rise: Rise) -> FigureRow:
+    return {
+        "name": rise.watched.name,
+        "meaning": rise.watched.meaning,
+        "unit": rise.watched.unit,
+        "rate": round(rise.rate),
+        "growth": rise.growth,
+        "last": rise.last,
+        "is_steady": rise.is_steady,
+        "is_leak": rise.watched.is_leak,
+        "curve": rise.floor.tolist(),
     }
 
 
@@ -152,50 +207,3 @@ def _finalized(view: View, finalized: Ints, top: int) -> list[FinalizedRow]:
         {**culprit, "bytes": int(finalized[own].sum()), "count": int(counts[own].sum())}
         for own, culprit in zip(members, _culprits(view, [(own, finalized) for own in members]), strict=True)
     ]
-
-
-def show(document: Leaks, screen: Screen, depth: int) -> None:
-    screen.header(document, f"{document['process']}: {document['heap']}, {scope_text(document)}")
-    for note in (*document["notes"], *document["unused_suppressions"]):
-        screen.paragraph(note, "yellow", "! ")
-    if document["leaks"]:
-        screen.heading("Still growing")
-    elif not document["notes"]:
-        screen.line()
-        doubt = " in what was recorded, but some memory was not seen" if document["unrecorded"] else ""
-        screen.paragraph(f"Nothing keeps growing{doubt}.")
-    show_leaks(document, screen, depth)
-    if finalized := document["finalized"]:
-        screen.heading("Native memory that only a finalizer freed", "a missing Dispose")
-        cells = [[figures.size(row["bytes"]), figures.count(row["count"])] for row in finalized]
-        show_stacks(["freed", "count"], cells, finalized, screen, depth)
-
-
-def show_leaks(document: Leaks, screen: Screen, depth: int) -> None:
-    if leaks := document["leaks"]:
-        cells = [
-            [
-                f"+{figures.size(leak['rate'])}/s",
-                figures.size(leak["live"]),
-                figures.count(leak["count"]),
-                leak["heap"],
-                _sparkline(leak["curve"]),
-                f"from {leak['sites']:,} sites" if leak["sites"] > 1 else "",
-                "released at exit" if leak["released_at_exit"] else "",
-            ]
-            for leak in leaks
-        ]
-        show_stacks(["rate", "live", "count", "heap", "", "", ""], cells, leaks, screen, depth)
-    if document["more"]:
-        screen.line((f"and {document['more']:,} more; raise --top to see them", "dim"))
-    if document["holder_command"]:
-        screen.paragraph(f"see what holds them: {document['holder_command']}", indent="→ ")
-    if (suppressed := document["suppressed"])["stacks"]:
-        screen.line(
-            (f"Suppressed: {suppressed['stacks']:,} holding {figures.size(suppressed['live'])}", "dim")
-        )
-
-
-def _sparkline(curve: list[int]) -> str:
-    points = np.interp(np.linspace(0, len(curve) - 1, _CURVE), np.arange(len(curve)), np.maximum(curve, 0))
-    return "".join(_BARS[round(point / (points.max() or 1) * (len(_BARS) - 1))] for point in points)

@@ -10,7 +10,7 @@ from mixedtrace.query import View
 from mixedtrace.query.audit import AuditDocument
 from mixedtrace.query.blame import blame
 from mixedtrace.query.resident import FIGURES, PARTS, mappings_at, split_resident
-from mixedtrace.reports import figures, verdict
+from mixedtrace.reports import figures
 from mixedtrace.reports.common import (
     Blamed,
     MomentDocument,
@@ -19,6 +19,10 @@ from mixedtrace.reports.common import (
     describe_moment,
     moment_text,
 )
+from mixedtrace.reports.findings import RSS_RULES, apply_rules
+from mixedtrace.reports.findings import screen as findings_screen
+from mixedtrace.reports.findings.case import Case
+from mixedtrace.reports.findings.finding import FindingDocument
 from mixedtrace.reports.screen import Screen
 from mixedtrace.trace import Trace
 
@@ -77,7 +81,7 @@ class RssDocument(TypedDict):
     parts: dict[str, int]
     unconfirmed: int
     sampled: bool
-    verdict: verdict.Verdict
+    findings: list[FindingDocument]
     vss: int
     totals: dict[str, int]
     audit: AuditDocument | None
@@ -109,7 +113,7 @@ def build(asked: View, top: int, by: str) -> RssDocument:
         "parts": split.parts,
         "unconfirmed": split.unconfirmed,
         "sampled": view.sampled,
-        "verdict": verdict.build(asked, split),
+        "findings": apply_rules(Case(asked), RSS_RULES),
         "vss": split.gauges.get("vss", 0),
         "totals": {name: int(mappings[name].sum()) for name in FIGURES[2:]},
         "audit": split.audit.document() if split.audit else None,
@@ -177,12 +181,14 @@ def _rows(trace: Trace, mappings: dict[str, Ints], by: str, top: int) -> list[Ma
 
 
 def show(document: RssDocument, screen: Screen) -> None:
+    rss = f"RSS {figures.size(document['rss'])}"
     estimates = "; the live parts are estimates" if document["sampled"] else ""
-    screen.header(document, f"{document['process']} at {moment_text(document['at'])}{estimates}")
+    screen.header(document, f"{document['process']} at {moment_text(document['at'])}, {rss}{estimates}")
     if document["at"] != document["asked_at"]:
         asked = moment_text(document["asked_at"])
         screen.paragraph(f"This is the reading of the mappings that is nearest to {asked}.", "yellow", "! ")
-    verdict.show(document["verdict"], screen)
+    if document["findings"]:
+        findings_screen.show(document["findings"], screen)
     screen.line()
     _show_parts(document, screen)
     screen.line()

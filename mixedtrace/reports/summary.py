@@ -1,22 +1,16 @@
 """`report`: one screen that points at the methods that hold the memory."""
 
-import shlex
-from dataclasses import asdict, replace
-
 import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, largest
-from mixedtrace.errors import MixedtraceError
 from mixedtrace.query import View
 from mixedtrace.query.blame import blame
-from mixedtrace.query.graphs import graph_moments, is_filtered, is_heap_snapshot
-from mixedtrace.query.resident import split_resident
-from mixedtrace.reports import verdict
-from mixedtrace.reports.common import describe, describe_blame, margin_of, quoted_path
-from mixedtrace.reports.holder_advice import holder_command, steps_after_snapshot
-from mixedtrace.reports.names import brief
+from mixedtrace.query.graphs import is_heap_snapshot
+from mixedtrace.reports.common import describe, describe_blame, margin_of
+from mixedtrace.reports.findings import apply_rules
+from mixedtrace.reports.findings.case import Case
 from mixedtrace.reports.summary_document import HeapSummary, Released, Site, Summary, TypeRow
-from mixedtrace.selection import Selection, bytes_metric, count_metric
+from mixedtrace.selection import bytes_metric, count_metric
 
 _LEAST_SHARE = 0.01  # Of its heap, for a row to be worth a line.
 _LEAST_CAUSED_SHARE = 0.2
@@ -24,52 +18,44 @@ _LEAST_CAUSED_BLOCKS = 3000  # More than compiling a method takes, which may lea
 _LEAST_RELEASED = 256_000
 
 
-def build(view: View, top: int) -> Summary:
-    split = split_resident(view.profile, view.at)
-    found = verdict.build(view, split) if split else None
-    if found and found["part"] == "other_mapped" and view.selection.heap is None:
+def build(case: Case, top: int) -> Summary:
+    """If the case is slow, the findings are left for `conclude`, so that the tables can be printed first."""
+    view, findings = case.asked, [] if case.is_slow else apply_rules(case)
+    if view.selection.heap is None and any(finding["heap"] == "mapped" for finding in findings):
         view = view.select(heap="all")
     heaps = {name: _heap(view, name, top) for name in view.selection.heaps}
     types = _types(view, top) if "managed" in heaps else []
-    properties = view.profile.trace.properties
-    graph = next((place for place in graph_moments(view.profile.trace) if place.moment == view.at), None)
     document: Summary = {
         **describe(view),
-        "verdict": found,
-        "command": view.profile.trace.command,
-        "runtime_version": properties.get("runtime_version"),
+        "findings": findings,
+        "rss": case.split.rss if case.split else None,
+        "command": case.trace.command,
+        "runtime_version": case.trace.properties.get("runtime_version"),
         "duration": view.profile.moments[-1].time / 1e6,
         "heaps": heaps,
         "types": types,
         "heap_graph": None,
-        "next": [],
     }
-    if graph:
+    if case.graph_place:
         document["heap_graph"] = {
-            "waiting_for_finalizer": graph.waiting_for_finalizer,
-            "is_snapshot": is_heap_snapshot(view.profile.trace),
+            "waiting_for_finalizer": case.graph_place.waiting_for_finalizer,
+            "is_snapshot": is_heap_snapshot(case.trace),
             "holding": None,
             "problem": None,
         }
-    document["next"] = _next_steps(document, view)
     return document
 
 
-def add_holders(document: Summary, view: View, top: int) -> None:
-    """For a snapshot or an attach. It takes seconds for a large heap, so the rest can be printed first."""
-    graph, is_attached = document["heap_graph"], view.profile.trace.properties.get("attached") == "1"
-    is_all_live = document["metric"] == "live" and "managed" in document["heaps"] and not is_filtered(view)
-    if not (graph and (graph["is_snapshot"] or is_attached) and is_all_live):
-        return
-    from mixedtrace.reports import summary_holders
+def conclude(document: Summary, case: Case, top: int) -> None:
+    """Adds what needs the whole heap graph."""
+    if case.is_slow:
+        document["findings"] = apply_rules(case)
+    if graph := document["heap_graph"]:
+        if document["metric"] == "live" and case.holding:
+            from mixedtrace.reports import summary_holders
 
-    try:
-        graph["holding"] = holding = summary_holders.build(view, top)
-    except MixedtraceError as error:  # A lack of memory must not take the rest of the report away.
-        graph["problem"] = f"The holders are unknown: {error}."
-        return
-    others = [step for step in document["next"] if not step[0].startswith("mixedtrace why")]
-    document["next"] = summary_holders.next_steps(view, holding) + others
+            graph["holding"] = summary_holders.build(case.holding, top)
+        graph["problem"] = case.graph_problem
 
 
 def _heap(view: View, heap: str, top: int) -> HeapSummary:
@@ -201,36 +187,3 @@ def _types(view: View, top: int) -> list[TypeRow]:
         for g in largest(sums, top).tolist()
     ]
     return rows[:1] + [row for row in rows[1:] if row["share"] >= _LEAST_SHARE]
-
-
-def _next_steps(document: Summary, view: View) -> list[tuple[str, str]]:
-    trace = quoted_path(document["trace"])
-    sites = {name: heap["sites"][0] for name, heap in document["heaps"].items() if heap["sites"]}
-    steps = []
-    if sites:
-        heap = max(sites, key=lambda heap: abs(sites[heap]["value"]))
-        name = sites[heap]["name"]
-        words = ["--focus", brief(name) if brief(name) in name else name]
-        words += _selector_words(replace(view.selection, heap=heap) if heap == "mapped" else view.selection)
-        words += [f"--mine={pattern}" for pattern in view.profile.mine]
-        steps.append((f"mixedtrace tree {trace} {shlex.join(words)}", "its call paths"))
-    if document["heap_graph"] and document["types"] and document["metric"] == "live":
-        steps.append((holder_command(view, document["types"][0]["name"]), "what keeps them alive"))
-    if is_heap_snapshot(view.profile.trace):
-        return steps + steps_after_snapshot(view)
-    purpose = "what keeps growing"
-    if (native := document["heaps"].get("native")) and native["finalized"] >= _LEAST_RELEASED:
-        purpose += ", and what only finalizers freed"
-    if not any(code == "merged" for code, _ in view.profile.trace.notices):  # That has no history.
-        steps.append((f"mixedtrace leaks {trace}", purpose))
-    steps.append((f"mixedtrace top {trace} --by site --metric allocated", "who allocates most"))
-    return steps
-
-
-def _selector_words(selection: Selection) -> list[str]:
-    """The options that make another command show the same figures."""
-    defaults, words = asdict(Selection()), []
-    for name, value in asdict(selection).items():
-        if value != defaults[name]:
-            words += [f"--{name}={one}" for one in (value if isinstance(value, tuple) else [value])]
-    return words

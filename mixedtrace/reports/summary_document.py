@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, TypedDict
 
 from mixedtrace.reports.common import Blamed, MainMetrics, Scope
-from mixedtrace.reports.verdict import Verdict
+from mixedtrace.reports.findings.finding import FindingDocument
 
 if TYPE_CHECKING:
     from mixedtrace.reports.why_document import Holding
@@ -58,11 +58,11 @@ class HeapGraph(TypedDict):
 
 
 class Summary(Scope):
-    verdict: Verdict | None
+    findings: list[FindingDocument]
+    rss: int | None
     command: list[str]
     runtime_version: str | None
     duration: float
     heaps: dict[str, HeapSummary]
     types: list[TypeRow]
     heap_graph: HeapGraph | None
-    next: list[tuple[str, str]]  # Each is a command and what it tells.

@@ -1,12 +1,12 @@
 """Prints the document of `report`."""
 
-from mixedtrace.reports import figures, verdict
+from mixedtrace.reports import figures
 from mixedtrace.reports.common import blame_text, scope_text
+from mixedtrace.reports.findings import screen as findings_screen
 from mixedtrace.reports.names import shorten_type
 from mixedtrace.reports.screen import STYLES, Screen
 from mixedtrace.reports.summary_document import HeapSummary, Part, Site, Summary
 
-_LEAST_WAITING = 1000
 _RELEASED = {
     "largest-confirmed": ("{heap} heap at its largest confirmed, {when}", "released since"),
     "peak": ("{heap} heap at its peak, {when}", "released since"),
@@ -14,17 +14,26 @@ _RELEASED = {
 }
 
 
-def show(document: Summary, screen: Screen) -> None:
-    show_figures(document, screen)
-    show_conclusions(document, screen)
+def show(document: Summary, screen: Screen, top: int) -> None:
+    show_title(document, screen)
+    show_findings(document, screen, top)
+    show_tables(document, screen)
+    show_holders(document, screen)
 
 
-def show_figures(document: Summary, screen: Screen) -> None:
+def show_title(document: Summary, screen: Screen) -> None:
     version = f" on .NET {document['runtime_version']}" if document["runtime_version"] else ""
+    rss = f", RSS {figures.size(document['rss'])}" if document["rss"] else ""
     estimates = "; sampled, with 95% margins" if document["sampled"] else ""
-    screen.header(document, f"{document['process']}{version}, {scope_text(document)}{estimates}")
-    if document["verdict"]:
-        verdict.show(document["verdict"], screen)
+    screen.header(document, f"{document['process']}{version}, {scope_text(document)}{rss}{estimates}")
+
+
+def show_findings(document: Summary, screen: Screen, top: int) -> None:
+    """A finding takes several lines, so fewer are shown than rows of a table."""
+    findings_screen.show(document["findings"], screen, (top + 1) // 2)
+
+
+def show_tables(document: Summary, screen: Screen) -> None:
     if not (heaps := _used_heaps(document)):
         screen.paragraph("Nothing was allocated in this selection.")
         return
@@ -40,15 +49,9 @@ def show_figures(document: Summary, screen: Screen) -> None:
         lines, room = screen.columns([""] * 4, cells)
         for line, row in zip(lines[1:], document["types"], strict=True):
             screen.line(line, (shorten_type(row["name"], room), STYLES["type"]))
-    if graph and (waiting := graph["waiting_for_finalizer"]) >= _LEAST_WAITING:
-        screen.line()
-        screen.paragraph(
-            f"{figures.count(waiting)} objects are waiting for finalization, and what they hold is "
-            "still live. They were not disposed, or a finalizer is blocked."
-        )
 
 
-def show_conclusions(document: Summary, screen: Screen) -> None:
+def show_holders(document: Summary, screen: Screen) -> None:
     graph = document["heap_graph"]
     if graph and graph["holding"]:
         from mixedtrace.reports import summary_holders
@@ -57,12 +60,6 @@ def show_conclusions(document: Summary, screen: Screen) -> None:
     elif graph and graph["problem"]:
         screen.line()
         screen.paragraph(graph["problem"], "yellow", "! ")
-    elif not _used_heaps(document):
-        return
-    screen.heading("Next")
-    for command, purpose in document["next"]:
-        remark = f"  # {purpose}"
-        screen.line("  ", command, (remark if len(command + remark) + 2 <= screen.width else "", "dim"))
 
 
 def _used_heaps(document: Summary) -> dict[str, HeapSummary]:

@@ -1,0 +1,111 @@
+"""Finds the figures of the whole process that keep growing, beyond what the growing stacks account for."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixedtrace.arrays import Ints
+from mixedtrace.query.growth import Growth
+from mixedtrace.query.leak import Leak
+from mixedtrace.query.trend import Span, floor_of, keeps_rising, late_rise
+from mixedtrace.query.view import View
+from mixedtrace.trace import Trace
+
+_LEAST_BYTES = 4_000_000
+_LEAST_SHARE = 0.05  # Of RSS.
+
+
+class Watched(NamedTuple):
+    """To watch another figure, record it as a gauge and add it to WATCHED."""
+
+    name: str
+    gauges: tuple[str, ...]  # Their sum is the figure.
+    meaning: str  # What its growth means, if no stack accounts for it.
+    is_leak: bool  # Otherwise it also grows in programs that leak nothing.
+    owners: tuple[str, ...] = ()  # The heaps whose leaks are in it. "runtime" is what the runtime asked for.
+    unit: str = "bytes"
+    least: int = _LEAST_BYTES
+
+
+WATCHED = (
+    Watched("gc", ("rss.gc",), "garbage or free space, or objects that no GC has seen", False, ("managed",)),
+    Watched(
+        "malloc",
+        ("rss.malloc", "rss.malloc_direct"),
+        "freed or newly touched pages",
+        False,
+        ("native", "runtime"),
+    ),
+    Watched("runtime", ("rss.runtime",), "code, types or GC handles", True, ("runtime",)),
+    Watched("stacks", ("rss.stacks",), "threads that never end, or that go deeper", True),
+    Watched("files", ("rss.files",), "more pages of mapped files were read", False, ("mapped", "runtime")),
+    Watched(
+        "other_mapped", ("rss.other_mapped",), "more pages of a mapping were touched", False, ("mapped",)
+    ),
+    Watched("tracer", ("rss.tracer",), "mixedtrace's own tables; --sample takes less", False),
+    Watched("unexplained", ("rss.unexplained",), "memory of no known owner", True),
+)
+_RSS = Watched(
+    "rss", ("rss",), "no one part of it grows much", False, ("managed", "native", "mapped", "runtime")
+)
+
+
+class Rise(NamedTuple):
+    watched: Watched
+    growth: int
+    rate: float
+    last: int
+    floor: Ints
+    is_steady: bool  # Otherwise it came too late to tell from warm-up.
+
+
+def is_whole_process(view: View) -> bool:
+    """Otherwise its leaks cannot account for the figures of the process."""
+    selection = view.selection
+    return selection.heap == "all" and not any(
+        (selection.thread, selection.label, selection.focus, selection.ignore)
+    )
+
+
+def find_process_growth(view: View, growth: Growth) -> list[Rise]:
+    """RSS can grow while nothing is allocated, so a run that was mostly idle is judged by the time of day."""
+    run = growth.run
+    if not (span := run.until(run.last) or run.until(run.last, run.times)):
+        return []
+    rows = [*growth.leaks, *growth.unjudged, *growth.recycled]
+    rises = [rise for watched in WATCHED if (rise := _rise(view, span, watched, rows))]
+    if not any(rise.watched.unit == "bytes" for rise in rises):
+        rises += filter(None, [_rise(view, span, _RSS, rows)])
+    return sorted(rises, key=lambda rise: -rise.rate)
+
+
+def _figure(trace: Trace, watched: Watched) -> Ints:
+    """The parts of RSS can be seconds old, so a line joins their readings."""
+    values: Ints = np.sum([trace.gauge_series(name) for name in watched.gauges], axis=0)
+    read = np.flatnonzero(np.diff(trace.gauge_series("rss.when_read"), prepend=0))
+    if not (watched.gauges[0].startswith("rss.") and len(read)):
+        return values
+    times = np.array([moment.time for moment in trace.moments])
+    return np.array(np.interp(times, times[read], values[read]), np.int64)
+
+
+def _rise(view: View, span: Span, watched: Watched, leaks: list[Leak]) -> Rise | None:
+    trace, least = view.profile.trace, watched.least
+    floor = floor_of(_figure(trace, watched)[: span.last + 1])
+    at_marks = floor[span.marks]
+    if watched.unit == "bytes":
+        least = max(least, int(trace.gauge_series("rss")[span.last] * _LEAST_SHARE))
+    growth, seconds = int(at_marks[-1] - at_marks[0]), span.seconds
+    if not (is_steady := bool(keeps_rising(at_marks)) and growth >= least):
+        if max(late_rise(at_marks), floor[-1] - at_marks[-2]) < least:
+            return None
+        growth, seconds = (
+            int(floor[-1] - at_marks[0]),
+            (view.at.time - trace.moments[span.marks[0]].time) / 1e6,
+        )
+    by_runtime = view.profile.stacks.by_runtime(np.array([leak.counters[0] for leak in leaks], np.int64))
+    owners = ["runtime" if runtimes else leak.heap for leak, runtimes in zip(leaks, by_runtime, strict=True)]
+    owned = sum(leak.growth for leak, owner in zip(leaks, owners, strict=True) if owner in watched.owners)
+    if owned * 2 >= growth:
+        return None
+    return Rise(watched, growth, growth / seconds, int(floor[-1]), floor[span.even], is_steady)

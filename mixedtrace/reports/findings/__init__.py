@@ -1,0 +1,72 @@
+"""The findings: what takes a process's memory or time, most important first. docs/findings.md lists them.
+
+A rule is a function that takes a `Case` and yields a `Finding` for each thing that is not small.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from mixedtrace.arrays import zeros
+from mixedtrace.query import View
+from mixedtrace.reports.findings import finalizers, free_memory, growing, holding, process, runtime
+from mixedtrace.reports.findings.case import Case
+from mixedtrace.reports.findings.finding import Finding, FindingDocument
+
+Rule = Callable[[Case], Iterable[Finding]]
+
+# Memory gets one finding, from the first rule that explains it. So the more telling rules come first.
+RULES: tuple[Rule, ...] = (
+    process.near_limit,
+    finalizers.waiting,
+    finalizers.undisposed,
+    runtime.code_and_types,
+    growing.leaks,
+    growing.unjudged,
+    holding.duplicates,
+    holding.live,
+    free_memory.kept_by_malloc,
+    free_memory.kept_by_gc,
+    holding.peaks,
+    process.unseen,
+    process.without_owner,
+    process.tracer,
+)
+# Those that explain a part of RSS for which the heaps' live figures do not account.
+RSS_RULES: tuple[Rule, ...] = (
+    process.near_limit,
+    runtime.code_and_types,
+    free_memory.kept_by_malloc,
+    free_memory.kept_by_gc,
+    process.unseen,
+    process.without_owner,
+    process.tracer,
+)
+
+
+def findings(view: View) -> list[FindingDocument]:
+    """The findings at a view's moment, as `report --json` has them. Its metric makes no difference."""
+    return apply_rules(Case(view))
+
+
+def apply_rules(case: Case, rules: Sequence[Rule] = RULES) -> list[FindingDocument]:
+    found: list[Finding] = []
+    for rule in rules:
+        found += [new for new in rule(case) if not _is_explained(new, found, case)]
+    found.sort(key=lambda one: (not one.is_urgent, -_importance(one, case)))
+    return [one.document() for one in found]
+
+
+def _is_explained(new: Finding, earlier: list[Finding], case: Case) -> bool:
+    sites = {(one.heap, one.site["name"]) for one in earlier if one.site}
+    if new.site and (new.heap, new.site["name"]) in sites:
+        return True
+    if new.counters is None:
+        return False
+    covered = np.concatenate([zeros(0), *(one.counters for one in earlier if one.counters is not None)])
+    return bool(case.view.values[np.intersect1d(new.counters, covered)].sum() * 2 > new.size)
+
+
+def _importance(finding: Finding, case: Case) -> float:
+    """Bytes and pauses are compared by their shares of the process and of the run."""
+    return max(finding.size / case.scale, finding.pause / max(case.view.at.time / 1e6, 1e-6))

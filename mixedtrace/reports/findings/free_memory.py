@@ -1,0 +1,108 @@
+"""Rules for memory that is free, but that malloc or the GC has not given back."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mixedtrace.query.metrics import metric_at
+from mixedtrace.query.resident import mappings_at
+from mixedtrace.reports import figures
+from mixedtrace.reports.findings.case import MB, Case
+from mixedtrace.reports.findings.finding import Finding
+from mixedtrace.reports.findings.holding import largest_release
+from mixedtrace.trace import Heap
+
+SMALL_GEN0 = "800000"  # The runtime reads it as hexadecimal: 8 MiB.
+_MMAP_SIZE_CLASS = 17  # glibc starts by giving each block of 128 KiB or more a mapping of its own.
+_MANY_ARENAS = 4
+_LOH = 3
+
+
+def kept_by_malloc(case: Case) -> Iterator[Finding]:
+    heap = case.split.heaps["malloc"] if case.split else None
+    if heap and heap.is_held_free and heap.held >= case.least(16 * MB, 0.15):
+        released = largest_release(case, "native", heap.held // 2)
+        evidence, cure = _why_malloc_keeps(case, heap.held)
+        yield Finding(
+            "malloc-free",
+            heap.held,
+            f"This is no leak: it was freed, but {evidence}.",
+            cure,
+            case.process_command("rss", "--by=mapping"),
+            heap="native",
+            site=released.site if released else None,
+        )
+
+
+def _why_malloc_keeps(case: Case, held: int) -> tuple[str, str]:
+    assert case.split
+    if case.trace.properties.get("allocator") != "glibc":
+        return "the allocator keeps it", "See the allocator's settings for releasing free pages."
+    counters, moment = case.trace.counters, case.split.moment
+    peak = metric_at(case.trace, "peak", moment.number).bytes * (counters["heap"] == Heap.NATIVE)
+    in_large_blocks = peak[counters["size_class"] > _MMAP_SIZE_CLASS].sum()
+    # Either setting stops glibc from raising the size at which a block gets a mapping of its own.
+    if in_large_blocks * 2 > peak.sum() and not _is_tuned(case, "trim_threshold", "mmap_threshold"):
+        return "malloc keeps large blocks for reuse", "Set MALLOC_TRIM_THRESHOLD_=131072."
+    mappings = mappings_at(case.trace, moment)
+    is_arena = np.isin(mappings["part"], case.trace.strings.numbers("malloc")) & (mappings["rss"] >= MB)
+    # More is free than was ever in use at once, so threads did not reuse each other's memory.
+    if is_arena.sum() >= _MANY_ARENAS and held > 2 * peak.sum() and not _is_tuned(case, "arena_max"):
+        return "each thread's arena keeps its own", "Set MALLOC_ARENA_MAX=2."
+    return "malloc keeps the pages between live blocks", "Call malloc_trim(0) after a burst."
+
+
+def _is_tuned(case: Case, *tunables: str) -> bool:
+    """Each of glibc's tunables can also be set by a variable of its own."""
+    return any(
+        f"glibc.malloc.{name}=" in (case.setting("GLIBC_TUNABLES") or "")
+        or any(case.setting(f"MALLOC_{name.upper()}{ending}") for ending in ("", "_"))
+        for name in tunables
+    )
+
+
+def kept_by_gc(case: Case) -> Iterator[Finding]:
+    split, least = case.split, case.least(50 * MB, 0.3)
+    if not (split and split.heaps["gc"].is_held_free and split.heaps["gc"].held >= least):
+        return
+    held, command = split.heaps["gc"].held, case.process_command("timeline")
+    gaps = case.gc_gaps
+    if gaps >= least:
+        yield Finding("gc-gaps", gaps, *_why_gaps_stay(case), case.process_command("types"), heap="managed")
+    # What the program had promoted and has let go of is for the rules about leaks and peaks.
+    managed = case.trace.counters["heap"] == Heap.MANAGED
+    peak = int(metric_at(case.trace, "peak", split.moment.number).bytes[managed].sum())
+    budget = held - gaps - max(peak - split.heaps["gc"].live, 0)
+    if budget >= least:
+        yield Finding("gc-budget", budget, *_why_budget_is_large(case), command, heap="managed")
+
+
+def _why_gaps_stay(case: Case) -> tuple[str, str]:
+    census = case.trace.latest("census", case.view.at.number)[0]
+    if census["bytes"][census["generation"] == _LOH].sum() * 2 < census["bytes"].sum():
+        return (
+            "The last GC left this much free between live objects, as happens when some are pinned.",
+            "Allocate buffers that stay pinned with GC.AllocateArray(size, pinned: true).",
+        )
+    return (
+        "The last GC left this much free between large objects, since it does not compact the LOH.",
+        "Reuse large buffers, or set GCSettings.LargeObjectHeapCompactionMode to CompactOnce before a GC.",
+    )
+
+
+def _why_budget_is_large(case: Case) -> tuple[str, str]:
+    evidence = "The GC keeps this much for new objects and garbage."
+    if sum(case.trace.gauges(case.view.at.number).get(f"gc.gen{n}", 0) for n in range(3)) <= 1:
+        evidence = "These objects were dead at the first GC: garbage, or what the program held until then."
+    try:
+        asked = int(case.setting("DOTNET_GCgen0size") or "0", 16)
+    except ValueError:  # The runtime ignores it, too.
+        asked = 0
+    if not asked:
+        return evidence, f"For less garbage and more GCs, set DOTNET_GCgen0size={SMALL_GEN0} (8 MiB)."
+    if asked > int(SMALL_GEN0, 16):
+        return (
+            evidence,
+            f"DOTNET_GCgen0size asks for {figures.size(asked)}: lower it to {SMALL_GEN0} (8 MiB).",
+        )
+    return evidence, "Allocate less: reuse buffers, above all large ones."

@@ -1,0 +1,27 @@
+"""The rule for the runtime's own memory."""
+
+from collections.abc import Iterator
+
+from mixedtrace.reports.findings.case import MB, Case
+from mixedtrace.reports.findings.finding import Finding
+from mixedtrace.reports.findings.process import growth_of
+
+_LEAST_BLOCKS = 3000  # More than compiling a method takes, which may leave a few large blocks cached.
+_CURE = "Make each serializer, expression, regex or load context once, and reuse it."
+
+
+def code_and_types(case: Case) -> Iterator[Finding]:
+    view, symbols = case.view, case.view.profile.symbols
+    blocks = view.values * (view.in_heap("native") & case.by_runtime)
+    caused, counts = blocks + view.column("resident") * case.by_runtime, view.column("live-count")
+    explained = 0
+    for counters, size in case.sites(caused, case.least(share=0.05)):
+        is_users = symbols.is_users(symbols[view.profile.stacks.sites(counters[:1])[0]])
+        if is_users and counts[counters].sum() >= _LEAST_BLOCKS:
+            site, explained = case.blame(counters, caused), explained + size
+            evidence = "It made the runtime compile or load this much code and types."
+            yield Finding("runtime", size, evidence, _CURE, case.tree_command(site, "all"), site=site)
+    rest = case.split.parts["runtime"] + int(blocks.sum()) - explained if case.split else 0
+    if rest >= case.least() and (rest >= case.least(50 * MB, 0.3) or "runtime" in case.growing_parts):
+        evidence = f"The runtime has this much for code, types and GC handles{growth_of(case, 'runtime')}."
+        yield Finding("runtime", rest, evidence, f"{_CURE} Free each GCHandle.", case.process_command("rss"))
