@@ -207,7 +207,8 @@ static class Racing
     public static bool IsFree;
     static volatile bool callersHaveSuspended;
 
-    // Runs on the only thread of the pool, or on Main's.
+    // Unless the race is free, the leaf waits until this thread has linked the callers. The pool then has one thread,
+    // so what runs there has suspended before the leaf starts.
     public static void Run(Func<Task> outer)
     {
         callersHaveSuspended = IsFree;

@@ -86,7 +86,7 @@ private:
 
     MXT_INLINE NodeId callers_of(const RunningFrame& frame, const RuntimeAccess& access) {
         uint32_t version = heap_version.load(acquire);
-        uintptr_t self = self_of(frame);
+        uintptr_t self = frame.self();
         bool is_same = self == task_.self && version == version_ && task_.shape;
         if (MXT_LIKELY(is_same && noted_ != NodeId{})) return noted_;
         return access.objects_can_move() ? read_moving_heap(frame, access, version)
@@ -113,7 +113,7 @@ private:
         NodeId noted = noted_callers(task, heap);
         NodeId callers =
             noted != NodeId{} || is_in_gc ? noted : awaiting_callers(task, heap, access, scratch);
-        if (heap_version.load(acquire) != version || self_of(frame) != task.self) return {};
+        if (heap_version.load(acquire) != version || frame.self() != task.self) return {};
         task_ = task;
         version_ = version;
         noted_ = noted;

@@ -3,18 +3,6 @@
 namespace mxt {
 namespace {
 
-// Answers that hold for good. 0 until they are known.
-struct NodeFacts {
-    std::atomic<NodeId> resumption;
-    std::atomic<NodeId> callers_of_new_task;
-};
-
-constexpr NodeId known_to_be_none{~0u};
-
-Slab<NodeFacts> node_facts;
-
-NodeFacts* facts_of(NodeId node) { return node_facts.ensure(static_cast<uint32_t>(node)); }
-
 // Reads the roles of a stack's nodes, and notes whether any was unknown.
 class Roles {
 public:
@@ -46,23 +34,6 @@ private:
     const RuntimeAccess& access_;
     bool are_complete_ = true;
 };
-
-MXT_NOINLINE NodeId find_resumption(NodeId physical, const RuntimeAccess& access) {
-    Roles roles(access);
-    NodeId node = physical, found = known_to_be_none;
-    for (; node != NodeId{}; node = nodes[node].parent) {
-        const NodeFacts* facts = facts_of(node);
-        NodeId known = facts ? facts->resumption.load(relaxed) : NodeId{};
-        if (known == NodeId{} && !roles.is_resumption(node)) continue;
-        found = known != NodeId{} ? known : node;
-        node = nodes[node].parent;
-        break;
-    }
-    for (NodeId passed = physical; roles.are_complete() && passed != node; passed = nodes[passed].parent) {
-        if (NodeFacts* facts = facts_of(passed)) facts->resumption.store(found, relaxed);
-    }
-    return found;
-}
 
 bool is_joint(NodeId node) { return frames[nodes[node].frame].kind == FrameKind::resumption; }
 
@@ -100,12 +71,21 @@ MXT_NOINLINE NodeId find_callers_of_new_task(NodeId node, uint32_t identity, con
 
 }  // namespace
 
-NodeId resumption_in(NodeId physical, const RuntimeAccess& access) {
-    const NodeFacts* facts = physical != overflow_node() ? facts_of(physical) : nullptr;
-    if (MXT_UNLIKELY(!facts)) return {};
-    NodeId found = facts->resumption.load(relaxed);
-    if (MXT_UNLIKELY(found == NodeId{})) found = find_resumption(physical, access);
-    return found == known_to_be_none ? NodeId{} : found;
+NodeId find_resumption(NodeId physical, const RuntimeAccess& access) {
+    Roles roles(access);
+    NodeId node = physical, found = known_to_be_none;
+    for (; node != NodeId{}; node = nodes[node].parent) {
+        const NodeFacts* facts = facts_of(node);
+        NodeId known = facts ? facts->resumption.load(relaxed) : NodeId{};
+        if (known == NodeId{} && !roles.is_resumption(node)) continue;
+        found = known != NodeId{} ? known : node;
+        node = nodes[node].parent;
+        break;
+    }
+    for (NodeId passed = physical; roles.are_complete() && passed != node; passed = nodes[passed].parent) {
+        if (NodeFacts* facts = facts_of(passed)) facts->resumption.store(found, relaxed);
+    }
+    return found;
 }
 
 bool is_called_by_library(NodeId node, const RuntimeAccess& access) {
@@ -153,7 +133,7 @@ NodeId graft(NodeId callers, NodeId resumption, NodeId physical, const RuntimeAc
 
 NodeId callers_of_new_task(NodeId logical, uint32_t identity, const RuntimeAccess& access,
                            FrameList& scratch) {
-    NodeFacts* facts = logical != overflow_node() ? facts_of(logical) : nullptr;
+    NodeFacts* facts = facts_of(logical);
     if (MXT_UNLIKELY(!facts)) return {};
     NodeId found = facts->callers_of_new_task.load(acquire);
     if (MXT_UNLIKELY(found == NodeId{})) {

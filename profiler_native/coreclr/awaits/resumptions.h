@@ -10,8 +10,28 @@ namespace mxt {
 
 using FrameList = Vector<FrameId, Use::tables>;
 
+// Answers that hold for good. Each is 0 until it is known.
+struct NodeFacts {
+    std::atomic<NodeId> resumption;
+    std::atomic<NodeId> callers_of_new_task;
+};
+
+inline constexpr NodeId known_to_be_none{~0u};
+inline Slab<NodeFacts> node_facts;
+
+// Null when memory is refused.
+MXT_INLINE NodeFacts* facts_of(NodeId node) { return node_facts.ensure(static_cast<uint32_t>(node)); }
+
+// The slow part of resumption_in.
+NodeId find_resumption(NodeId physical, const RuntimeAccess& access);
+
 // The innermost node of a physical stack that is a resumed MoveNext, or that runs a task's delegate; else 0.
-NodeId resumption_in(NodeId physical, const RuntimeAccess& access);
+MXT_INLINE NodeId resumption_in(NodeId physical, const RuntimeAccess& access) {
+    const NodeFacts* facts = facts_of(physical);
+    NodeId found = MXT_LIKELY(facts) ? facts->resumption.load(relaxed) : known_to_be_none;
+    if (MXT_UNLIKELY(found == NodeId{})) found = find_resumption(physical, access);
+    return found == known_to_be_none ? NodeId{} : found;
+}
 
 // Whether nothing but the class library, such as the thread pool, has called this node.
 bool is_called_by_library(NodeId node, const RuntimeAccess& access);

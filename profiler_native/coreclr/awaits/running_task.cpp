@@ -7,52 +7,6 @@ namespace {
 
 constexpr uintptr_t word = sizeof(uintptr_t);
 
-// Where a frame keeps its `this`, packed into one word that threads share. A slot can hold the right value by
-// chance, left over from an earlier call. So all such slots are kept, and believed only while they agree.
-class Recipe {
-public:
-    static constexpr unsigned slot_bits = 12;
-    static constexpr uintptr_t last_slot = (1 << slot_bits) - 1;
-
-    explicit Recipe(uint64_t bits = 0) : bits_(bits) {}
-    static Recipe with_box_at(uintptr_t offset) { return Recipe(uint64_t{offset / word} << all_slot_bits); }
-
-    uint64_t bits() const { return bits_; }
-
-    // A machine's builder refers to its box, at this offset from `this`.
-    uintptr_t box_offset() const { return static_cast<uintptr_t>(bits_ >> all_slot_bits) * word; }
-
-    // Slots count words down from the caller's stack pointer, from 1. The list ends with 0.
-    uintptr_t slot(unsigned index) const {
-        return index < most_slots ? bits_ >> (index * slot_bits) & last_slot : 0;
-    }
-
-    void add(uintptr_t place) {
-        unsigned count = 0;
-        while (slot(count)) count++;
-        if (count < most_slots) bits_ |= uint64_t{place} << (count * slot_bits);
-    }
-
-private:
-    static constexpr unsigned most_slots = 4;
-    static constexpr unsigned all_slot_bits = most_slots * slot_bits;
-
-    uint64_t bits_;
-};
-
-uintptr_t value_in(const RunningFrame& frame, uintptr_t slot) {
-    return load<uintptr_t>(frame.caller_sp - slot * word);
-}
-
-uintptr_t agreed_value(const RunningFrame& frame, Recipe recipe) {
-    if (!recipe.slot(0)) return 0;
-    uintptr_t value = value_in(frame, recipe.slot(0));
-    for (unsigned index = 1; recipe.slot(index); index++) {
-        if (value_in(frame, recipe.slot(index)) != value) return 0;
-    }
-    return value;
-}
-
 // Tells whether a word could be a frame's `this`.
 class Examiner {
 public:
@@ -111,7 +65,7 @@ RunningTask search(const RunningFrame& frame, const RuntimeAccess& access, SlotA
     RunningTask best{};
     uintptr_t box_offset = 0;
     for (unsigned index = 0; slot_at(index); index++) {
-        uintptr_t value = value_in(frame, slot_at(index));
+        uintptr_t value = frame.value_in(slot_at(index));
         if (!examiner.could_be_object(value) || value == best.self) continue;
         RunningTask found =
             best.shape ? examiner.examine(value, box_offset) : examiner.examine_fields(value, box_offset);
@@ -122,7 +76,7 @@ RunningTask search(const RunningFrame& frame, const RuntimeAccess& access, SlotA
     if (!best.shape) return {};
     Recipe recipe = Recipe::with_box_at(box_offset);
     for (unsigned index = 0; slot_at(index); index++) {
-        if (value_in(frame, slot_at(index)) == best.self) recipe.add(slot_at(index));
+        if (frame.value_in(slot_at(index)) == best.self) recipe.add(slot_at(index));
     }
     frame.facts->recipe.store(recipe.bits(), relaxed);
     return best;
@@ -142,14 +96,10 @@ MXT_NOINLINE RunningTask search_again(const RunningFrame& frame, const RuntimeAc
 
 }  // namespace
 
-uintptr_t self_of(const RunningFrame& frame) {
-    return agreed_value(frame, Recipe(frame.facts->recipe.load(relaxed)));
-}
-
 RunningTask find_running_task(const RunningFrame& frame, const RuntimeAccess& access, bool may_search) {
-    Recipe recipe(frame.facts->recipe.load(relaxed));
+    Recipe recipe = frame.recipe();
     Examiner examiner(frame, access, access.objects_can_move() ? HeapReader::copy : HeapReader::test_pages);
-    uintptr_t self = agreed_value(frame, recipe);
+    uintptr_t self = frame.agreed_value(recipe);
     RunningTask found = self ? examiner.examine(self, recipe.box_offset()) : RunningTask{};
     return found.shape || !may_search ? found : search_again(frame, access, recipe);
 }
