@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from mixedtrace.errors import UsageError
 
 HEAPS = ("managed", "native", "mapped", "all")
+GENERATIONS = ("0", "1", "2", "loh", "poh")
 METRICS = {
     "live": "bytes",
     "live-count": "count",
@@ -14,6 +15,10 @@ METRICS = {
     "peak-count": "count",
     "temporary": "bytes",
     "temporary-count": "count",
+    "promoted": "bytes",
+    "promoted-count": "count",
+    "promoted-dead": "bytes",
+    "promoted-dead-count": "count",
     "confirmed": "bytes",
     "confirmed-count": "count",
     "unconfirmed": "bytes",
@@ -42,10 +47,18 @@ class Selection:
     label: tuple[str, ...] = ()
     focus: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    generation: str | None = None
 
     def __post_init__(self) -> None:
         if self.heap is not None and self.heap not in HEAPS:
             raise UsageError(f"there is no heap {self.heap!r}; choose from {', '.join(HEAPS)}")
+        if self.generation is not None:
+            object.__setattr__(
+                self, "generation", str(self.generation).lower()
+            )  # The API also takes numbers.
+            if self.generation not in GENERATIONS:
+                choices = ", ".join(GENERATIONS)
+                raise UsageError(f"there is no generation {self.generation!r}; choose from {choices}")
         check_metric(self.metric)
 
     @property

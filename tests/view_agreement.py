@@ -115,6 +115,19 @@ def timeline(document, view, args):
         assert document["series"]["confirmed"][-1] == in_heap(view, "managed", "confirmed")
 
 
+def gc(document, view, args):
+    trace, start = view.profile.trace, view.since or view.profile.moments[0]
+    numbers = (
+        range(3) if args.generation is None else [int(args.generation) if args.generation.isdigit() else 2]
+    )
+    counts = sum(trace.gauge_series(f"gc.gen{number}") for number in numbers)
+    total = document["count"] + document["ours"]["count"]
+    assert total == sum(kind["count"] for kind in document["kinds"])
+    assert abs(total - (counts[view.at.number] - counts[start.number])) <= 1  # A tick can fall inside a GC.
+    assert len(document["gcs"]) == (total if args.list else min(document["count"], args.top))
+    assert document["p50"] <= document["p99"] <= document["longest"] <= document["pause"]
+
+
 def rss(document, view, args):
     assert sum(document["parts"].values()) == document["rss"]
     then = view.profile.select(heap="all", at=document["at"]["time"])
@@ -257,7 +270,7 @@ def pprof(content, view, args):
 CHECKS = {
     **{
         f.__name__: f
-        for f in (report, tree, top, types, timeline, rss, diff, check, leaks, why, html, tui, merge)
+        for f in (report, tree, top, types, timeline, gc, rss, diff, check, leaks, why, html, tui, merge)
     },
     **{f"export {f.__name__}": f for f in (folded, speedscope, parquet, heaptrack, pprof, gcdump)},
 }

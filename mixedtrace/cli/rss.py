@@ -9,7 +9,7 @@ mixedtrace rss app.mxt
 mixedtrace rss app.mxt --at 10m --by mapping --top 30
 """
 # RSS belongs to the whole process.
-_NO_MEANING = ("heap", "metric", "since", "thread", "label", "focus", "ignore")
+_NO_MEANING = ("heap", "metric", "since", "thread", "label", "focus", "ignore", "generation")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

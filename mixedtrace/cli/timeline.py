@@ -13,7 +13,7 @@ mixedtrace timeline app.mxt --heap native --focus Shop.Catalog --since 10s
 def configure(parser: argparse.ArgumentParser) -> None:
     views.add_trace(parser)
     parser.add_argument(
-        "--metric", choices=("live", "allocated", "temporary", "finalized"), help="default: live"
+        "--metric", choices=("live", "allocated", "temporary", "promoted", "finalized"), help="default: live"
     )
     parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
     views.add_selectors(parser, without=["metric"])

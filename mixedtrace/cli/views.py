@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from mixedtrace.cli.main import say
-from mixedtrace.selection import HEAPS, METRICS, Selection
+from mixedtrace.selection import GENERATIONS, HEAPS, METRICS, Selection
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -38,8 +38,12 @@ def add_selectors(
         group.add_argument("--heap", choices=HEAPS, default=default_heap, help=text)
     if "metric" not in without:
         names = "live (the default), live-count, allocated, allocations, peak, temporary"
-        text = f"{names}; or [un]confirmed, largest-confirmed, own-peak, finalized, resident; NAME-count"
+        others = "promoted[-dead], [un]confirmed, largest-confirmed, own-peak, finalized, resident"
+        text = f"{names}; or {others}; NAME-count"
         group.add_argument("--metric", choices=METRICS, metavar="METRIC", help=text)
+    if "generation" not in without:
+        text = "only objects in this generation, or that died in it"
+        group.add_argument("--generation", choices=GENERATIONS, type=str.lower, help=text)
     for name, text in (
         ("at", "a time (2.5s, 10m), a snapshot's name, snapshot:N, closing or end"),
         ("since", "a snapshot: only what was allocated after it; a time: the net change"),

@@ -10,6 +10,7 @@ from mixedtrace.arrays import Ints, zeros
 from mixedtrace.exports.samples import time_shown
 from mixedtrace.query import View
 from mixedtrace.query.forest import Ancestry, merge
+from mixedtrace.query.generations import has_generations
 from mixedtrace.query.metrics import SAMPLED_COUNT_SCALE
 from mixedtrace.trace import Heap
 from mixedtrace.trace.schema import MEASURES, NUMBERED, REFERENCES
@@ -41,6 +42,7 @@ class Merger:
         self._times: list[int] = []
         self._latest_time_shown = 0
         self._nodes = self._counters = 0
+        self._has_generations = True
 
     def add(self, view: View) -> None:
         trace = view.profile.trace
@@ -60,6 +62,7 @@ class Merger:
                 "detail": _details(old["heap"], old["detail"], new),
                 "context": new["contexts"][old["context"]],
                 "size_class": trace.counters["size_class"][counters],
+                "area": trace.counters["area"][counters],
             }
         )
         for name in MEASURES:
@@ -73,6 +76,7 @@ class Merger:
         if trace.properties.get("sample") == "1":  # Exact and sampled rows must be in one unit.
             kept["count"] = -(-kept["count"] // SAMPLED_COUNT_SCALE)
         self._pieces["census"].append({"type": new["types"][census["type"]]} | kept)
+        self._has_generations &= has_generations(trace)
         self._nodes += len(nodes)
         self._counters += len(counters)
         self._times.append(view.at.time)
@@ -96,6 +100,8 @@ class Merger:
         row, parent, frame, _ = merge(*(np.append(0, tables["nodes"][c]) for c in ("parent", "frame")))
         tables["nodes"] = {"parent_distance~": (np.arange(len(parent)) - parent)[1:], "frame": frame[1:]}
         tables["counters"]["node"] = row[tables["counters"]["node"]]
+        if not self._has_generations:
+            del tables["counters"]["area"]
 
         properties = {key: " and ".join(sorted(values)) for key, values in self._properties.items()}
         properties = {

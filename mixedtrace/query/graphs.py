@@ -22,9 +22,18 @@ def is_heap_snapshot(trace: Trace) -> bool:
 
 
 def is_filtered(view: View) -> bool:
-    """Whether it picks objects by their allocation."""
+    """Whether it picks objects by their allocation or their generation."""
     selection = view.selection
-    return any((view.since, selection.thread, selection.label, selection.focus, selection.ignore))
+    return any(
+        (
+            view.since,
+            selection.thread,
+            selection.label,
+            selection.focus,
+            selection.ignore,
+            selection.generation,
+        )
+    )
 
 
 def graph_moments(trace: Trace) -> list[GraphPlace]:

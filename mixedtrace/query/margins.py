@@ -13,11 +13,18 @@ def sample_intervals(trace: Trace) -> Ints:
     return trace.table("contexts")["sample_interval"][trace.counters["context"]]
 
 
-def variances(trace: Trace, metric: str, at: int, since: int | None = None) -> Floats:
-    """Of each counter's estimate at a moment, or of its net change from the moment `since`."""
+def variances(
+    trace: Trace, metric: str, at: int, since: int | None = None, generation: int | None = None
+) -> Floats:
+    """Of each counter's estimate at a moment, or of its net change from the moment `since`.
+
+    For a change in one generation it is an upper bound: that of the change in all of them.
+    """
     name, interval = bytes_metric(metric), sample_intervals(trace)
     at_stake = (
-        np.abs(metric_at(trace, name, at).bytes) if since is None else _turnover(trace, name, since, at)
+        np.abs(metric_at(trace, name, at, generation).bytes)
+        if since is None
+        else _turnover(trace, name, since, at)
     )
     size = np.maximum(_mean_size(trace.measure("allocated", at)) * SAMPLED_COUNT_SCALE, 1)
     chance = np.where(interval > 0, -np.expm1(-size / np.maximum(interval, 1)), 1)

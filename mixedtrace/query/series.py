@@ -1,11 +1,13 @@
 """Figures over time."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from mixedtrace.arrays import Floats, Ints, Mask, zeros
+from mixedtrace.query.generations import Terms, from_generation, in_generation
 from mixedtrace.query.groups import Groups
 from mixedtrace.query.metrics import SUMS, confirmed_part, is_managed
 from mixedtrace.query.view import View
@@ -43,10 +45,17 @@ def series(
     changes = np.zeros((groups + 1) * len(moments), np.int64 if per_block is None else np.float64)
     column_of = np.searchsorted(moments, np.arange(moments[-1] + 1))
     stored, last = "bytes" if per_block is None else "count", int(moments[-1])
-    if metric == "confirmed":
+    if metric != "confirmed":
+        found = _changes(
+            trace, in_generation(SUMS.get(metric, {metric: 1}), view.generation), stored, 1, last
+        )
+    elif view.generation is None:
         found = _confirmed_changes(trace, group < groups, stored, last)
     else:
-        found = _changes(trace, metric, stored, 1, last)
+        with_older, older = (
+            _confirmed_changes(trace, group < groups, stored, last, view.generation + step) for step in (0, 1)
+        )
+        found = chain(with_older, (change._replace(amount=-change.amount) for change in older))
     for counter, moment, amount in found:
         cell = group[counter] * len(moments) + column_of[moment]
         np.add.at(changes, cell, amount if per_block is None else amount * per_block[counter])
@@ -54,14 +63,15 @@ def series(
     return np.array(np.clip(sums, -_LARGEST, _LARGEST), np.int64)
 
 
-def _changes(trace: Trace, name: str, column: str, first: int, last: int) -> Iterator[_Changes]:
-    """The rows of a stored measure, or of all that a metric adds up."""
-    for measure, sign in SUMS.get(name, {name: 1}).items():
+def _changes(trace: Trace, terms: Terms, column: str, first: int, last: int) -> Iterator[_Changes]:
+    for measure, sign in terms.items():
         for rows, moment in trace.batches(measure, first, last):
             yield _Changes(rows["counter"], moment, sign * rows[column])
 
 
-def _confirmed_changes(trace: Trace, wanted: Mask, column: str, last: int) -> Iterator[_Changes]:
+def _confirmed_changes(
+    trace: Trace, wanted: Mask, column: str, last: int, youngest: int = 0
+) -> Iterator[_Changes]:
     """`confirmed` is no sum of measures, so each counter is followed through its own changes."""
     managed, followed = is_managed(trace), np.zeros(len(wanted), np.bool_)
     for rows, _ in trace.batches("confirmed", last=last):
@@ -73,9 +83,9 @@ def _confirmed_changes(trace: Trace, wanted: Mask, column: str, last: int) -> It
     )  # Each counter's live amount, and what the last full GC left.
     for first in range(1, last + 1, _MOMENTS_AT_ONCE):
         pieces = [np.zeros((4, 0), np.int64)]
-        for level, name in enumerate(("live", "confirmed")):
-            for found in _changes(trace, name, column, first, min(first + _MOMENTS_AT_ONCE - 1, last)):
-                if name == "live":
+        for level, terms in enumerate((from_generation(SUMS["live"], youngest), {"confirmed": 1})):
+            for found in _changes(trace, terms, column, first, min(first + _MOMENTS_AT_ONCE - 1, last)):
+                if level == 0:
                     yield _Changes(*(part[unmanaged[found.counter]] for part in found))
                 kept = [part[followed[found.counter]] for part in found]
                 pieces.append(np.array([*kept, np.full(len(kept[0]), level)]))

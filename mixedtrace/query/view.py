@@ -8,6 +8,7 @@ import numpy as np
 
 from mixedtrace.arrays import Floats, Ints, Mask
 from mixedtrace.errors import UsageError
+from mixedtrace.query.generations import counters_of, has_generations, small_generation
 from mixedtrace.query.groups import Groups, group_counters
 from mixedtrace.query.margins import sample_intervals, variances
 from mixedtrace.query.metrics import EXTREMES, SAMPLED_COUNT_SCALE, less, metric_at
@@ -30,6 +31,7 @@ class View:
         self.profile = profile
         self.selection = selection
         self.unit = METRICS[selection.metric]
+        self.generation = small_generation(selection.generation)
         self._trace = profile.trace
         self._columns: dict[str, Ints] = {}
         self._variances: dict[str, Floats] = {}
@@ -70,6 +72,8 @@ class View:
         heaps = np.array([heap.name.lower() in selection.heaps for heap in Heap])
         mask: Mask = allowed[counters["context"]] & heaps[counters["heap"]]
         mask[0] = False
+        if selection.generation is not None:
+            mask &= counters_of(self._trace, selection.generation)
         for pattern in selection.focus:
             mask[mask] = self.profile.stacks.matching(np.flatnonzero(mask), matcher([pattern]))
         if selection.ignore:
@@ -91,6 +95,11 @@ class View:
     def column(self, metric: str) -> Ints:
         """Any metric, under this view's other selectors."""
         check_metric(metric)
+        if metric.startswith("promoted") and not has_generations(self._trace):
+            raise UsageError(
+                f"{self._trace.path} does not say what was promoted, as it is a heap snapshot or comes from "
+                "an earlier version"
+            )
         if metric not in self._columns:
             measure = self._selected(bytes_metric(metric))
             values = measure.bytes if METRICS[metric] == "bytes" else self.whole_blocks(measure.blocks)
@@ -108,7 +117,8 @@ class View:
         """How many live blocks have a known age, and the sum of those ages in milliseconds."""
         births = self._trace.measure("births", self.at.number)
         ages = births.blocks * (self.at.time // 1000) - births.bytes
-        return self.whole_blocks(births.blocks) * self.mask, self.whole_blocks(ages) * self.mask
+        known = self.mask & (self.generation is None)  # Ages are not kept by generation.
+        return self.whole_blocks(births.blocks) * known, self.whole_blocks(ages) * known
 
     @cached_property
     def sampled(self) -> bool:
@@ -126,7 +136,8 @@ class View:
         """Like `variance`, for the net change from a moment to this view's."""
         if not self.sampled:
             return np.zeros(len(self.mask))
-        return variances(self._trace, metric, self.at.number, earlier.number if earlier else None) * self.mask
+        since = earlier.number if earlier else None
+        return variances(self._trace, metric, self.at.number, since, self.generation) * self.mask
 
     @staticmethod
     def margin(variance: float) -> int:
@@ -153,7 +164,7 @@ class View:
         return self.since if self.is_change and metric not in EXTREMES else None
 
     def _selected(self, metric: str) -> Measure:
-        measure = metric_at(self._trace, metric, self.at.number)
+        measure = metric_at(self._trace, metric, self.at.number, self.generation)
         if earlier := self._change_from(metric):
-            return less(measure, metric_at(self._trace, metric, earlier.number))
+            return less(measure, metric_at(self._trace, metric, earlier.number, self.generation))
         return measure

@@ -78,24 +78,29 @@ class Blamed(TypedDict):
 
 def describe(view: View) -> Scope:
     """Call it last, because naming frames can add warnings."""
-    selection = view.selection
-    start = view.since or view.reset
     return {
-        "trace": str(view.profile.trace.path),
-        "process": view.profile.process_name,
-        "heap": selection.heap or "managed and native",
-        "metric": selection.metric,
+        **describe_subject(view),
+        "heap": view.selection.heap or "managed and native",
+        "metric": view.selection.metric,
         "unit": view.unit,
-        "at": describe_moment(view, view.at),
-        "since": describe_moment(view, start) if start else None,
-        "net_change": view.is_change,
-        "filters": {
-            n: list(v) for n in ("thread", "label", "focus", "ignore") if (v := getattr(selection, n))
-        },
         "total": view.total,
         "margin": view.margin(view.variance().sum()),
         "unconfirmed": unconfirmed_part(view),
         "sampled": view.sampled,
+    }
+
+
+def describe_subject(view: View) -> Subject:
+    selection = view.selection
+    start = view.since or view.reset
+    filters = {n: list(v) for n in ("thread", "label", "focus", "ignore") if (v := getattr(selection, n))}
+    return {
+        "trace": str(view.profile.trace.path),
+        "process": view.profile.process_name,
+        "at": describe_moment(view, view.at),
+        "since": describe_moment(view, start) if start else None,
+        "net_change": view.is_change,
+        "filters": filters | ({"generation": [selection.generation]} if selection.generation else {}),
         "ended": view.profile.trace.ended,
         "warnings": view.profile.warnings(),
     }

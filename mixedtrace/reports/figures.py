@@ -25,6 +25,12 @@ def margin(half_width: int, value: int) -> str:
     return f"±{share(half_width, value)}" if half_width and value else ""
 
 
+def pause(seconds: float) -> str:
+    if seconds >= 1:
+        return duration(seconds)
+    return f"{seconds * 1000:.{2 if seconds < 0.01 else 1 if seconds < 0.1 else 0}f} ms"
+
+
 def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.{2 if seconds < 10 else 1}f} s"

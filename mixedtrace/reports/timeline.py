@@ -7,6 +7,7 @@ from rich.text import Text
 
 from mixedtrace.arrays import Floats, Ints
 from mixedtrace.query import View
+from mixedtrace.query.gcs import Gcs
 from mixedtrace.query.moments import moment_labels
 from mixedtrace.query.series import heap_series
 from mixedtrace.reports import figures
@@ -15,6 +16,7 @@ from mixedtrace.reports.screen import Screen
 
 BLOCKS = " ▁▂▃▄▅▆▇█"
 _HEIGHT = 5
+_PAUSES_HEIGHT = 2
 _LEAST_LABEL_WIDTH = 9
 _PIPED_WIDTH = 100
 LINE_STYLES = {"rss": "magenta", "managed": "cyan", "native": "yellow", "mapped": "green"}
@@ -28,11 +30,12 @@ class Mark(TypedDict):
 
 
 class Timeline(Scope):
-    """`time`, and each list in `series` and `collections`, has an element for each moment."""
+    """`time`, and `paused` and each list in `series` and `collections`, has an element for each moment."""
 
     time: list[float]
     series: dict[str, list[int]]
     collections: dict[str, list[int]]
+    paused: list[float]  # Seconds of GC pauses since the previous moment, without the GCs that we forced.
     marks: list[Mark]
 
 
@@ -51,11 +54,13 @@ def build(view: View) -> Timeline:
         for number, label in moment_labels(trace.moments).items()
         if first <= number <= view.at.number and trace.moments[number].kind in ("snapshot", "reset")
     ]
+    gcs = Gcs(view)
     return {
         **describe(view),
         "time": [moment.time / 1e6 for moment in trace.moments[shown]],
         "series": {name: line[shown].tolist() for name, line in lines.items()},
         "collections": {name: trace.gauge_series(f"gc.{name}")[shown].tolist() for name in _GENERATIONS},
+        "paused": (gcs.by_moment("pause", gcs.of_program)[shown] / 1e6).tolist(),
         "marks": marks,
     }
 
@@ -84,7 +89,10 @@ def show(document: Timeline, screen: Screen) -> None:
             title = "RSS" if name == "rss" else f"{name.capitalize()} heap, {document['metric']}"
             screen.heading(title, remark + ("; ░ is unconfirmed" if split else ""))
             solid = resample(lines["confirmed"], columns, width) if split else values
-            _plot(screen, values, solid, style, label_width)
+            _plot(screen, values, solid, style, label_width, figures.size(max(int(values.max()), 1)))
+
+    if any(document["paused"]):
+        _show_pauses(document, screen, width, label_width)
 
     screen.line()
     for label, counts in collections.items():
@@ -109,14 +117,27 @@ def resample(values: list[int], columns: Ints, width: int) -> Ints:
     return resampled
 
 
-def _plot(screen: Screen, values: Ints, solid: Ints, style: str, label_width: int) -> None:
+def _show_pauses(document: Timeline, screen: Screen, width: int, label_width: int) -> None:
+    """Each column shows the share of its own stretch of time."""
+    times, paused = document["time"], np.cumsum(document["paused"])
+    edges = np.linspace(times[0], times[-1], width + 1)
+    shares = np.minimum(np.diff(np.interp(edges, times, paused)) / max(edges[1] - edges[0], 1e-9), 1)
+    whole = paused[-1] / max(times[-1] - times[0], 1e-6)
+    screen.heading("Paused for GCs", f"{figures.pause(paused[-1])}, {whole:.1%} of the time")
+    millionths = np.array(shares * 1e6, np.int64)
+    _plot(screen, millionths, millionths, "red", label_width, f"{shares.max():.1%}", _PAUSES_HEIGHT)
+
+
+def _plot(
+    screen: Screen, values: Ints, solid: Ints, style: str, label_width: int, top: str, height: int = _HEIGHT
+) -> None:
     most = max(int(values.max()), 1)
-    eighths, solid_eighths = (np.ceil(line / most * _HEIGHT * 8).astype(np.int64) for line in (values, solid))
-    for level in reversed(range(_HEIGHT)):
+    eighths, solid_eighths = (np.ceil(line / most * height * 8).astype(np.int64) for line in (values, solid))
+    for level in reversed(range(height)):
         cells = Text()
         for whole, firm in zip(
             *(np.clip(e - level * 8, 0, 8) for e in (eighths, solid_eighths)), strict=True
         ):
             cells.append(*((BLOCKS[firm], style) if firm * 2 >= whole else ("░", f"dim {style}")))
-        label = figures.size(most) if level == _HEIGHT - 1 else "" if level else "0"
+        label = top if level == height - 1 else "" if level else "0"
         screen.line((f"{label:>{label_width}} │", "dim"), cells)

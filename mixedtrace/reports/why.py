@@ -9,6 +9,7 @@ import numpy as np
 from mixedtrace.arrays import Ints, Mask, largest, sum_by
 from mixedtrace.errors import MixedtraceError, UsageError
 from mixedtrace.query import View
+from mixedtrace.query.generations import NUMBERS
 from mixedtrace.query.graphs import find_graph, is_filtered, is_heap_snapshot
 from mixedtrace.reports import why_document as documents
 from mixedtrace.reports.common import describe
@@ -16,6 +17,7 @@ from mixedtrace.reports.stacks import describe_frames
 from mixedtrace.retention.analysis import Retention
 from mixedtrace.retention.awaits import await_chains
 from mixedtrace.retention.duplicates import find_duplicates
+from mixedtrace.retention.graph import objects_in_generation
 from mixedtrace.retention.growth import growth_by_holder
 from mixedtrace.retention.holders import HolderDocument, Holders, owner_types, type_rows
 from mixedtrace.retention.paths import Paths
@@ -31,6 +33,8 @@ class HeapGraph:
     def __init__(self, view: View) -> None:
         if view.is_change:
             raise UsageError("objects are told apart by snapshots, not by times; give --since a snapshot")
+        # A graph knows each object's generation, which the counters do not.
+        self._generation, view = view.selection.generation, view.select(generation=None)
         if is_filtered(view) and is_heap_snapshot(view.profile.trace):
             raise UsageError(
                 "a snapshot does not know who allocated an object, or when; pick objects by TYPE"
@@ -102,11 +106,16 @@ class HeapGraph:
     @cached_property
     def _chosen(self) -> Mask:
         heap = self._heap
-        if not self._is_filtered:
-            return heap.is_object
-        return (
-            gather(self._view.mask, heap.trees.counter) if len(heap.trees.counter) else heap.is_object & False
-        )
+        chosen = heap.is_object
+        if self._is_filtered:
+            chosen = (
+                gather(self._view.mask, heap.trees.counter) if len(heap.trees.counter) else chosen & False
+            )
+        if self._generation:
+            rows = objects_in_generation(heap.profile.trace, self._place, NUMBERS[self._generation])
+            chosen = chosen.copy()
+            chosen[heap.node_of_row[~rows]] = False
+        return chosen
 
     def _of_types(self, pattern: str | None) -> tuple[list[int], Mask]:
         if pattern is None:
@@ -125,7 +134,7 @@ class HeapGraph:
             "at": scope["at"],
             "since": scope["since"],
             "net_change": scope["net_change"],
-            "filters": scope["filters"],
+            "filters": scope["filters"] | ({"generation": [self._generation]} if self._generation else {}),
             "ended": scope["ended"],
             "warnings": scope["warnings"],
             "heap": {"count": self._place.objects, "bytes": self._heap.total},

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, zeros
+from mixedtrace.arrays import Ints, Mask, zeros
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.query import Profile
 from mixedtrace.query.graphs import GraphPlace
@@ -62,6 +62,19 @@ def read_objects(trace: Trace, place: GraphPlace, *names: str) -> list[Column]:
             columns[number] = widened(columns[number], rows[name])
             columns[number][part] = rows[name]
     return columns
+
+
+def objects_in_generation(trace: Trace, place: GraphPlace, generation: int) -> Mask:
+    """For each row of `graph_objects`."""
+    ranges = graph_table(trace, place, "graph_generations")
+    if not len(ranges):
+        raise MixedtraceError(f"the heap graph in {trace.path} does not say where the generations lie")
+    start, size = (ranges[column][ranges["generation"] == generation] for column in ("start", "size"))
+    edges = np.sort(np.concatenate((start, start + size)))
+    found = np.zeros(place.objects, np.bool_)
+    for part, rows in _counted(trace, place, "graph_objects", place.objects):
+        found[part] = np.searchsorted(edges, rows["address"], side="right") % 2
+    return found
 
 
 def read_graph(profile: Profile, place: GraphPlace) -> ObjectGraph:

@@ -40,6 +40,10 @@ MEASURES = (
     "own_peak",
     "births",
     "resident",
+    "promoted",
+    "tenured",
+    "freed_gen1",
+    "freed_gen2",
 )
 
 # Their rows are numbered from 1, so the reader puts a row of zeros, "none", before the first.
@@ -69,5 +73,7 @@ REFERENCES: dict[str, dict[str, str]] = {
     "graph_census": {"type": "types"},
     "graph_threads": {"name": "strings"},
     "census": {"type": "types"},
+    "gcs": {"counter": "counters"},
+    "gc_totals": {"counter": "counters"},
     **{measure: {"counter": "counters"} for measure in MEASURES},
 }

@@ -231,6 +231,16 @@ struct Runtime : ComObject {
     Result generation_bounds(uint32_t capacity, uint32_t* count, GenerationBounds* bounds) {
         return call(54, capacity, count, bounds);
     }
+    // Negative if the runtime does not say.
+    int32_t generation_of(RuntimeId object) {
+        GenerationBounds range;
+        return call(55, object, &range) == ok ? range.generation : -1;
+    }
+    uint32_t loh_threshold() {
+        uint32_t bytes = 0;
+        call(95, &bytes);
+        return bytes;
+    }
     Result exception_clause(ExceptionClause* clause) { return call(56, clause); }
     Result set_mapper(Mapper* mapper) { return call(59, mapper, nullptr); }
     Result set_hooks(void (*enter)(), void (*leave)(), void (*tail_call)()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/model/losses.h"
 #include "profiler_native/model/thread_flags.h"
 
@@ -11,20 +12,6 @@
 // which of the two follows.
 
 namespace mxt {
-namespace {
-
-enum Event : uint32_t {
-    started = 1,
-    ended = 2,
-    restarting = 7,
-    suspending = 9,
-    surviving_ranges = 21,
-    moved_ranges = 22
-};
-
-constexpr uint32_t for_collector = 6;  // Suspends for a background GC, or to change the heap count.
-
-}  // namespace
 
 void GcTracker::read_generations(GenerationMap& map) {
     Untracked untracked;
@@ -62,7 +49,7 @@ void GcTracker::judge(uint32_t depth, bool is_background) {
     int generation = static_cast<int>(std::min<uint32_t>(depth, Collection::full));
     if (!collection_.close(generation)) count_loss(Loss::collections_not_followed);
     if (!is_background) collection_.figures = history_.take();
-    if (collection_.is_full()) read_generations(generations_after_);
+    read_generations(generations_after_);
     objects_.judge(collection_, generation, is_background, generations_after_);
     collection_.clear();
     counts_[generation].fetch_add(1, relaxed);
@@ -71,28 +58,29 @@ void GcTracker::judge(uint32_t depth, bool is_background) {
 
 void GcTracker::handle_event(uint32_t id, Payload payload) {
     history_.handle_event(id, payload);
+    recorder_.handle_event(id, payload);
     switch (id) {
-        case started:
+        case gc_event::started:
             started_in_this_pause_.store(payload.read<uint32_t>());
             unfinished_.fetch_add(1);
             awaits_start_event_.store(false);
             observer_.on_gc_started();
             break;
-        case surviving_ranges:
-        case moved_ranges:
-            add_ranges(payload, id == moved_ranges);
+        case gc_event::surviving_ranges:
+        case gc_event::moved_ranges:
+            add_ranges(payload, id == gc_event::moved_ranges);
             break;
-        case ended:
+        case gc_event::ended:
             if (payload.read<uint32_t>() == started_in_this_pause_.load()) judge(payload.read<uint32_t>());
             // An attached profiler can see the end of a GC and not its start.
             if (unfinished_.load() > 0) unfinished_.fetch_sub(1);
             break;
-        case suspending:
+        case gc_event::suspending:
             // Weak handles are cleared in that pause, and without the ranges nothing else marks it.
-            ends_background_marking_.store(payload.read<uint32_t>() == for_collector &&
+            ends_background_marking_.store(payload.read<uint32_t>() == gc_event::suspension_for_collector &&
                                            unfinished_.load() > 0);
             break;
-        case restarting:
+        case gc_event::restarting:
             started_in_this_pause_.store(0);
             if (unfinished_.load() > 0) objects_.expect_reused_addresses();
             if (needs_survivors() ? collection_.has_survivors() : ends_background_marking_.exchange(false))
@@ -103,10 +91,11 @@ void GcTracker::handle_event(uint32_t id, Payload payload) {
 
 void GcTracker::on_started() {
     if (awaits_start_event_.exchange(true)) count_loss(Loss::collections_not_followed);
-    read_generations(collection_.generations);
+    if (needs_survivors()) read_generations(collection_.generations);
 }
 
-void GcTracker::report(Changes& changes) const {
+void GcTracker::report(Changes& changes) {
+    recorder_.report(changes);
     constexpr const char* names[] = {"gc.gen0", "gc.gen1", "gc.gen2"};
     for (int generation = 0; generation <= Collection::full; generation++) {
         changes.gauge(names[generation], counts_[generation].load(relaxed));

@@ -4,7 +4,7 @@
 // heap.
 #pragma once
 
-#include "profiler_native/coreclr/heap_history.h"
+#include "profiler_native/coreclr/gc_recorder.h"
 #include "profiler_native/coreclr/object_tracker.h"
 
 namespace mxt {
@@ -34,7 +34,7 @@ public:
     void on_started();
 
     int64_t full_gcs() const { return counts_[Collection::full].load(relaxed); }
-    void report(Changes& changes) const;
+    void report(Changes& changes);
 
 private:
     bool needs_survivors() const { return objects_.events().keywords & EventFilter::survivors; }
@@ -49,6 +49,7 @@ private:
     // Apart from survivors and a background GC's end, events come from one thread at a time.
     Collection collection_;
     HeapHistory history_;
+    GcRecorder recorder_{history_};
     GenerationMap generations_after_;
     OwnedVector<GenerationBounds> bounds_;
     std::atomic<uint32_t> started_in_this_pause_{0};

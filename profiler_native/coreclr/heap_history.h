@@ -4,6 +4,7 @@
 
 #include "profiler_native/coreclr/payload.h"
 #include "profiler_native/heaps/managed/audit.h"
+#include "profiler_native/model/gc_records.h"
 
 namespace mxt {
 
@@ -20,7 +21,27 @@ public:
     // Call at the end of a blocking GC.
     HeapFigures take();
 
+    // Adds the sizes, the kind and the escalation to a GC that has just ended.
+    void describe(GcRecord& gc, bool is_background) const;
+
+    // How many have been read. With server GC, a background GC's history follows its end.
+    uint32_t background_gcs() const { return background_gcs_.load(relaxed); }
+
 private:
+    // The sums over all heaps for one GC.
+    struct Outcome {
+        GcSizes sizes;
+        int64_t objects_before[GcSizes::generations];
+        int64_t objects_after[GcSizes::generations];
+        int64_t budgets[GcSizes::generations];
+        bool is_full;
+        bool is_compacting;
+        bool has_used_up_full_budget;  // Of gen2, the LOH or the POH. The runtime does not say which.
+        bool is_memory_load_high;
+        Escalation escalation;
+    };
+
+    Escalation escalation_of(const Outcome& outcome) const;
     void start_gc(Payload payload);
     void start_heaps(Payload payload);
     void add_heap(Payload payload);
@@ -36,6 +57,11 @@ private:
     int64_t gen0_budget_ = INT64_MAX;  // For each heap, until the current GC.
     int64_t next_gen0_budget_ = 0;
     bool is_beside_background_gc_ = false;
+
+    bool is_reading_background_ = false;
+    std::atomic<uint32_t> background_gcs_{0};
+    Outcome outcomes_[2] = {};  // Of the latest blocking GC, and of the latest background GC.
+    Outcome last_full_{};
 };
 
 }  // namespace mxt

@@ -20,7 +20,7 @@ public:
     virtual bool handle_event(uint32_t, Payload) { return false; }
 
     // For these three the program's threads must be suspended.
-    // Takes a closed GC. `after` is the heap as a full GC has left it.
+    // Takes a closed GC. `after` is the heap as it has left it.
     virtual void judge(Collection& collection, int depth, bool is_background, GenerationMap& after) = 0;
     // A background GC may now reuse the addresses of dead objects, before it has reported them.
     virtual void expect_reused_addresses() {}

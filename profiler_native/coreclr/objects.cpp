@@ -26,6 +26,12 @@ MXT_NOINLINE uint32_t find_type(RuntimeId object, RuntimeId type) {
     return id;
 }
 
+MXT_NOINLINE Area area_of(RuntimeId object) {
+    if (runtime->is_frozen(object)) return Area::frozen;
+    auto area = static_cast<Area>(runtime->generation_of(object));
+    return area == Area::loh || area == Area::poh ? area : Area::small_objects;
+}
+
 }  // namespace
 
 ExactObjects::ExactObjects(FutexCounter& writer_wakings) : writer_wakings_(writer_wakings) {
@@ -64,11 +70,15 @@ Result on_object_allocated(void*, RuntimeId object, RuntimeId type) {
         if (MXT_UNLIKELY(task_classes.may_hold(type))) note_new_task(*state, object, type, node);
     }
 
-    // An object that directly follows a collectable one is collectable too.
-    bool is_frozen = MXT_UNLIKELY(object != state->next_object) && runtime->is_frozen(object);
-    if (MXT_LIKELY(!is_frozen)) state->next_object = object + static_cast<uintptr_t>(size);
-    if (MXT_UNLIKELY(size > Block::max_size ||
-                     !state->log->append({is_frozen ? frozen_address : object, size, counter}))) {
+    // An object that directly follows one in gen0 is in gen0 too.
+    Area area = MXT_LIKELY(object == state->next_object) ? Area::small_objects : area_of(object);
+    if (MXT_LIKELY(area == Area::small_objects)) {
+        state->next_object = object + static_cast<uintptr_t>(size);
+    } else {
+        counter = counter_in(area, counter);
+        if (area == Area::frozen) object = frozen_address;
+    }
+    if (MXT_UNLIKELY(size > Block::max_size || !state->log->append({object, size, counter}))) {
         count_loss(Loss::objects_past_memory_cap);
     }
     return ok;

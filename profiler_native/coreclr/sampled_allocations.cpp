@@ -2,6 +2,7 @@
 
 #include "profiler_native/capture/logical_stacks.h"
 #include "profiler_native/capture/thread_state.h"
+#include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/model/facts.h"
@@ -29,7 +30,7 @@ struct Handles : ComObject {
 
 namespace {
 
-enum Event : uint32_t { pause_ending = 7, allocation_tick = 10, allocation_sampled = 303 };
+enum Event : uint32_t { allocation_tick = 10, allocation_sampled = 303 };
 
 struct Allocation {
     RuntimeId object;
@@ -37,8 +38,14 @@ struct Allocation {
     uint64_t size;
     Amount weight;
     uint32_t interval;  // The mean bytes between samples of such objects, from which reports get the margin.
-    bool is_on_loh_or_poh;
+    Area area;
 };
+
+Area read_area(Payload& payload) {
+    constexpr uint32_t large = 1, pinned = 2;
+    auto kind = payload.read<uint32_t>();
+    return kind == large ? Area::loh : kind == pinned ? Area::poh : Area::small_objects;
+}
 
 void skip_name(Payload& payload) {
     while (payload.read<char16_t>()) {
@@ -48,7 +55,7 @@ void skip_name(Payload& payload) {
 // Each byte has had the same chance.
 Allocation read_sampled(Payload payload) {
     Allocation found{};
-    found.is_on_loh_or_poh = payload.read<uint32_t>() != 0;
+    found.area = read_area(payload);
     payload.skip(sizeof(uint16_t));
     found.type = payload.read<RuntimeId>();
     skip_name(payload);
@@ -79,7 +86,7 @@ uint32_t interval_for(int64_t bytes) {
 Allocation read_tick(Payload payload, TickWeights& weights) {
     Allocation found{};
     payload.skip(sizeof(uint32_t));
-    found.is_on_loh_or_poh = payload.read<uint32_t>() != 0;
+    found.area = read_area(payload);
     payload.skip(sizeof(uint16_t));
     auto bytes = payload.read<int64_t>();
     found.type = payload.read<RuntimeId>();
@@ -89,7 +96,7 @@ Allocation read_tick(Payload payload, TickWeights& weights) {
     found.size = payload.read<uint64_t>();
     auto size = static_cast<int64_t>(found.size);
     if (!size || !found.object) return found;
-    if (!found.is_on_loh_or_poh) bytes = weigh_small_object(weights, found, bytes);
+    if (found.area == Area::small_objects) bytes = weigh_small_object(weights, found, bytes);
     found.interval = interval_for(bytes);
     found.weight = {(bytes * count_scale + size / 2) / size, bytes};
     return found;
@@ -142,7 +149,7 @@ EventFilter ObjectSampler::events() const {
 }
 
 bool ObjectSampler::handle_event(uint32_t id, Payload payload) {
-    if (id == pause_ending) tick_weights_.note_pause_ending();
+    if (id == gc_event::restarting) tick_weights_.note_pause_ending();
     if (id != sample_event_) return false;
     Allocation allocation =
         id == allocation_sampled ? read_sampled(payload) : read_tick(payload, tick_weights_);
@@ -157,11 +164,11 @@ bool ObjectSampler::handle_event(uint32_t id, Payload payload) {
         samples_.skip(allocation.weight);
         return true;
     }
-    Sample sample{{allocation.object, allocation.size, counter},
+    Sample sample{{allocation.object, allocation.size, counter_in(allocation.area, counter)},
                   allocation.weight,
                   allocation.type,
                   handles_ ? create_handle(handles_, allocation) : 0,
-                  allocation.is_on_loh_or_poh};
+                  allocation.area != Area::small_objects};
     if (handles_ && !sample.weak_handle) {
         count_loss(Loss::objects_past_memory_cap);
     } else if (!samples_.add(sample)) {

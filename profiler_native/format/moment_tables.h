@@ -21,6 +21,24 @@ public:
         census_.add(type, generation, survivors.count, survivors.bytes);
     }
 
+    void gc(const GcRecord& gc) override {
+        const GcKind& kind = gc.kind;
+        const int64_t* after = gc.sizes.after;
+        gcs_.add(kind.caller, kind.generation, kind.reason, kind.escalation, kind.flags, gc.number, gc.time,
+                 gc.pause, gc.sizes.before, gc.sizes.survived, after[0], after[1], after[2], after[3],
+                 after[4]);
+    }
+
+    void gc_total(const GcTotal& total) override {
+        const GcKind& kind = total.kind;
+        gc_totals_.add(kind.caller, kind.generation, kind.reason, kind.escalation, kind.flags, total.count,
+                       total.pause, total.longest);
+    }
+
+    void gc_pauses(int generation, int64_t at_least, int64_t count) override {
+        gc_pauses_.add(generation, at_least, count);
+    }
+
     void gauge(const char* name, int64_t value) override {
         StringId id = intern_string(name);
         Gauge* gauge = committed_gauges_.begin();
@@ -61,7 +79,18 @@ private:
         {output_, changes, "own_peak counter~ count bytes"},
         {output_, changes, "births counter~ count bytes"},
         {output_, changes, "resident counter~ count bytes"},
+        {output_, changes, "promoted counter~ count bytes"},
+        {output_, changes, "tenured counter~ count bytes"},
+        {output_, changes, "freed_gen1 counter~ count bytes"},
+        {output_, changes, "freed_gen2 counter~ count bytes"},
     };
+    Table gcs_{
+        output_, changes,
+        "gcs counter generation reason escalation flags number~ time~ pause before~ survived gen0 gen1~ "
+        "gen2~ loh~ poh~"};
+    Table gc_totals_{output_, changes,
+                     "gc_totals counter generation reason escalation flags count pause longest"};
+    Table gc_pauses_{output_, changes, "gc_pauses generation at_least~ count"};
     Table census_{output_, changes, "census type~ generation count bytes"};
     Table gauges_{output_, changes, "gauges name value"};
     Table moments_{output_, changes, "moments time kind name"};

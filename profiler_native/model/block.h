@@ -27,7 +27,7 @@ private:
 
 class Block {
 public:
-    static constexpr uint64_t max_size = (1ull << 38) - 1;
+    static constexpr uint64_t max_size = (1ull << 37) - 1;
     static bool can_hold(uint64_t size) { return size <= max_size; }
 
     // For tables that store the two halves atomically. The first is 0 only if the address is.
@@ -41,26 +41,31 @@ public:
     explicit Block(Words words) : place_(words.place), charge_(words.charge) {}
     MXT_INLINE Block(uint64_t address, uint64_t size, CounterId counter)
         : place_(address << 16 | Birth::now.load(relaxed)),
-          charge_(size << 26 | fresh_bit | static_cast<uint32_t>(counter)) {}
+          charge_(size << size_shift | static_cast<uint32_t>(counter)) {}
 
     uint64_t address() const { return place_ >> 16; }
-    uint64_t size() const { return charge_ >> 26; }
+    uint64_t size() const { return charge_ >> size_shift; }
     uint64_t end() const { return address() + size(); }
-    CounterId counter() const { return CounterId{static_cast<uint32_t>(charge_ & (fresh_bit - 1))}; }
+    CounterId counter() const { return CounterId{static_cast<uint32_t>(charge_ & ((1 << stage_shift) - 1))}; }
     int64_t born() const { return Birth::milliseconds(static_cast<uint16_t>(place_)); }
 
-    // An object that no collection has judged yet.
-    bool is_fresh() const { return charge_ & fresh_bit; }
-    void survive(int64_t distance) {
+    // An object is fresh until it survives a GC. After that, this is the oldest generation that it has been
+    // in.
+    enum Stage { fresh, gen0, gen1, gen2 };
+
+    Stage stage() const { return static_cast<Stage>(charge_ >> stage_shift & 3); }
+    bool is_fresh() const { return stage() == fresh; }
+    void survive(int64_t distance, Stage reached) {
         place_ += static_cast<uint64_t>(distance) << 16;
-        charge_ &= ~fresh_bit;
+        if (reached > stage()) charge_ += static_cast<uint64_t>(reached - stage()) << stage_shift;
     }
 
 private:
-    static constexpr uint64_t fresh_bit = 1 << 25;
+    static constexpr unsigned stage_shift = 25;
+    static constexpr unsigned size_shift = 27;
 
     uint64_t place_;   // Address (48 bits), birth (16).
-    uint64_t charge_;  // Size (38), fresh (1), counter (25).
+    uint64_t charge_;  // Size (37), stage (2), counter (25).
 };
 
 }  // namespace mxt

@@ -35,6 +35,13 @@ CounterId intern_counter(const CounterKey& key) {
     return overflow_counters[static_cast<int>(key.heap)].load(acquire);
 }
 
+CounterId counter_in(Area area, CounterId counter) {
+    if (area == Area::small_objects || counter == CounterId{}) return counter;
+    CounterKey key = counters[counter].key;
+    key.area = area;
+    return key.node == overflow_node() ? counter : counter_of(key);
+}
+
 void prepare_overflow_counter(Heap heap, const Context& context) {
     ContextId id = context_of(context);
     CounterId counter = id == ContextId{} ? CounterId{} : intern({overflow_node(), 0, id, heap, 0});

@@ -8,6 +8,9 @@ namespace mxt {
 
 enum class Heap : uint8_t { managed, native, mapped };
 
+// Where an object was allocated, by the runtime's numbers for generations.
+enum class Area : uint8_t { small_objects, loh = 3, poh, frozen };
+
 enum class ContextId : uint32_t {};
 enum class CounterId : uint32_t {};
 
@@ -24,6 +27,7 @@ struct CounterKey {
     ContextId context;
     Heap heap;
     uint8_t size_class;
+    Area area = Area::small_objects;
 };
 
 struct Counter {
@@ -46,7 +50,7 @@ MXT_INLINE uint64_t hash_of(const CounterKey& key) {
 MXT_INLINE auto has_key(const CounterKey& key) {
     return [&key](const Counter& known) {
         return known.key.detail == key.detail && known.key.size_class == key.size_class &&
-               known.key.context == key.context && known.key.heap == key.heap;
+               known.key.context == key.context && known.key.heap == key.heap && known.key.area == key.area;
     };
 }
 
@@ -59,6 +63,9 @@ MXT_INLINE CounterId counter_of(const CounterKey& key) {
     CounterId known = root ? counters.find(*root, hash_of(key), has_key(key)) : CounterId{};
     return MXT_LIKELY(known != CounterId{}) ? known : intern_counter(key);
 }
+
+// The same counter for objects in another area.
+CounterId counter_in(Area area, CounterId counter);
 
 // Makes the overflow counters for the epoch and sample interval of `context`. They are what keeps the
 // totals right at the memory cap.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiler_native/model/counters.h"
+#include "profiler_native/model/gc_records.h"
 
 namespace mxt {
 
@@ -26,6 +27,10 @@ enum class Measure {
     own_peak,
     births,
     resident,
+    promoted,
+    tenured,
+    freed_gen1,
+    freed_gen2,
     kinds
 };
 
@@ -35,6 +40,9 @@ public:
     virtual void add(Measure measure, CounterId counter, Amount change) = 0;
     virtual void gauge(const char* name, int64_t value) = 0;
     virtual void census(uint32_t type, int generation, Amount survivors) = 0;
+    virtual void gc(const GcRecord& gc) = 0;
+    virtual void gc_total(const GcTotal& total) = 0;
+    virtual void gc_pauses(int generation, int64_t at_least, int64_t count) = 0;
 
     // Whether this moment is kept. If not, the next one reports the same changes again.
     bool commits = false;

@@ -147,7 +147,7 @@ bool Definitions::add_new() {
     add_each(counters, written_.counters, last_counter, [&](uint32_t, const Counter& counter) {
         const CounterKey& key = counter.key;
         counters_.add(key.node, key.heap, row_of_detail(static_cast<uint32_t>(key.heap), key.detail),
-                      key.context, key.size_class);
+                      key.context, key.size_class, key.area);
     });
     return true;
 }

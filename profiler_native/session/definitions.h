@@ -44,7 +44,7 @@ private:
     Table nodes_{output_, Holds::definitions, "nodes parent_distance frame"};
     Table resumptions_{output_, Holds::definitions, "resumptions node~ resumer"};
     Table contexts_{output_, Holds::definitions, "contexts thread label epoch sample_interval"};
-    Table counters_{output_, Holds::definitions, "counters node~ heap detail context size_class"};
+    Table counters_{output_, Holds::definitions, "counters node~ heap detail context size_class area"};
 
     struct {
         uint32_t strings, facts, frames, types, nodes, contexts, counters, module_rows;

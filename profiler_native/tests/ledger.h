@@ -3,6 +3,7 @@
 
 #include <map>
 #include <random>
+#include <vector>
 
 #include "profiler_native/model/measures.h"
 #include "shadowstack/tests/check.h"
@@ -43,6 +44,14 @@ public:
     }
     void gauge(const char*, int64_t) override {}
     void census(uint32_t, int, Amount) override {}
+    void gc(const GcRecord& gc) override { gcs.push_back(gc); }
+    void gc_total(const GcTotal& total) override { gc_totals.push_back(total); }
+    void gc_pauses(int, int64_t at_least, int64_t count) override { pauses[at_least] += count; }
+
+    // These hold all that was reported, committed or not.
+    std::vector<GcRecord> gcs;
+    std::vector<GcTotal> gc_totals;
+    std::map<int64_t, int64_t> pauses;
 
 private:
     std::map<std::pair<Measure, CounterId>, Amount> totals_, committed_;

@@ -21,4 +21,9 @@ GcLatencyMode::GcLatencyMode() {
         get_ = reinterpret_cast<uint32_t (*)()>(*slot);
 }
 
+GcPauseTotal::GcPauseTotal() {
+    if (const uintptr_t* slot = find_internal_call("_GetTotalPauseDuration"))
+        get_ = reinterpret_cast<int64_t (*)()>(*slot);
+}
+
 }  // namespace mxt

@@ -26,4 +26,17 @@ private:
     uint32_t (*get_)() = nullptr;
 };
 
+// GC.GetTotalPauseDuration, which early releases of .NET 6 lack. It too only reads a field of the GC, and
+// must not be asked before the GC exists.
+class GcPauseTotal {
+public:
+    GcPauseTotal();
+
+    bool is_known() const { return get_; }
+    int64_t microseconds() const { return get_() / 10; }
+
+private:
+    int64_t (*get_)() = nullptr;
+};
+
 }  // namespace mxt

@@ -32,6 +32,21 @@ private:
     OwnedVector<GenerationRange> ranges_;
 };
 
+// Looks up one address after another, which is quick when they lie close together.
+class GenerationFinder {
+public:
+    explicit GenerationFinder(const GenerationMap& map) : map_(map) {}
+
+    MXT_INLINE int generation_at(uint64_t address) {
+        if (MXT_UNLIKELY(address - span_.start >= span_.end - span_.start)) span_ = map_.span_at(address);
+        return span_.generation;
+    }
+
+private:
+    const GenerationMap& map_;
+    GenerationMap::Span span_{};
+};
+
 class Collection {
 public:
     static constexpr int full = 2;

@@ -34,6 +34,7 @@ template <bool are_counted>
 void ManagedHeap::judge(const Block* begin, const Block* end, Collection* collection) {
     using Fate = Collection::Fate;
     Fate fate;
+    GenerationFinder after(generations_after_);
     for (const Block* logged = begin; logged != end; logged++) {
         Block object = *logged;
         if (MXT_UNLIKELY(!fate.covers(object.address()))) {
@@ -48,8 +49,8 @@ void ManagedHeap::judge(const Block* begin, const Block* end, Collection* collec
             continue;
         }
         if (!are_counted) counts_.allocate(object.counter(), amount);
-        if (fate.kind == Fate::survives) object.survive(fate.distance);
         counts_.keep(object, amount);
+        if (fate.kind == Fate::survives) counts_.survive(object, amount, fate.distance, after);
         if (MXT_UNLIKELY(object.address() == frozen_address)) {
             frozen_.push(object);
             counts_.note_frozen(object);
@@ -75,10 +76,9 @@ void ManagedHeap::drain_logs(Collection* collection) {
 
 void ManagedHeap::take_census() {
     census_.restart();
-    GenerationMap::Span span{};
+    GenerationFinder after(generations_after_);
     table_.for_each([&](const Block& object) {
-        if (object.address() >= span.end) span = generations_after_.span_at(object.address());
-        census_.add(object.counter(), span.generation, amount_of(object));
+        census_.add(object.counter(), after.generation_at(object.address()), amount_of(object));
     });
     for (const Block& object : frozen_) census_.add(object.counter(), Census::frozen, amount_of(object));
 }
@@ -86,7 +86,7 @@ void ManagedHeap::take_census() {
 void ManagedHeap::apply_accepted() {
     if (!std::exchange(has_accepted_, false)) return;
     // The table goes first, so that a new object evicts a dead one at its address and not the reverse.
-    table_.apply(accepted_);
+    table_.apply(accepted_, generations_after_);
     drain_logs(&accepted_);
     counts_.finish_collection(accepted_.is_full(), accepted_.figures);
     if (accepted_.is_full()) take_census();

@@ -25,7 +25,11 @@ ObjectCounts::Holding* ObjectCounts::start_change(CounterId counter) {
 
 void ObjectCounts::die(const Block& object, Amount amount) {
     Holding* holding = change_kept(object, Amount{} - amount);
-    if (holding && !object.is_fresh()) return holding->freed += amount;
+    if (holding && !object.is_fresh()) {
+        if (object.stage() == Block::gen1) holding->freed_gen1 += amount;
+        if (object.stage() == Block::gen2) holding->freed_gen2 += amount;
+        return holding->freed += amount;
+    }
     allocate(object.counter(), Amount{} - amount);
     allocate_temporary(object.counter(), amount);
 }
@@ -80,6 +84,10 @@ void ObjectCounts::report(Changes& changes) {
             Holding& holding = holdings_[holding_of_counter_[index]];
             holding.is_changing = false;
             changes.flow(Measure::freed, counter, holding.freed);
+            changes.flow(Measure::promoted, counter, holding.promoted);
+            changes.flow(Measure::tenured, counter, holding.tenured);
+            changes.flow(Measure::freed_gen1, counter, holding.freed_gen1);
+            changes.flow(Measure::freed_gen2, counter, holding.freed_gen2);
             changes.level(Measure::births, counter, {holding.kept.count, holding.birth_sum},
                           holding.committed_births);
             for (int mark = 0; mark < marks; mark++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiler_native/heaps/managed/audit.h"
+#include "profiler_native/heaps/managed/collection.h"
 #include "profiler_native/model/block.h"
 #include "profiler_native/model/measures.h"
 
@@ -25,6 +26,17 @@ public:
         allocated_bytes_ += amount.bytes;
     }
     MXT_INLINE void keep(const Block& object, Amount amount) { change_kept(object, amount); }
+    // Moves an object that has been kept and has survived a GC. `after` is the heap as that GC left it.
+    MXT_INLINE void survive(Block& object, Amount amount, int64_t distance, GenerationFinder& after) {
+        Block::Stage before = object.stage();
+        if (before == Block::gen2) return object.survive(distance, before);
+        int generation = after.generation_at(object.address() + static_cast<uint64_t>(distance));
+        object.survive(distance, generation == 2 ? Block::gen2 : generation == 1 ? Block::gen1 : Block::gen0);
+        if (object.stage() == before || object.stage() == Block::gen0) return;
+        Holding* holding = changing(object.counter());
+        if (holding && before < Block::gen1) holding->promoted += amount;
+        if (holding && object.stage() == Block::gen2) holding->tenured += amount;
+    }
     void die(const Block& object, Amount amount);
     void note_frozen(const Block& object);
 
@@ -46,6 +58,7 @@ private:
     struct Holding {
         Amount kept;
         Amount freed;
+        Amount promoted, tenured, freed_gen1, freed_gen2;
         int64_t birth_sum;
         CounterId counter;
         uint8_t stale_marks;
@@ -61,12 +74,14 @@ private:
         touched_groups_[static_cast<uint32_t>(counter) >> group_bits] = Touched::yes;
         return flows_[static_cast<uint32_t>(counter)];
     }
-    MXT_INLINE Holding* change_kept(const Block& object, Amount change) {
-        uint32_t index = holding_of_counter_[static_cast<uint32_t>(object.counter())];
+    MXT_INLINE Holding* changing(CounterId counter) {
+        uint32_t index = holding_of_counter_[static_cast<uint32_t>(counter)];
         Holding* holding = index ? &holdings_[index] : nullptr;
-        if (MXT_UNLIKELY(!holding || !holding->is_changing) && !(holding = start_change(object.counter()))) {
-            return nullptr;
-        }
+        return MXT_LIKELY(holding && holding->is_changing) ? holding : start_change(counter);
+    }
+    MXT_INLINE Holding* change_kept(const Block& object, Amount change) {
+        Holding* holding = changing(object.counter());
+        if (MXT_UNLIKELY(!holding)) return nullptr;
         holding->kept += change;
         holding->birth_sum += change.count * object.born();
         kept_bytes_ += change.bytes;

@@ -83,7 +83,7 @@ void ObjectTable::settle() {
 }
 
 // A destination can be another range's source, so all that move leave before any returns.
-Chunk* ObjectTable::sift(Collection& collection) {
+Chunk* ObjectTable::sift(Collection& collection, GenerationFinder after) {
     using Fate = Collection::Fate;
     std::atomic<Chunk*> moved{nullptr};
     std::atomic<Chunk*>* tail = &moved;
@@ -93,7 +93,8 @@ Chunk* ObjectTable::sift(Collection& collection) {
     };
     auto is_unchanged = [&](const Block& object) {
         look_up(object.address());
-        return fate.kind != Fate::dies && !fate.distance && !object.is_fresh();
+        return fate.kind == Fate::spared ||
+               (fate.kind == Fate::survives && !fate.distance && object.stage() == Block::gen2);
     };
     for (const Entry& entry : directory_) {
         look_up(entry.start);
@@ -109,7 +110,7 @@ Chunk* ObjectTable::sift(Collection& collection) {
                 counts_.die(object, amount_of(object));
                 continue;
             }
-            if (fate.kind == Fate::survives) object.survive(fate.distance);
+            if (fate.kind == Fate::survives) counts_.survive(object, amount_of(object), fate.distance, after);
             if (fate.distance) {
                 entry.chunk->blocks[count++] = object;
             } else {
@@ -129,8 +130,8 @@ Chunk* ObjectTable::sift(Collection& collection) {
     return moved.load(relaxed);
 }
 
-void ObjectTable::apply(Collection& collection) {
-    for (Chunk* chunk = sift(collection); chunk;) {
+void ObjectTable::apply(Collection& collection, const GenerationMap& after) {
+    for (Chunk* chunk = sift(collection, GenerationFinder(after)); chunk;) {
         for (const Block& object : *chunk) add(object);
         release_chunk(std::exchange(chunk, chunk->next.load(relaxed)));
     }

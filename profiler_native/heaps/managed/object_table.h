@@ -11,8 +11,8 @@ class ObjectTable {
 public:
     explicit constexpr ObjectTable(ObjectCounts& counts) : counts_(counts) {}
 
-    // Drops the dead and moves the survivors.
-    void apply(Collection& collection);
+    // Drops the dead and moves the survivors. `after` is the heap as the collection left it.
+    void apply(Collection& collection, const GenerationMap& after);
 
     // The object must be counted as kept. It is in the table after the next `settle`, and evicts whatever it
     // overlaps there: background sweeping reuses memory before it reports the dead.
@@ -38,7 +38,7 @@ private:
         Chunk* chunk;
     };
 
-    Chunk* sift(Collection& collection);
+    Chunk* sift(Collection& collection, GenerationFinder after);
     void pass_on(const Entry& entry);
     void emit(const Block& object);
     void switch_directories();

@@ -26,12 +26,14 @@ void SampledObjects::apply(int depth, bool is_background, Judge& judge, const Ge
     bool is_full = depth == Collection::full;
     size_t kept = judge.sees_every_move() ? 0 : start_of_[depth];
     size_t dead_before[Collection::full] = {};
+    GenerationFinder generations(after);
     for (size_t index = kept; index < samples_.size(); index++) {
         Sample sample = samples_[index];
         uint64_t address;
         if (judge.locate(sample, address)) {
             if (is_full || !sample.is_on_loh_or_poh) {
-                sample.object.survive(static_cast<int64_t>(address - sample.object.address()));
+                auto distance = static_cast<int64_t>(address - sample.object.address());
+                counts_.survive(sample.object, sample.weight, distance, generations);
             }
             samples_[kept++] = sample;
             continue;
@@ -49,7 +51,7 @@ void SampledObjects::apply(int depth, bool is_background, Judge& judge, const Ge
     if (!is_full) return;
     census_.restart();
     for (const Sample& sample : samples_) {
-        census_.add(sample.object.counter(), after.span_at(sample.object.address()).generation,
+        census_.add(sample.object.counter(), generations.generation_at(sample.object.address()),
                     sample.weight);
     }
 }
