@@ -54,7 +54,8 @@ def test_every_end(program, runtime, tmp_path, ending):
         assert end(traced, ending) == end(plain, ending)
     profile = load(path)
     assert total(profile, "Endings.Keep", "allocations", heap="managed") >= 2000
-    if ending in ORDERLY:
+    # Before .NET 10, SIGTERM makes the runtime shut down in good order.
+    if ending in ORDERLY or (ending == "SIGTERM" and runtime < 10):
         assert (objects(profile, "Kept"), warnings(profile)) == (1000, "")
     else:
         assert "ended early" in warnings(profile)

@@ -32,7 +32,7 @@ TEST(walks_through_signed_return_addresses) {
     asm volatile("hint #25" : "+r"(link));  // paciasp
     stack[1] = link;
     auto sp = reinterpret_cast<uintptr_t>(stack);
-    CHECK(frames_of(this_walker().unwound({method.address(20), sp, sp}, false)) ==
+    CHECK(frames_of(this_walker(false).stack_of_call({method.address(20), sp, sp})) ==
           std::vector<FrameId>{code_frame(method.address(24)), code_frame(method.address(20))});
 }
 

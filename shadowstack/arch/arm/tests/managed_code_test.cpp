@@ -28,7 +28,8 @@ TEST(walks_through_thumb_return_addresses) {
     XdataMethod method(hooked, funclet);
     uintptr_t stack[36] = {};  // Two frames; a zero ends the chain.
     stack[13] = method.address(24) | 1;
-    NodeId node = this_walker().unwound({method.address(20), reinterpret_cast<uintptr_t>(stack), 0}, false);
+    NodeId node =
+        this_walker(false).stack_of_call({method.address(20), reinterpret_cast<uintptr_t>(stack), 0});
     CHECK(frames_of(node) ==
           std::vector<FrameId>{code_frame(method.address(24)), code_frame(method.address(20))});
 }
