@@ -157,3 +157,9 @@ def test_an_endless_async_loop_does_not_grow_the_tree(recording, mode):
     assert view.total == pytest.approx(5000 * (32 + 1624), rel=0.5)
     assert tree.depth.max() < 50
     assert len(tree) < 200
+
+
+@pytest.mark.parametrize("options", [[], ["--sample"]], ids=str)
+def test_a_chain_from_an_async_main_starts_there(program, trace, options):
+    stacks = trace(program("AsyncMain.cs"), options=options).folded(metric="allocated", focus="UInt16")
+    assert stacks.keys() == {("Program.Main", "Repo.Load", "Repo.Fetch", "[System.UInt16[]]")}

@@ -44,12 +44,6 @@ inline constexpr const char* machine_method = "MoveNext";
 // F# does not change the state while it runs.
 inline bool is_running_state(int32_t state) { return state == -1; }
 
-inline constexpr const char* task_flags_field = "m_stateFlags";
-inline bool are_running_flags(int32_t flags) {
-    constexpr int32_t delegate_invoked = 0x20000, completed = 0x1600000;
-    return (flags & (delegate_invoked | completed)) == delegate_invoked;
-}
-
 // What calls the state machine of a suspended method: the boxes, and these if a box's method is inlined.
 inline constexpr const char* resuming_class = "System.Threading.ExecutionContext";
 inline constexpr const char* resuming_methods[] = {"RunContinuations", "RunOrScheduleAction", "Dispatch"};

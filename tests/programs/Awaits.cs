@@ -199,7 +199,7 @@ static class Runs
     public static async Task Outer() => await Task.Run(Middle);
     static async Task Middle() => await Task.Run(Leaf);
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static int Leaf() { Racing.WaitForCallers(); Work.Allocate(); return 1; }
+    static int Leaf() { Racing.WaitForCallers(); Work.Allocate(); GC.Collect(0); Work.Allocate(); return 1; }
 }
 
 static class Racing

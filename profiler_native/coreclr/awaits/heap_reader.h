@@ -13,13 +13,15 @@ namespace mxt {
 class HeapReader {
 public:
     enum Care : uint8_t {
-        none,        // The objects are alive, and no GC can run.
+        none,        // No GC can run, nor has one since these objects were last read.
         test_pages,  // No GC can run, but an address may be a leftover.
         // The kernel copies each piece, because its page can be unmapped at any moment.
         copy,
     };
 
-    explicit HeapReader(Care care) : care_(care) {}
+    // `readable` is an address that has just been read.
+    explicit HeapReader(Care care, uintptr_t readable = 0)
+        : care_(care), cursor_(0, {readable & ~(smallest_page - 1), readable ? smallest_page : 0}) {}
 
     template <class T>
     MXT_INLINE T at(uintptr_t address) {

@@ -25,10 +25,16 @@ public:
         return fits ? RunningTask{self, object, shape} : RunningTask{};
     }
 
+    // For a task, the frame also has the address of the thread's current one. That tells it from an outer
+    // task, and from a copy that a GC has left behind.
     bool is_running(const RunningTask& task) const {
         HeapReader heap(care_);
-        return frame_.runs_delegate() ? are_running_flags(heap.at<int32_t>(task.object + task.shape->flags))
-                                      : is_running_state(heap.at<int32_t>(task.self + task.shape->state));
+        if (!frame_.runs_delegate()) return is_running_state(heap.at<int32_t>(task.self + task.shape->state));
+        for (uintptr_t slot = frame_.sp; slot < frame_.caller_sp; slot += word) {
+            auto value = load<uintptr_t>(slot);
+            if (could_be_object(value) && heap.word(value) == task.object) return true;
+        }
+        return false;
     }
 
     // A struct lies just inside its box. A class's box can be anywhere.
@@ -45,6 +51,7 @@ public:
         return {};
     }
 
+    // Small numbers and addresses on this stack are not worth a system call.
     bool could_be_object(uintptr_t value) const {
         constexpr uintptr_t nearby = 64 << 10;
         return value % word == 0 && value >= nearby && value - (frame_.sp - nearby) > 2 * nearby;

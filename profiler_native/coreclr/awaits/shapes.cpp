@@ -93,10 +93,7 @@ bool describe(Shape& shape, const RuntimeAccess& access) {
         }
         if (is_named(name, pooled_box_link.type))
             shape.link = Fields(type, *metadata).offset_of(pooled_box_link.field, promise_awaiter_offset);
-        if (is_named(name, task_class)) {
-            shape.is_task = true;
-            shape.flags = Fields(type, *metadata).offset_of(task_flags_field);
-        }
+        shape.is_task |= is_named(name, task_class);
         if (is_named(name, box_classes) &&
             !describe_box(shape, type, Fields(type, *metadata).offset_of(box_machine_field), access)) {
             return false;

@@ -12,8 +12,7 @@ struct Shape {
     TypeId type_id;
     bool is_task;
     bool is_object_array;
-    uint32_t link;   // The reference that leads towards the awaiter.
-    uint32_t flags;  // A task's.
+    uint32_t link;  // The reference that leads towards the awaiter.
 
     // The rest is for a box, which holds the state machine of a suspended method.
     bool machine_is_class;  // As it is for an async iterator, and in a debug build.
