@@ -7,6 +7,7 @@ import pytest
 import mixedtrace
 from mixedtrace.query.lines import stack_lines
 from tests import harness, puppets
+from tests.trace_builder import TraceBuilder
 
 PLAIN = [
     "Tasks",
@@ -163,3 +164,18 @@ def test_an_endless_async_loop_does_not_grow_the_tree(recording, mode):
 def test_a_chain_from_an_async_main_starts_there(program, trace, options):
     stacks = trace(program("AsyncMain.cs"), options=options).folded(metric="allocated", focus="UInt16")
     assert stacks.keys() == {("Program.Main", "Repo.Load", "Repo.Fetch", "[System.UInt16[]]")}
+
+
+@pytest.mark.parametrize("physical", [False, True])
+def test_a_merged_trace_keeps_the_stacks_that_were_asked_for(recording, cli, tmp_path, physical):
+    path, merged = recording("exact", 10), tmp_path / "merged.mxt"
+    cli("merge", path, "-o", merged, *(["--physical"] if physical else []))
+    assert work(merged) == work(path, physical=physical)
+
+
+def test_a_resumer_that_does_not_precede_its_node_is_corruption(cli, tmp_path):
+    builder = TraceBuilder(columns={"resumptions": "node resumer"})
+    builder.add("allocated", builder.counter(("A.F", "A.G"), type="T"), 1, 24)
+    builder.row("resumptions", node=1, resumer=2)
+    builder.moment(1, "exit")
+    assert "does not precede it" in cli("tree", builder.save(tmp_path), status=None).stderr
