@@ -97,6 +97,29 @@ def _write_launchers(assembly: Path, frameworks: dict[str, Path], dotnet: Dotnet
     apphost.chmod(0o755)
 
 
+def fsharp_program(source: Path) -> Program:
+    """One optimised build that runs on every runtime."""
+    dotnet = every_runtime()
+    tools, framework = dotnet.sdk / "FSharp", dotnet.frameworks()[RUNTIMES[0]]
+
+    def make(assembly: Path) -> None:
+        references = [f"-r:{path}" for path in (tools / "FSharp.Core.dll", *sorted(framework.glob("*.dll")))]
+        flags = [
+            "--optimize+",
+            "--debug:portable",
+            "--targetprofile:netcore",
+            "--noframework",
+            "--nowin32manifest",
+        ]
+        _run_compiler(
+            [*dotnet.command(tools / "fsc.dll"), *flags, *references, source, f"-o:{assembly}"],
+            dotnet.environment,
+        )
+        _write_launchers(assembly, {CORE: framework}, dotnet)
+
+    return Program(_cached(f"{source.stem}.dll", [source], (framework, dotnet.sdk), make), dotnet)
+
+
 def csharp_program(
     *sources: Path,
     beside: Sequence[Path] = (),
@@ -126,6 +149,18 @@ def csharp_program(
 
     settings = (list(flags), frameworks, installation.sdk)
     return Program(_cached(f"{sources[0].stem}.dll", [*sources, *beside], settings, make), installation)
+
+
+def sdk_project(project: Path, inputs: Sequence[Path]) -> Program:
+    """A release build by the SDK, which leaves nothing beside the sources. `inputs` are all that it reads."""
+    dotnet = every_runtime()
+
+    def make(assembly: Path) -> None:
+        places = ["--output", assembly.parent, "--artifacts-path", assembly.parent / "artifacts"]
+        command = [dotnet.host, "build", project, "-c", "Release", "--disable-build-servers", *places]
+        _run_compiler(command, dotnet.environment)
+
+    return Program(_cached(f"{project.stem}.dll", inputs, dotnet.sdk, make), dotnet)
 
 
 def build(

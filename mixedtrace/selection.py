@@ -32,7 +32,7 @@ METRICS = {
     "resident": "bytes",
 }
 MAIN_METRICS = ("live", "live-count", "allocated", "allocations", "peak", "temporary")
-GROUPINGS = ("site", "stack", "function", "module", "type", "thread", "label", "process")
+GROUPINGS = ("site", "endpoint", "stack", "function", "module", "type", "thread", "label", "process")
 
 
 @dataclass(frozen=True)

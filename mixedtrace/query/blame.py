@@ -48,6 +48,14 @@ def blame(profile: Profile, counters: Ints, values: Ints) -> Blame:
     )
 
 
+def handler_lines(profile: Profile, counters: Ints) -> list[Line]:
+    """For the counters of one endpoint: the first line of its handler that any of them passed through."""
+    nodes = profile.stacks.endpoint_nodes(counters)
+    frames = np.unique(profile.trace.table("nodes")["frame"][nodes[nodes > 0]])
+    lines = [line for found in profile.symbols.sources.lines(frames) for line in found]
+    return sorted(lines, key=lambda line: (not line.exact, line.number))[:1]
+
+
 def _package(profile: Profile, counters: Ints, weights: Ints) -> str | None:
     modules = profile.stacks.packages(counters)
     if weights[modules > 0].sum() * 2 <= weights.sum():

@@ -7,7 +7,7 @@ import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, distinct
 from mixedtrace.query.forest import depths, nearest, path_sums
-from mixedtrace.symbols import Symbols
+from mixedtrace.symbols import Symbols, fsharp
 from mixedtrace.symbols.managed import is_state_machine
 from mixedtrace.symbols.modules import Role
 from mixedtrace.trace import FrameKind, Trace
@@ -38,8 +38,9 @@ def with_async_joined(trace: Trace, symbols: Symbols) -> Ints:
 
     is_method, names = frames["kind"] == FrameKind.MANAGED, trace.strings.numbers
     is_move_next = is_method & np.isin(frames["name"], names("MoveNext"))
-    is_machine = _frames_with(trace, "generated", is_state_machine, is_move_next)
-    is_builder = _frames_with(
+    is_machine = frames_with(trace, "generated", is_state_machine, is_move_next)
+    is_machine |= frames_with(trace, "owner", fsharp.is_body, is_move_next)
+    is_builder = frames_with(
         trace,
         "owner",
         lambda owner: owner.startswith("System.Runtime.CompilerServices."),
@@ -58,7 +59,7 @@ def with_async_joined(trace: Trace, symbols: Symbols) -> Ints:
         join(nodes[started], callers[started])
         # Nothing awaits an async Main, but it has no caller to miss.
         is_resumed = (frames["kind"] == FrameKind.MARKER) & np.isin(frames["name"], names("resumed"))
-        is_main = _frames_with(trace, "generated", lambda name: name.startswith(_MAINS), is_machine)
+        is_main = frames_with(trace, "generated", lambda name: name.startswith(_MAINS), is_machine)
         parent[is_main[frame] & is_resumed[frame][parent]] = 0
     return parent
 
@@ -82,7 +83,7 @@ def with_runtime_folded(trace: Trace, symbols: Symbols, parent: Ints) -> Folded:
     return Folded(parent, stand_in, in_jit)
 
 
-def _frames_with(trace: Trace, column: str, test: Callable[[str], bool], among: Mask) -> Mask:
+def frames_with(trace: Trace, column: str, test: Callable[[str], bool], among: Mask) -> Mask:
     numbers = trace.table("frames")[column]
     passes = np.zeros(len(trace.strings), np.bool_)
     for number in distinct(numbers[among], len(passes)).tolist():

@@ -1,4 +1,4 @@
-"""Sorts counters into named groups: by site, stack, function, module, type, thread, label or process."""
+"""Sorts counters into named groups: by any of `GROUPINGS`, such as site or type."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """Groups are numbered: by symbol for site, function and type; by row of `tree` for stack."""
+    """Groups are numbered: by symbol for site, endpoint, function and type; by row of `tree` for stack."""
 
     size: int
     name: Callable[[int], str]
@@ -55,8 +55,8 @@ class Groups:
 
 def group_counters(profile: "Profile", counters: Ints, values: Ints, by: str) -> Groups:
     symbols, stacks = profile.symbols, profile.stacks
-    if by in ("site", "type"):
-        group = stacks.sites(counters) if by == "site" else stacks.details(counters)
+    if symbols_of := {"site": stacks.sites, "endpoint": stacks.endpoints, "type": stacks.details}.get(by):
+        group = symbols_of(counters)
         return Groups(len(symbols), lambda number: _bare_name(profile, number), counters, group)
     if by in ("thread", "label", "process"):
         return _by_context(profile, counters, by)

@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, distinct, zeros
+from mixedtrace.query.endpoints import Endpoints
 from mixedtrace.query.folding import MAX_DEPTH, Folded, with_async_joined, with_runtime_folded
 from mixedtrace.query.forest import Ancestry, nearest
+from mixedtrace.query.plumbing import Plumbing
 from mixedtrace.symbols import Category, Symbol, Symbols
 from mixedtrace.symbols.modules import Role
 from mixedtrace.trace import Heap, Trace
@@ -79,6 +81,7 @@ class Stacks:
     def site_nodes(self, counters: Ints) -> Ints:
         """The nodes behind `sites`; 0 where the thread is blamed."""
         found = self._nearest_users_method[self._node[counters]]
+        found = self._plumbing.past_forwarders(found, self._node[counters], self._nearest_users_method)
         found = np.where(found > 0, found, self._nearest_package_method[self._node[counters]])
         # Failing that, any method or the user's native code. One of them is rarely far up.
         waiting = np.flatnonzero(found == 0)
@@ -92,6 +95,14 @@ class Stacks:
             nodes[climbing] = self._trace.parents[nodes[climbing]]
         found[waiting] = nodes[position]
         return found
+
+    def endpoints(self, counters: Ints) -> Ints:
+        """The symbol of the handler whose request each counter served, under ASP.NET Core."""
+        return self._endpoints.of(self._node[counters])
+
+    def endpoint_nodes(self, counters: Ints) -> Ints:
+        """The nodes of those handlers; 0 where a stack does not pass through its handler."""
+        return self._endpoints.entries(self._node[counters])
 
     def packages(self, counters: Ints) -> Ints:
         """The module of the package that allocated for each counter's site: the innermost below it, or 0."""
@@ -212,4 +223,13 @@ class Stacks:
 
     @cached_property
     def _folded(self) -> Folded:
-        return with_runtime_folded(self._trace, self._symbols, self._parent)
+        folded = with_runtime_folded(self._trace, self._symbols, self._parent)
+        return folded if self._trace.physical else self._plumbing.fold(folded)
+
+    @cached_property
+    def _plumbing(self) -> Plumbing:
+        return Plumbing(self._symbols)
+
+    @cached_property
+    def _endpoints(self) -> Endpoints:
+        return Endpoints(self._symbols, self._plumbing, self._parent)

@@ -1,4 +1,4 @@
-"""`top`: a ranking of stacks, functions, modules, types, threads, labels or processes."""
+"""`top`: a ranking of stacks, sites, endpoints, functions, types or any other grouping."""
 
 from collections.abc import Mapping
 from typing import cast
@@ -7,7 +7,7 @@ import numpy as np
 
 from mixedtrace.arrays import largest
 from mixedtrace.query import View
-from mixedtrace.query.blame import blame
+from mixedtrace.query.blame import blame, handler_lines
 from mixedtrace.query.groups import neighbours
 from mixedtrace.query.series import own_peaks
 from mixedtrace.reports import figures
@@ -75,6 +75,8 @@ def build(
                 view.profile, groups.members(group), view.column(sort if sort in METRICS else metric)
             )
             row["lines"], row["package"] = [line.document() for line in found.lines], found.package
+        elif by == "endpoint":
+            row["lines"] = [line.document() for line in handler_lines(view.profile, groups.members(group))]
         rows.append(row)
     return {**describe(view), "by": by, "sort": sort, "whole": int(np.abs(view.values).sum()), "rows": rows}
 
@@ -88,7 +90,8 @@ def show(document: TopDocument, screen: Screen, depth: int) -> None:
     if not document["rows"]:
         return
     screen.line()
-    headers, cells = _cells(document, wide=document["by"] == "stack" or screen.width >= 120)
+    wide = screen.width >= (150 if document["by"] == "endpoint" else 120)  # A handler needs its line.
+    headers, cells = _cells(document, wide=document["by"] == "stack" or wide)
     show_ranking(document["by"], headers, cells, document["rows"], screen, depth)
 
 

@@ -1,6 +1,8 @@
-"""Turns the names that the C# and Visual Basic compilers generate back into what the user wrote."""
+"""Turns the names that the C#, Visual Basic and F# compilers generate back into what the user wrote."""
 
 import re
+
+from mixedtrace.symbols import fsharp
 
 _ACCESSOR = re.compile(r"(get|set|add|remove)_([A-Z].*)")
 _CONSTRUCTORS = {".ctor": "<ctor>", ".cctor": "<static ctor>"}
@@ -9,12 +11,15 @@ _BASIC_STATE_MACHINE = re.compile(r"VB\$StateMachine_\d+_(.*)")
 _GENERATED_START = re.compile(r"(?<![^ .<(,+])<")  # Generic arguments follow a name; this follows none.
 _SUFFIX = re.compile(r"[\w$]*")
 _FILE_LOCAL = re.compile(r"F[0-9A-F]+__(\w+)")
+_ORDINAL = re.compile(r"[-_](\d{1,9})$")
 _LONGEST = 4096  # Real names are shorter, and the work below is not linear in the length.
 _DEEPEST = 8
 
 
 def method_name(owner: str, generated: str, name: str, arguments: str) -> str:
     """`Namespace.Type.Method`, from the columns of a managed frame."""
+    if len(owner) <= _LONGEST and (function := fsharp.function_name(owner, name)):
+        return function
     if len(generated) + len(name) > _LONGEST:
         member = name
     elif machine := _state_machine(generated):
@@ -23,7 +28,7 @@ def method_name(owner: str, generated: str, name: str, arguments: str) -> str:
         member = f"{type_name(generated)}.{_member(name)}"
     else:
         member = _member(name)
-    if not member.endswith(">"):  # A lambda has no arguments of its own.
+    if not member.endswith(">") and ">#" not in member:  # A lambda has no arguments of its own.
         member += type_name(arguments)
     return f"{type_name(owner)}.{member}" if owner else member
 
@@ -37,7 +42,7 @@ def type_name(name: str) -> str:
     """Rewrites the generated parts of a type's name, also inside its generic arguments."""
     if len(name) > _LONGEST:
         return name
-    pieces, position = [], 0
+    name, pieces, position = fsharp.type_name(name), [], 0
     while found := _GENERATED_START.search(name, position):
         inner, rest = _split(name[found.start() :])
         suffix = _SUFFIX.findall(rest)[0]
@@ -83,12 +88,12 @@ def _member(name: str, depth: int = 0) -> str:
     if name in _CONSTRUCTORS:
         return _CONSTRUCTORS[name]
     if name.startswith("_Lambda$"):
-        return "<lambda>"
+        return _lambda(name)
     inner, rest = _split(name)
     if inner and depth < _DEEPEST:
         outer = _member(inner, depth + 1)
         if rest.startswith("b__"):
-            return f"{outer}.<lambda>"
+            return f"{outer}.{_lambda(rest)}"
         if rest.startswith("g__"):
             return f"{outer}.{rest[3:].partition('|')[0]}"
         if rest in ("", "$"):
@@ -96,9 +101,16 @@ def _member(name: str, depth: int = 0) -> str:
     if name.startswith("<"):
         return name
     # An explicit implementation starts with its interface; inside a type's name, dashes stand for the dots.
+    name = fsharp.member_name(name)
     name = name.replace("-", ".").rpartition(".")[2] or name
     accessor = _ACCESSOR.fullmatch(name)
     return f"{accessor[2]}.{accessor[1]}" if accessor else name
+
+
+def _lambda(name: str) -> str:
+    """The compiler numbers the lambdas of a method, and ends their names with that."""
+    ordinal = _ORDINAL.search(name)
+    return fsharp.lambda_name(int(ordinal[1]) if ordinal else 0)
 
 
 def _split(name: str) -> tuple[str, str]:
