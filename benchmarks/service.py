@@ -14,16 +14,17 @@ from benchmarks.markdown import print_table
 from benchmarks.measure import fresh_trace, running
 from benchmarks.tracers import TRACERS, NotInstalled
 from devtools.paths import CHECKOUT
-from devtools.programs import Program, build
+from devtools.programs import Program, sdk_project
 from mixedtrace.control.attachment import attached, load_recorder
 from mixedtrace.control.process import Process
 
 _ROWS = ("default", "floor-no-hooks", "sample", "sample-native", "attach", "detached")
-_SOURCES = ("service/Service.cs", "control/Mixedtrace.cs", "service/signer.c")
+_SAMPLE = CHECKOUT / "samples/service"
 
 
 def service() -> Program:
-    return build(*(CHECKOUT / "samples" / name for name in _SOURCES), aspnet=True)
+    files = [*_SAMPLE.glob("*.props"), *_SAMPLE.glob("*/*.cs*"), CHECKOUT / "samples/control/Mixedtrace.cs"]
+    return sdk_project(_SAMPLE / "Tickets.Api/Tickets.Api.csproj", sorted(files))
 
 
 def load_command(address: str, seconds: int) -> list[str]:
@@ -35,7 +36,7 @@ def load_command(address: str, seconds: int) -> list[str]:
         "--connections=16",
         "--timeout=60s",
         f"--duration={seconds}s",
-        f"{address}/order",
+        f"{address}/ticket",
     ]
 
 

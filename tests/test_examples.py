@@ -28,7 +28,7 @@ NOT_RUN = {
     r"^(scp|ssh) ": "needs another machine",
     r"^profilecli ": "needs a Pyroscope server",
     r"^go tool pprof .*-http": "serves a page until it is stopped",
-    r"^(service=|eval .*\$service|wrk )": "needs a load on a server; test_service.py runs this sample",
+    r"samples/service|build/service|^curl ": "needs a load on a server; test_service.py runs this sample",
     r"^(mixedtrace bundle |recorder/mixedtrace-run )": "cross-compiles, as test_bundle.py does once",
     r"^pip install ": "would change this environment; test_install.py installs into another",
     r"^make ": "builds this checkout, or runs these tests or the benchmarks",
