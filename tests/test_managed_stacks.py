@@ -29,7 +29,7 @@ def test_stacks_are_exactly_the_live_frames(program, trace, runtime, tiered):
         "AfterStaticConstructor": ["StaticConstructor"],
         "AfterTailCalls": ["TailCalls"],
         "InHotLoop": ["HotLoop"],
-        "Inlined": ["Inliner"],
+        "Inlined": ["Inliner", "Small"],
     }.items():
         assert callers(objects, f"[{leaf}]") == [f"Stacks.{name}" for name in ["Main", *methods]], leaf
     assert objects.total("[InHotLoop]") == 200_000

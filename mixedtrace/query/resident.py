@@ -11,7 +11,7 @@ from mixedtrace.query.graphs import is_heap_snapshot
 from mixedtrace.query.metrics import metric_at
 from mixedtrace.query.profile import Profile
 from mixedtrace.trace import Heap, Moment, Trace
-from mixedtrace.trace.reader import Table
+from mixedtrace.trace.table import Table
 
 PARTS = {
     "gc_live": "live managed objects",

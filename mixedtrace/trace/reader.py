@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, zeros
+from mixedtrace.arrays import Ints, distinct, zeros
 from mixedtrace.trace.blocks import BlockFile, Progress, TableIndex, TraceError
 from mixedtrace.trace.decoding import Decoder
+from mixedtrace.trace.inlining import Inlining
 from mixedtrace.trace.opening import open_trace
-from mixedtrace.trace.schema import NUMBERED, REFERENCES, Heap
+from mixedtrace.trace.schema import NUMBERED, REFERENCES, FrameKind, Heap
 from mixedtrace.trace.strings import Strings, printable
+from mixedtrace.trace.table import Table
 
 # Limits on what is held whole, far above real use: a small file can inflate a thousandfold.
 MAX_TABLE_VALUES = 1 << 27
@@ -22,20 +24,6 @@ MAX_STRING_BYTES = 1 << 28
 MAX_STRINGS = 1 << 25
 MAX_MOMENTS = 1 << 21
 CACHED_MEASURES = 16
-
-
-class Table:
-    """`table["column"]` is an array. A column that the file lacks reads as zeros."""
-
-    def __init__(self, columns: dict[str, Ints], rows: int) -> None:
-        self.columns = columns
-        self._rows = rows
-
-    def __len__(self) -> int:
-        return self._rows
-
-    def __getitem__(self, column: str) -> Ints:
-        return self.columns[column] if column in self.columns else zeros(self._rows)
 
 
 class Batch(NamedTuple):
@@ -73,7 +61,7 @@ class Trace:
             self.path, open_trace(self.path) if descriptor is None else descriptor, self._progress
         )
         self._decoder = Decoder(self._file)
-        self._tables: dict[str, Table] = {}
+        self._stored_tables: dict[str, Table] = {}
         self._measures: dict[tuple[str, int], Measure] = {}
         self.strings = self._read_strings()
         self.moments = [Moment(0, 0, "start", "")]
@@ -104,10 +92,11 @@ class Trace:
         return self._file.digest(self._moment_offsets[moment])
 
     def table(self, name: str) -> Table:
-        """A whole table, empty if the file has none. A numbered table starts with a row of zeros."""
-        if name not in self._tables:
-            self._tables[name] = self._join(name, self.batches(name), padding=int(name in NUMBERED))
-        return self._tables[name]
+        """A whole table, empty if the file has none. A numbered table starts with a row of zeros.
+
+        `frames` and `nodes` include the inlined methods, and references to nodes are numbered to match.
+        """
+        return self._with_inlined[name] if name in ("frames", "nodes") else self._stored(name)
 
     def batches(self, name: str, first: int = 1, last: int | None = None) -> Iterator[Batch]:
         """Streams the rows that the moments `first` to `last` close, holding few at a time."""
@@ -117,6 +106,9 @@ class Trace:
         stop = bisect_left(offsets, self._moment_offsets[-1 if last is None else last] + 1)
         for table, block_offsets, rows in self._decode(name, start, stop):
             self._check_references(name, table)
+            for column, target in REFERENCES.get(name, {}).items():
+                if target == "nodes" and self._inlining:
+                    table.columns[column] = self._inlining.innermost_node[table[column]]
             yield Batch(table, np.repeat(np.searchsorted(closers, block_offsets), rows))
 
     def latest(self, name: str, moment: int) -> tuple[Table, int]:
@@ -180,11 +172,7 @@ class Trace:
     @cached_property
     def parents(self) -> Ints:
         """Each node's caller, which has a lower number. Node 0 is its own."""
-        distance = self.table("nodes")["parent_distance"]
-        parents = np.arange(len(distance)) - distance
-        if (distance[1:] < 1).any() or (parents < 0).any():
-            raise self.corrupt("a node's caller does not precede it")
-        return self._across_awaits(parents)
+        return self._across_awaits(self._parents_in(self.table("nodes")))
 
     @cached_property
     def counters(self) -> Table:
@@ -205,7 +193,55 @@ class Trace:
             raise self.corrupt("what resumed a method does not precede it")
         callers = np.arange(len(stored))
         callers[joints] = resumers if self.physical else stored[joints]
-        return callers[stored] if len(joints) else stored
+        if not len(joints):
+            return stored
+        return callers[stored] if self.physical else self._without_task_makers(callers[stored])
+
+    def _without_task_makers(self, parents: Ints) -> Ints:
+        """The recorder leaves Task.Run and the like out of a chain, but cannot see where they are inlined."""
+        if not self._inlining:
+            return parents
+        frames, frame = self.table("frames"), self.table("nodes")["frame"]
+        paths = [self.strings[path] for path in self.table("modules")["path"]]
+        in_core = np.array([path.endswith("System.Private.CoreLib.dll") for path in paths])[frames["module"]]
+        owners = distinct(frames["owner"][in_core], len(self.strings)).tolist()
+        of_tasks = [owner for owner in owners if self.strings[owner].startswith("System.Threading.Tasks.")]
+        is_kept = ~(self._inlining.is_inlined() & in_core[frame])
+        kept = np.maximum.accumulate(np.arange(len(frame)) * is_kept)[parents]
+        calls_user = (frames["kind"] == FrameKind.MANAGED)[frame] & ~in_core[frame]
+        makes_task = np.isin(frames["owner"], of_tasks)[frame[np.minimum(kept + 1, parents)]]
+        return np.where(calls_user & makes_task, kept, parents)
+
+    @cached_property
+    def _inlining(self) -> Inlining | None:
+        if not len(self._stored("inlined")):
+            return None
+        try:
+            inlining = Inlining(*map(self._stored, ("inlined", "frames", "nodes")))
+        except ValueError as error:
+            raise self.corrupt(str(error)) from None
+        if 2 * inlining.innermost_node[-1] > MAX_TABLE_VALUES:
+            raise self._too_large("nodes")
+        return inlining
+
+    @cached_property
+    def _with_inlined(self) -> dict[str, Table]:
+        frames, nodes = self._stored("frames"), self._stored("nodes")
+        if self._inlining:
+            frames, nodes = self._inlining.frames(), self._inlining.nodes(self._parents_in(nodes))
+        return {"frames": frames, "nodes": nodes}
+
+    def _stored(self, name: str) -> Table:
+        if name not in self._stored_tables:
+            self._stored_tables[name] = self._join(name, self.batches(name), padding=int(name in NUMBERED))
+        return self._stored_tables[name]
+
+    def _parents_in(self, nodes: Table) -> Ints:
+        distance = nodes["parent_distance"]
+        parents = np.arange(len(distance)) - distance
+        if (distance[1:] < 1).any() or (parents < 0).any():
+            raise self.corrupt("a node's caller does not precede it")
+        return parents
 
     def _string_pairs(self, name: str, first: str, second: str) -> Iterator[tuple[str, bytes]]:
         """These rows need no moment to close them, but the strings of the last ones may be cut off."""
@@ -275,6 +311,6 @@ class Trace:
     def _check_references(self, name: str, table: Table) -> None:
         for column, target in REFERENCES.get(name, {}).items():
             if len(table) and column in table.columns:
-                limit = len(self.strings if target == "strings" else self.table(target))
+                limit = len(self.strings if target == "strings" else self._stored(target))
                 if table[column].min() < 0 or table[column].max() >= limit:
                     raise self.corrupt(f"{name}.{column} refers to a missing row of {target}")

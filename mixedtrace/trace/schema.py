@@ -49,6 +49,8 @@ MEASURES = (
 # Their rows are numbered from 1, so the reader puts a row of zeros, "none", before the first.
 NUMBERED = ("modules", "frames", "types", "nodes", "contexts", "counters")
 
+_METHOD = {"module": "modules", **dict.fromkeys(("owner", "generated", "name", "arguments"), "strings")}
+
 # Table, then column, then the table whose row numbers it holds. Each is checked as it is decoded.
 REFERENCES: dict[str, dict[str, str]] = {
     "properties": {"key": "strings", "value": "strings"},
@@ -56,7 +58,8 @@ REFERENCES: dict[str, dict[str, str]] = {
     "modules": dict.fromkeys(("path", "build_id", "pdb_id", "pdb_path"), "strings"),
     "dependency_files": {"path": "strings", "text": "strings"},
     "unloads": {"module": "modules"},
-    "frames": {"module": "modules", **dict.fromkeys(("owner", "generated", "name", "arguments"), "strings")},
+    "frames": _METHOD,
+    "inlined": {"frame": "frames", **_METHOD},
     "types": {"name": "strings", "module": "modules"},
     "nodes": {"frame": "frames"},
     "call_sites": {"site": "frames", "callee": "frames"},

@@ -69,6 +69,27 @@ struct Metadata : ComObject {
         call(3, enumeration);
         return method;
     }
+    struct MethodFlags {
+        uint32_t attributes, implementation;
+    };
+    MethodFlags method_flags(Token method) {
+        MethodFlags flags{};
+        call(30, method, nullptr, nullptr, uint32_t{0}, nullptr, &flags.attributes, nullptr, nullptr, nullptr,
+             &flags.implementation);
+        return flags;
+    }
+    Result type_reference(Token type, Name& name) {
+        return call(14, type, nullptr, name, longest_name, nullptr);
+    }
+    Result member_reference(Token member, Token* owner, Name& name) {
+        return call(31, member, owner, name, longest_name, nullptr, nullptr, nullptr);
+    }
+    Result type_signature(Token type, const uint8_t** signature, uint32_t* length) {
+        return call(44, type, signature, length);
+    }
+    Result generic_method(Token instantiation, Token* method) {
+        return call(67, instantiation, method, nullptr, nullptr);
+    }
     template <class Visit>
     void for_each_field(Token type, Visit visit) {
         void* enumeration = nullptr;
@@ -305,6 +326,8 @@ struct Runtime : ComObject {
         int32_t frozen = 0;
         return call(94, object, &frozen) == ok && frozen;
     }
+    // In the runtime's own copy. A null value removes the variable.
+    Result change_environment(const char16_t* name, const char16_t* value) { return call(100, name, value); }
     Result start_events(const EventProvider* providers, uint32_t count, uint64_t* session) {
         return call(101, count, providers, int32_t{0}, session);
     }

@@ -7,34 +7,38 @@
 namespace mxt {
 namespace {
 
+constexpr uint8_t ret = 0x2A;
+
 bool calls_or_allocates(uint8_t opcode) {
-    enum { call = 0x28, calli, callvirt = 0x6F, newobj = 0x73, throw_ = 0x7A, box = 0x8C, newarr };
-    return opcode == call || opcode == calli || opcode == callvirt || opcode == newobj || opcode == throw_ ||
-           opcode == box || opcode == newarr;
+    return opcode == IlCall::call || opcode == IlCall::calli || opcode == IlCall::callvirt ||
+           opcode == IlCall::newobj || opcode == IlCall::throw_ || opcode == IlCall::box ||
+           opcode == IlCall::newarr;
 }
 
 bool jumps(uint8_t opcode) {
-    enum { ret = 0x2A, switch_ = 0x45, throw_ = 0x7A, endfinally = 0xDC, leave_short = 0xDE };
-    return (opcode >= ret && opcode <= switch_) || opcode == throw_ ||
+    enum { switch_ = 0x45, endfinally = 0xDC, leave_short = 0xDE };
+    return (opcode >= ret && opcode <= switch_) || opcode == IlCall::throw_ ||
            (opcode >= endfinally && opcode <= leave_short);
 }
 
 }  // namespace
 
-IlCode::IlCode(RuntimeId function) {
-    RuntimeId type, module;
-    Token token;
-    if (runtime->function_info(function, &type, &module, &token, 0, nullptr, nullptr) >= 0)
-        *this = {module, token};
+MethodToken MethodToken::of(RuntimeId function) {
+    RuntimeId type;
+    MethodToken method;
+    bool is_known =
+        runtime->function_info(function, &type, &method.module, &method.token, 0, nullptr, nullptr) >= 0;
+    return is_known ? method : MethodToken{};
 }
 
-IlCode::IlCode(RuntimeId module, Token token) {
+IlCode::IlCode(MethodToken method) {
     uintptr_t base;
     uint32_t flags, size;
     const uint8_t* header;
     // For an emitted method the runtime can take stray memory for the body, and crash while measuring it.
-    if (runtime->module_info(module, &base, 0, nullptr, &flags) < 0 || (flags & dynamic_module) ||
-        runtime->il_body(module, token, &header, &size) < 0 || !size) {
+    if (!method.token || runtime->module_info(method.module, &base, 0, nullptr, &flags) < 0 ||
+        (flags & dynamic_module) || runtime->il_body(method.module, method.token, &header, &size) < 0 ||
+        !size) {
         return;
     }
     bool is_tiny = (header[0] & 3) == 2;
@@ -74,6 +78,21 @@ uint64_t IlCode::instruction_size(uint32_t at) const {
     }
 }
 // clang-format on
+
+bool IlCode::find_call(uint32_t& position, uint32_t end, IlCall& found) const {
+    while (position < std::min(end, size_)) {
+        uint32_t offset = position;
+        uint64_t next = offset + instruction_size(offset);
+        if (next > size_) break;
+        position = static_cast<uint32_t>(next);
+        uint8_t opcode = bytes_[offset];
+        if (!calls_or_allocates(opcode)) continue;
+        found = {offset, opcode, opcode == IlCall::throw_ ? 0 : word_at(offset + 1),
+                 position < size_ && bytes_[position] == ret};
+        return true;
+    }
+    return false;
+}
 
 IlSpan IlCode::calls_between(uint32_t start, uint32_t end) const {
     IlSpan span{};

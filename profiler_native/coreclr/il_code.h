@@ -11,11 +11,46 @@ struct IlSpan {
     uint32_t length;  // From the first to the last.
 };
 
+// A method as its module defines it, without generic arguments.
+struct MethodToken {
+    static MethodToken of(RuntimeId function);  // Zeros if it has none.
+
+    bool operator==(const MethodToken& other) const { return module == other.module && token == other.token; }
+
+    RuntimeId module;
+    Token token;
+};
+
+// An instruction that calls, allocates or throws.
+struct IlCall {
+    enum Opcode : uint8_t {
+        call = 0x28,
+        calli,
+        callvirt = 0x6F,
+        newobj = 0x73,
+        throw_ = 0x7A,
+        box = 0x8C,
+        newarr
+    };
+
+    uint32_t offset;
+    uint8_t opcode;
+    Token token;
+    bool is_last;  // The method returns straight after it.
+};
+
 class IlCode {
 public:
     // Empty if the method has no IL that can be read.
-    explicit IlCode(RuntimeId function);
-    IlCode(RuntimeId module, Token method);
+    explicit IlCode(MethodToken method);
+    explicit IlCode(RuntimeId function) : IlCode(MethodToken::of(function)) {}
+
+    uint32_t size() const { return size_; }
+
+    template <class Visit>
+    void for_each_call(uint32_t start, uint32_t end, Visit visit) const {
+        for (IlCall call; find_call(start, end, call);) visit(call);
+    }
 
     // From the first to the last instruction in [start, end) that can have made a call.
     IlSpan calls_between(uint32_t start, uint32_t end) const;
@@ -27,6 +62,7 @@ public:
     IlSpan await_with_state(uint32_t state) const;
 
 private:
+    bool find_call(uint32_t& position, uint32_t end, IlCall& found) const;
     uint32_t word_at(uint32_t offset) const;
     uint64_t instruction_size(uint32_t at) const;
 

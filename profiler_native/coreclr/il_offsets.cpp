@@ -10,7 +10,8 @@ namespace {
 // The runtime marks prologues, epilogues and unmapped code with offsets from here up.
 constexpr uint32_t first_special_offset = 0xFFFFFFFD;
 
-// A method has one body per tier. Returns the start of the one that holds `address`, or 0.
+}  // namespace
+
 uintptr_t body_at(RuntimeId function, RuntimeId version, uintptr_t address) {
     constexpr uint32_t most_bodies = 32;
     uintptr_t starts[most_bodies];
@@ -25,13 +26,10 @@ uintptr_t body_at(RuntimeId function, RuntimeId version, uintptr_t address) {
     return is_known && address - ranges[0].start < ranges[0].size ? nearest : 0;
 }
 
-}  // namespace
-
-IlSpan il_span_at(RuntimeId function, RuntimeId version, uintptr_t return_address) {
+IlSpan il_span_at(RuntimeId function, uintptr_t start, uintptr_t return_address) {
     static Vector<IlRange> ranges;
-    uintptr_t start = body_at(function, version, return_address - 1);
     uint32_t count = 0;
-    if (!start || runtime->il_ranges(start, 0, &count, nullptr) < 0 || !count || !ranges.resize(count) ||
+    if (runtime->il_ranges(start, 0, &count, nullptr) < 0 || !count || !ranges.resize(count) ||
         runtime->il_ranges(start, count, &count, ranges.begin()) < 0) {
         return {};
     }

@@ -4,6 +4,7 @@
 
 #include "profiler_native/coreclr/awaits/awaiters.h"
 #include "profiler_native/coreclr/il_offsets.h"
+#include "profiler_native/model/counters.h"
 #include "profiler_native/model/thread_flags.h"
 
 // An ID must never reach the runtime after its code has been unloaded, so an unload waits until everything
@@ -27,6 +28,7 @@ enum class Step : uint8_t { none, resolved, named };
 struct NamedFrame {
     MethodName method;
     RuntimeId function;
+    uint32_t native_offset;  // Of a return address in its method's code; 0 if that is unknown.
     std::atomic<Step> step;
 };
 
@@ -64,6 +66,8 @@ public:
         describe_loaded_modules();
         visit_new(frames, frames_spelt_, [this](FrameId id) { spell(id); });
         visit_new(types, types_spelt_, [this](TypeId id) { spell(id); });
+        visit_new(nodes, nodes_seen_, [this](NodeId id) { note_call(nodes[id]); });
+        visit_new(counters, counters_seen_, [this](CounterId id) { note_allocation(counters[id].key); });
         action();
     }
 
@@ -105,6 +109,8 @@ public:
         const NamedType* named = types_.ensure(static_cast<uint32_t>(type));
         return named && named->step.load(acquire) == Step::named ? named->name : TypeName{};
     }
+
+    const InlinedFrames& inlined() const { return inlined_; }
 
     void stop() { has_stopped_.store(true); }
 
@@ -152,8 +158,11 @@ private:
             named->method = spell_method(frame.value);
         } else if (const NamedFrame* whole = spell(method_frame(named->function))) {
             named->method = whole->method;
-            if (runtime->function_at(frame.value, &function, &version) == ok)
-                named->method.il = il_span_at(function, version, frame.value);
+            bool is_found = runtime->function_at(frame.value, &function, &version) == ok;
+            if (uintptr_t start = is_found ? body_at(function, version, frame.value - 1) : 0) {
+                named->native_offset = static_cast<uint32_t>(frame.value - start);
+                named->method.il = il_span_at(function, start, frame.value);
+            }
         }
         if (named->method.lifetime.is_mortal()) mortal_frames_.push(id);
         named->step.store(Step::named, release);
@@ -168,6 +177,30 @@ private:
         named->step.store(Step::named, release);
     }
 
+    void note_call(const Node& node) {
+        const NamedFrame* callee = frames[node.frame].retired.load(relaxed) ? nullptr : spell(node.frame);
+        if (!callee || !callee->function) return note_target(node.parent, 0, nullptr);
+        // A dynamic method or a stub may be gone by now.
+        auto nameless = [](RuntimeId) { return CallTarget{CallTarget::Kind::method}; };
+        note_target(node.parent, callee->function, callee->method.token ? CallTarget::of_callee : +nameless);
+    }
+
+    void note_allocation(const CounterKey& key) {
+        const Type* type = key.heap == Heap::managed && key.detail ? &types[TypeId{key.detail}] : nullptr;
+        note_target(key.node, type && !type->retired.load(relaxed) ? type->type : 0,
+                    CallTarget::of_allocation);
+    }
+
+    void note_target(NodeId caller, RuntimeId subject, CallTarget (*describe)(RuntimeId)) {
+        if (caller == NodeId{}) return;
+        FrameId id = nodes[caller].frame;
+        const NamedFrame* named = frames[id].retired.load(relaxed) ? nullptr : spell(id);
+        if (!named || !named->native_offset) return;
+        uintptr_t address = frames[id].value;
+        inlined_.note(id, {named->function, address - named->native_offset, address, named->method.il},
+                      subject, describe);
+    }
+
     Slab<NamedFrame, Use::essential> frames_;
     Slab<NamedType, Use::essential> types_;
     std::atomic<bool> has_stopped_{false};
@@ -175,6 +208,9 @@ private:
     SpinLock spelling_lock_;  // It comes before the resolving lock, and before any lock of the runtime.
     uint32_t frames_spelt_ = 0;
     uint32_t types_spelt_ = 0;
+    uint32_t nodes_seen_ = 0;
+    uint32_t counters_seen_ = 0;
+    InlinedFrames inlined_;
     Vector<FrameId> mortal_frames_;
     Vector<TypeId> mortal_types_;
 
@@ -201,6 +237,7 @@ void hold_names(void (*action)(void*), void* data) {
 }
 MethodName name_of(FrameId frame) { return names.of(frame); }
 TypeName name_of(TypeId type) { return names.of(type); }
+const InlinedFrames& inlined_frames() { return names.inlined(); }
 void forget_module(RuntimeId module) { names.forget_module(module); }
 void forget_dynamic_method(RuntimeId function) { names.forget_dynamic_method(function); }
 void stop_naming() { names.stop(); }

@@ -2,6 +2,7 @@
 // to die.
 #pragma once
 
+#include "profiler_native/coreclr/inlined_frames.h"
 #include "profiler_native/coreclr/spelling.h"
 #include "shadowstack/tree/frames.h"
 
@@ -33,6 +34,7 @@ void hold_names(Action action) {
 // Empty for what has not been named.
 MethodName name_of(FrameId frame);
 TypeName name_of(TypeId type);
+const InlinedFrames& inlined_frames();
 
 // The IDs and addresses of what is being unloaded get new numbers if they come back.
 void forget_module(RuntimeId module);

@@ -2,6 +2,7 @@
 
 #include "profiler_native/coreclr/awaits/await_chains.h"
 #include "profiler_native/coreclr/hook_choice.h"
+#include "profiler_native/coreclr/inline_tree_request.h"
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/coreclr/runtime_walk.h"
 #include "profiler_native/model/facts.h"
@@ -39,6 +40,7 @@ bool Profiler::start() {
     }
     if (!change_events(events)) return false;
     start_await_chains(exact_.has_value());
+    if (!options_.attached) request_inline_trees(options_.hooks && !options_.hooks_all_methods);
     if (exact_) ask_for_unreported_objects();
     if (sampler_ && options_.attached)
         runtime->for_each_thread([this](RuntimeId thread) { sampler_->note_thread(thread, true); });

@@ -23,6 +23,8 @@ struct Instantiation {
 class Speller {
 public:
     Lifetime lifetime;
+    // All reference types share a method's code. An inlined copy knows its own, but must get the same name.
+    bool shares_references = false;
 
     AssemblyId add_type(Text& text, RuntimeId type) {
         if (depth_ == deepest || text.is_full()) {
@@ -79,8 +81,7 @@ public:
         if (generics.used >= end) return;
         for (const char* separator = "<"; generics.used < end; generics.used++, separator = ", ") {
             text.add(separator);
-            if (generics.used < generics.argument_count &&
-                !is_placeholder(generics.arguments[generics.used])) {
+            if (generics.used < generics.argument_count && !is_shared(generics.arguments[generics.used])) {
                 add_type(text, generics.arguments[generics.used]);
             } else if (metadata.generic_parameter(generics.parameters[generics.used], name_) >= 0) {
                 text.add_utf16(name_);
@@ -122,6 +123,11 @@ private:
         return assembly;
     }
 
+    bool is_shared(RuntimeId type) {
+        uint32_t offset;
+        return is_placeholder(type) || (shares_references && runtime->box_layout(type, &offset) != ok);
+    }
+
     // Code shared by all reference types has System.__Canon as its argument.
     bool is_placeholder(RuntimeId type) {
         static RuntimeId placeholder;
@@ -146,6 +152,7 @@ private:
 // `type` is 0 for shared generic code. `own` has the method's generic arguments.
 MethodName spell_declared_method(RuntimeId type, RuntimeId module, Token token, Instantiation& own) {
     Speller speller;
+    speller.shares_references = true;
     MethodName method{};
     Instantiation of_type;
     Token owner = 0;
@@ -219,8 +226,13 @@ MethodName spell_awaiter(RuntimeId machine, uint32_t state) {
     MethodTable table;
     bool has_own_code = table.read(machine) && !table.shares_code();
     MethodName method = spell_declared_method(has_own_code ? machine : 0, module, token, none);
-    method.il = IlCode(module, token).await_with_state(state);
+    method.il = IlCode({module, token}).await_with_state(state);
     return method;
+}
+
+MethodName spell_method(MethodToken definition) {
+    Instantiation none;
+    return spell_declared_method(0, definition.module, definition.token, none);
 }
 
 }  // namespace mxt

@@ -39,6 +39,7 @@ struct MethodName {
 // One caller at a time.
 TypeName spell_type(RuntimeId type);
 MethodName spell_method(RuntimeId function);
+MethodName spell_method(MethodToken definition);  // Generic parameters keep their names.
 
 // The MoveNext of a state machine's class, at the await where it has this state.
 MethodName spell_awaiter(RuntimeId machine, uint32_t state);

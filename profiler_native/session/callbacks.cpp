@@ -9,6 +9,7 @@
 #include "profiler_native/coreclr/heap_graph/heap_graph.h"
 #include "profiler_native/coreclr/heap_history.h"
 #include "profiler_native/coreclr/hook_choice.h"
+#include "profiler_native/coreclr/inline_tree_request.h"
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/coreclr/snapshot_gc.h"
 #include "profiler_native/model/given_names.h"
@@ -49,6 +50,8 @@ enum Slot {
     MovedReferences2 = 87,
     SurvivingReferences2 = 88,
     ConditionalWeakTableElementReferences = 89,
+    DynamicMethodJITCompilationStarted = 92,
+    DynamicMethodJITCompilationFinished = 93,
     DynamicMethodUnloaded = 94,
     EventPipeEventDelivered = 95,
     EventPipeProviderCreated = 96,
@@ -91,6 +94,16 @@ void on_module_loaded(RuntimeId module, Result result) {
     note_module_load_ended(module);
     if (result >= 0) note_module_loaded(module);
     ToProfiler<&Profiler::on_module_loaded>::call();
+}
+
+void on_compilation_started(RuntimeId function) {
+    before_compilation();
+    note_compilation_started(function);
+}
+
+void on_compilation_finished(RuntimeId function) {
+    note_compilation_finished(function);
+    after_compilation();
 }
 
 void allow_inlining(RuntimeId, RuntimeId, int32_t* is_allowed) { *is_allowed = true; }
@@ -183,8 +196,10 @@ public:
         notify<on_thread_renamed>(ThreadNameChanged);
 
         notify<note_module_load_started>(ModuleLoadStarted);
-        notify<note_compilation_started>(JITCompilationStarted);
-        notify<note_compilation_finished>(JITCompilationFinished);
+        notify<on_compilation_started>(JITCompilationStarted);
+        notify<on_compilation_finished>(JITCompilationFinished);
+        notify<before_compilation>(DynamicMethodJITCompilationStarted);
+        notify<after_compilation>(DynamicMethodJITCompilationFinished);
         notify<allow_inlining>(JITInlining);
 
         set(ObjectAllocated, on_object_allocated);

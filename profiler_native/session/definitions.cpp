@@ -77,6 +77,16 @@ void Definitions::add_frames(uint32_t last) {
     });
 }
 
+void Definitions::add_inlined_frames(uint32_t last) {
+    for (; written_.inlined < last; written_.inlined++) {
+        const auto& [frame, height, method] = inlined_frames()[written_.inlined + 1];
+        if (static_cast<uint32_t>(frame) > written_.frames) return;
+        inlined_.add(frame, height, assembly_rows_[static_cast<uint32_t>(method.assembly)], method.owner,
+                     method.generated, method.name, method.arguments, method.token, method.il.offset,
+                     method.il.length);
+    }
+}
+
 uint32_t Definitions::row_of_detail(uint32_t heap, uint32_t detail) const {
     return heap == static_cast<uint32_t>(Heap::managed) ? detail : native_rows_[detail];
 }
@@ -84,8 +94,10 @@ uint32_t Definitions::row_of_detail(uint32_t heap, uint32_t detail) const {
 void Definitions::add_names(uint32_t last_frame, uint32_t last_type) {
     if (runtime_address()) name_new_code();
 
+    uint32_t last_inlined = inlined_frames().last();
     add_modules();
     add_frames(last_frame);
+    add_inlined_frames(last_inlined);
     add_each(types, written_.types, last_type, [&](uint32_t id, const Type&) {
         TypeName type = name_of(TypeId{id});
         types_.add(type.name, assembly_rows_[static_cast<uint32_t>(type.assembly)]);

@@ -28,6 +28,7 @@ private:
     void add_facts(uint32_t last, bool has_notices);
     void add_modules();
     void add_frames(uint32_t last);
+    void add_inlined_frames(uint32_t last);
     uint32_t row_of_detail(uint32_t heap, uint32_t detail) const;
 
     Output& output_;
@@ -40,6 +41,9 @@ private:
     Table unloads_{output_, Holds::definitions, "unloads module time"};
     Table frames_{output_, Holds::definitions,
                   "frames kind module address owner~ generated name~ arguments token~ il_offset il_length"};
+    Table inlined_{
+        output_, Holds::definitions,
+        "inlined frame~ height module owner~ generated name~ arguments token~ il_offset il_length"};
     Table types_{output_, Holds::definitions, "types name~ module"};
     Table nodes_{output_, Holds::definitions, "nodes parent_distance frame"};
     Table resumptions_{output_, Holds::definitions, "resumptions node~ resumer"};
@@ -47,7 +51,7 @@ private:
     Table counters_{output_, Holds::definitions, "counters node~ heap detail context size_class area"};
 
     struct {
-        uint32_t strings, facts, frames, types, nodes, contexts, counters, module_rows;
+        uint32_t strings, facts, frames, inlined, types, nodes, contexts, counters, module_rows;
     } written_ = {};
 
     // The file numbers ELF files and assemblies together.

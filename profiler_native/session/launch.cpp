@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "profiler_native/capture/interposer/next_allocator.h"
+#include "profiler_native/coreclr/inline_tree_request.h"
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/model/facts.h"
 #include "profiler_native/session/complain.h"
@@ -68,13 +69,14 @@ public:
     void on_load() {
         on_first_allocation();
         if (!recording_ || has_file_) return;
-        name_profiler_obstacle();
+        prepare_for_profiler();
         open_file();
         name_missing_interposer();  // Starting a thread has allocated.
     }
 
     // Returns null if this process is not to be recorded.
     Recording* on_runtime_start() {
+        restore_environment();
         if (!has_decided_.exchange(true)) read_options();
         if (may_record_ && !recording_) recording_ = Recording::start(options_);
         if (!recording_) return nullptr;
@@ -125,11 +127,12 @@ private:
         watch_snapshot_signal(options_);
     }
 
-    // Said at the start, because a service is usually killed before it ends.
-    void name_profiler_obstacle() const {
+    void prepare_for_profiler() {
         Untracked untracked;
         Text obstacle;
-        if (role_ != Role::application || !find_profiler_obstacle(obstacle)) return;
+        if (role_ != Role::application) return;
+        if (!find_profiler_obstacle(obstacle)) return prepare_inline_tree_request();
+        // Said at the start, because a service is usually killed before it ends.
         add_notice("no-profiler", obstacle.c_str());
         // The launcher has checked its own child's variables. Preloading alone is a fair way to trace malloc.
         if (options_.dotnet_only && !is_launchers_child()) complain(obstacle.c_str());
