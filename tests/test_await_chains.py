@@ -5,6 +5,7 @@ import functools
 import pytest
 
 import mixedtrace
+from devtools.programs import fsharp_program
 from mixedtrace.query.lines import stack_lines
 from tests import harness, puppets
 from tests.trace_builder import TraceBuilder
@@ -179,3 +180,10 @@ def test_a_resumer_that_does_not_precede_its_node_is_corruption(cli, tmp_path):
     builder.row("resumptions", node=1, resumer=2)
     builder.moment(1, "exit")
     assert "does not precede it" in cli("tree", builder.save(tmp_path), status=None).stderr
+
+
+@pytest.mark.parametrize(("options", "start"), [([], "Awaiting.main"), (["--sample"], "<resumed>")], ids=str)
+def test_fsharp_tasks_have_chains(trace, options, start):
+    traced = trace(fsharp_program(harness.PROGRAMS / "Awaiting.fs"), options=options)
+    stacks = traced.folded(metric="allocated", focus="[System.UInt16[]]").through("Awaiting.leaf")
+    assert {stack[:4] for stack in stacks} == {(start, "Awaiting.outer", "Awaiting.middle", "Awaiting.leaf")}

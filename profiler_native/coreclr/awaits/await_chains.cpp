@@ -98,7 +98,8 @@ private:
         if (!is_same) task_ = find_running_task(frame, access, true);
         version_ = version;
         if (!task_.shape) return {};
-        HeapReader heap(is_same ? HeapReader::none : HeapReader::test_pages, task_.object);
+        HeapReader heap(is_same || is_surely_alive(task_) ? HeapReader::none : HeapReader::test_pages,
+                        task_.object);
         noted_ = noted_callers(task_, heap);
         return noted_ != NodeId{} ? noted_ : awaiting_callers(task_, heap, access, scratch);
     }

@@ -13,7 +13,7 @@ namespace mxt {
 class HeapReader {
 public:
     enum Care : uint8_t {
-        none,        // No GC can run, nor has one since these objects were last read.
+        none,        // No GC can run, and the objects are alive or have been read since the last one.
         test_pages,  // No GC can run, but an address may be a leftover.
         // The kernel copies each piece, because its page can be unmapped at any moment.
         copy,

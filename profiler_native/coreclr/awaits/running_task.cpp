@@ -103,6 +103,11 @@ MXT_NOINLINE RunningTask search_again(const RunningFrame& frame, const RuntimeAc
 
 }  // namespace
 
+bool is_surely_alive(const RunningTask& task) {
+    HeapReader heap(HeapReader::test_pages, task.self);
+    return task.shape->is_box() && is_running_state(heap.at<int32_t>(task.self + task.shape->state));
+}
+
 RunningTask find_running_task(const RunningFrame& frame, const RuntimeAccess& access, bool may_search) {
     Recipe recipe = frame.recipe();
     Examiner examiner(frame, access, access.objects_can_move() ? HeapReader::copy : HeapReader::test_pages);

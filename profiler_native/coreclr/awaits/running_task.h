@@ -75,6 +75,9 @@ struct RunningTask {
     const Shape* shape;  // Null if none was found.
 };
 
+// A machine in its running state is no leftover, so all that it refers to can be read. No GC may be running.
+bool is_surely_alive(const RunningTask& task);
+
 // A search must not overlap a GC, which leaves the frame and the heap at odds for a while.
 RunningTask find_running_task(const RunningFrame& frame, const RuntimeAccess& access, bool may_search);
 
