@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from mixedtrace.launch.api import Recording, record
     from mixedtrace.query import Groups, Profile, Selection, Tree, View, load
     from mixedtrace.reports.findings import findings
+    from mixedtrace.reports.gc import gc_report
     from mixedtrace.reports.why import HeapGraph
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "Tree",
     "View",
     "findings",
+    "gc_report",
     "load",
     "record",
     "snapshot",
@@ -33,6 +35,7 @@ __all__ = [
 _MODULES = {
     "HeapGraph": "mixedtrace.reports.why",
     "findings": "mixedtrace.reports.findings",
+    "gc_report": "mixedtrace.reports.gc",
     "snapshot": "mixedtrace.control.snapshot",
     "Tracker": "mixedtrace.control.tracker",
     "Recording": "mixedtrace.launch.api",

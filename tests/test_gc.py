@@ -6,7 +6,6 @@ import json
 import pytest
 
 import mixedtrace
-from mixedtrace.reports.gc import gc_report
 from tests import harness, in_process
 from tests.puppets import attached
 
@@ -30,7 +29,7 @@ def caused(program, trace):
         env = SMALL_GEN0 | (SERVER if server else {})
         traced = trace(program("GcCauses.cs"), *words.split(), options=MODES[mode], runtime=runtime, env=env)
         view = mixedtrace.load(traced.path).select()
-        return gc_report(view, every_gc=True), figures_in(traced.stdout), view
+        return mixedtrace.gc_report(view, every_gc=True), figures_in(traced.stdout), view
 
     return caused
 
@@ -111,6 +110,12 @@ def test_the_generations_add_up(caused, metric):
         assert (sum(parts) == view.select(at=at).values * ~is_frozen).all()
 
 
+@pytest.mark.parametrize(("fault", "cure"), [("large", "pooled"), ("window", "reused"), ("induce", "none")])
+def test_the_advised_cure_spares_most_gen2_gcs(caused, fault, cure):
+    before, after = (caused(f"{word} tokens")[1]["gen2"] - 1 for word in (fault, cure))
+    assert after * 2 <= before and before >= 4
+
+
 def sites_in(view, generation, metric):
     view = view.select(generation=generation, metric=metric)
     groups = view.group("site", view.values)
@@ -144,7 +149,7 @@ def with_higher_threshold(program, trace):
 
 def test_the_split_is_at_the_threshold_that_is_in_force(with_higher_threshold):
     view = mixedtrace.load(with_higher_threshold).select()
-    assert gc_report(view)["loh_threshold"] == 0x20000
+    assert mixedtrace.gc_report(view)["loh_threshold"] == 0x20000
     assert not sites_in(view, "loh", "allocations")
 
 
@@ -160,7 +165,7 @@ def test_an_attached_recording_has_the_gcs_of_its_own_time(program, tmp_path):
         with attached(process.pid, path):
             print(file=process.stdin, flush=True)
             truth = figures_in("".join(process.stdout.readline() for _ in range(6)))
-    report = gc_report(mixedtrace.load(path).select(), every_gc=True)
+    report = mixedtrace.gc_report(mixedtrace.load(path).select(), every_gc=True)
     check_against_runtime(report, truth)
     check_culprits(report)
 

@@ -1,6 +1,6 @@
 """Charges GCs and their pauses to the stacks that caused them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,9 @@ class Charges(NamedTuple):
     def weights(self) -> Ints:
         """What sites are ranked by: their pauses or, if those are not charged, their GCs."""
         return np.array(np.ceil(self.pause if self.pause.any() else self.gcs * 1e6), np.int64)
+
+
+Charger = Callable[[View, Gcs], Charges]
 
 
 def large_objects(view: View, gcs: Gcs) -> Charges:

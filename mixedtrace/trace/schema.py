@@ -76,6 +76,7 @@ REFERENCES: dict[str, dict[str, str]] = {
     "graph_census": {"type": "types"},
     "graph_threads": {"name": "strings"},
     "census": {"type": "types"},
+    "failures": {"counter": "counters"},
     "gcs": {"counter": "counters"},
     "gc_totals": {"counter": "counters"},
     **{measure: {"counter": "counters"} for measure in MEASURES},

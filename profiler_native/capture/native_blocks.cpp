@@ -3,6 +3,7 @@
 #include "profiler_native/capture/logical_stacks.h"
 #include "profiler_native/capture/thread_state.h"
 #include "profiler_native/heaps/native/block_table.h"
+#include "profiler_native/model/failures.h"
 #include "profiler_native/model/losses.h"
 
 namespace mxt {
@@ -106,6 +107,22 @@ void count_allocation(const void* address, size_t size, uintptr_t caller, const 
     if (MXT_UNLIKELY(sampled_addresses.in_use.load(relaxed))) mark_sampled(block.address(), 1);
     state->tallies.count_allocation(*tally, weight(size, tally->sample_interval), block.born());
     state->last_malloc = static_cast<uintptr_t>(block.address());
+}
+
+void count_failure(size_t size, const Registers& from) {
+    // No machine has more, so such a size is a mistake or a probe.
+    constexpr uint64_t largest = uint64_t{1} << 47;
+    if (errno != ENOMEM || !size || size >= largest || size == SIZE_MAX || !switches.active.load(relaxed) ||
+        this_thread.untracked || is_reentered()) {
+        return;
+    }
+    KeepErrno keep;
+    ReentryGuard guard;
+    ThreadState* state = current_thread_state();
+    if (!state) return count_loss(Loss::failed_allocations);
+    NodeId node = state->walker.stack_of_call(from);
+    auto module = static_cast<uint32_t>(frames[code_frame(from.pc)].module);
+    add_failure(counter_of({node, module, state->native_context, Heap::native, size_class_of(size)}), size);
 }
 
 void count_free(const void* address) {

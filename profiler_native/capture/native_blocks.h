@@ -31,6 +31,9 @@ MXT_INLINE bool is_due(size_t size) {
 void count_allocation(const void* address, size_t size, uintptr_t caller, const Registers& from);
 void count_free(const void* address);
 
+// Call after the allocator has returned null, with the errno that it set.
+void count_failure(size_t size, const Registers& from);
+
 MXT_INLINE bool may_be_followed(const void* address) {
     return !sampled_addresses.in_use.load(relaxed) || sampled_addresses.at(address).load(relaxed);
 }

@@ -5,6 +5,7 @@
 
 #include "profiler_native/coreclr/com.h"
 #include "profiler_native/coreclr/current_stack.h"
+#include "profiler_native/coreclr/failed_objects.h"
 #include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/model/thread_flags.h"
 
@@ -31,6 +32,8 @@ int64_t PauseClock::take() {
     int64_t total = runtime_total_.microseconds();
     return std::max<int64_t>(total - std::exchange(taken_, total), 0);
 }
+
+GcRecorder::~GcRecorder() { stop_watching_for_failures(); }
 
 void GcRecorder::handle_event(uint32_t id, Payload payload) {
     switch (id) {
@@ -70,11 +73,14 @@ void GcRecorder::note_trigger(uint32_t reason) {
 }
 
 void GcRecorder::start(Payload payload) {
-    Locked locked(lock_);
-    log_background_gc(false);
-    GcRecord gc{trigger_, payload.read<uint32_t>(), elapsed(), 0, {}};
+    GcRecord gc{{}, payload.read<uint32_t>(), elapsed(), 0, {}};
     gc.kind.generation = static_cast<uint8_t>(payload.read<uint32_t>());
     gc.kind.reason = static_cast<uint8_t>(payload.read<uint32_t>());
+    note_gc_for_failures(static_cast<uint32_t>(gc.number), gc.kind.reason);
+    Locked locked(lock_);
+    log_background_gc(false);
+    gc.kind.caller = trigger_.caller;
+    gc.kind.flags = trigger_.flags;
     clock_.start_pause();  // An attached profiler may have missed the suspension.
     open_.push({gc, true, false, history_.background_gcs()});
 }

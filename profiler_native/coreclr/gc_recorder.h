@@ -25,6 +25,7 @@ private:
 class GcRecorder {
 public:
     explicit GcRecorder(const HeapHistory& history) : history_(history) {}
+    ~GcRecorder();
 
     // Call after the history has had the event.
     void handle_event(uint32_t id, Payload payload);

@@ -9,6 +9,7 @@ namespace mxt {
 enum EventFlags : uint64_t {
     monitor_module_loads = 0x4,
     monitor_jit_compilation = 0x20,
+    monitor_exceptions = 0x40,
     monitor_object_allocated = 0x100,
     monitor_threads = 0x200,
     monitor_enter_leave = 0x1000,

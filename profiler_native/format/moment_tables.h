@@ -13,12 +13,18 @@ public:
     MomentTables(Output& output, uint32_t first_epoch) : output_(output), first_epoch_(first_epoch) {}
 
     void add(Measure measure, CounterId counter, Amount change) override {
-        if (first_epoch_ && contexts[counters[counter].key.context].epoch < first_epoch_) return;
+        if (is_earlier(counter)) return;
         measures_[static_cast<int>(measure)].add(counter, change.count, change.bytes);
     }
 
     void census(uint32_t type, int generation, Amount survivors) override {
         census_.add(type, generation, survivors.count, survivors.bytes);
+    }
+
+    void failure(const Failure& failure) override {
+        if (is_earlier(failure.counter)) return;
+        failures_.add(failure.counter, failure.time, failure.count, failure.size, failure.heap_limit,
+                      failure.address_limit);
     }
 
     void gc(const GcRecord& gc) override {
@@ -59,6 +65,10 @@ public:
     }
 
 private:
+    bool is_earlier(CounterId counter) const {
+        return first_epoch_ && contexts[counters[counter].key.context].epoch < first_epoch_;
+    }
+
     struct Gauge {
         StringId name;
         int64_t value;
@@ -91,6 +101,7 @@ private:
     Table gc_totals_{output_, changes,
                      "gc_totals counter generation reason escalation flags count pause longest"};
     Table gc_pauses_{output_, changes, "gc_pauses generation at_least~ count"};
+    Table failures_{output_, changes, "failures counter time count size heap_limit address_limit"};
     Table census_{output_, changes, "census type~ generation count bytes"};
     Table gauges_{output_, changes, "gauges name value"};
     Table moments_{output_, changes, "moments time kind name"};

@@ -16,6 +16,7 @@ namespace mxt {
     X(imports_not_redirected)   \
     X(frees_not_seen)           \
     X(heap_graphs)              \
+    X(failed_allocations)       \
     X(callers_of_gcs)           \
     X(collections_not_followed)
 

@@ -34,12 +34,23 @@ enum class Measure {
     kinds
 };
 
+// The failed allocations of one counter.
+struct Failure {
+    CounterId counter;
+    int64_t time;  // Of the first.
+    int64_t count;
+    int64_t size;  // Of the largest. It is 0 if unknown, as the limits are if there are none.
+    int64_t heap_limit;
+    int64_t address_limit;
+};
+
 // Where a heap reports what changed since the last committed moment.
 class Changes {
 public:
     virtual void add(Measure measure, CounterId counter, Amount change) = 0;
     virtual void gauge(const char* name, int64_t value) = 0;
     virtual void census(uint32_t type, int generation, Amount survivors) = 0;
+    virtual void failure(const Failure& failure) = 0;
     virtual void gc(const GcRecord& gc) = 0;
     virtual void gc_total(const GcTotal& total) = 0;
     virtual void gc_pauses(int generation, int64_t at_least, int64_t count) = 0;

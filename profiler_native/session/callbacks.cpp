@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "profiler_native/capture/thread_names.h"
+#include "profiler_native/coreclr/failed_objects.h"
 #include "profiler_native/coreclr/heap_graph/heap_graph.h"
 #include "profiler_native/coreclr/heap_history.h"
 #include "profiler_native/coreclr/hook_choice.h"
@@ -42,6 +43,7 @@ enum Slot {
     RuntimeResumeStarted = 45,
     ObjectAllocated = 50,
     ObjectReferences = 52,
+    ExceptionThrown = 54,
     ThreadNameChanged = 72,
     GarbageCollectionStarted = 73,
     GarbageCollectionFinished = 75,
@@ -210,6 +212,7 @@ public:
         notify<on_suspended>(RuntimeSuspendAborted);
         notify<on_resuming>(RuntimeResumeStarted);
         notify<on_gc_started>(GarbageCollectionStarted);
+        notify<on_exception_thrown>(ExceptionThrown);
 
         notify<graph_callbacks::on_roots>(RootReferences2);
         notify<graph_callbacks::on_dependent_handles>(ConditionalWeakTableElementReferences);

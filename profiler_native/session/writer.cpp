@@ -4,6 +4,7 @@
 #include "profiler_native/format/moment_tables.h"
 #include "profiler_native/format/pace.h"
 #include "profiler_native/model/block.h"
+#include "profiler_native/model/failures.h"
 #include "profiler_native/model/given_names.h"
 #include "profiler_native/model/switches.h"
 #include "profiler_native/resident/resident.h"
@@ -42,6 +43,7 @@ private:
         graph_.drop();
         moment_.commits = commits;
         writer_.source_.report(moment_);
+        report_failures(moment_);
         resident_.report(moment_, kind);
         report_mapped_changes(moment_);  // It needs the resident shares that were just read.
         bool is_complete = definitions_.add_new();
@@ -54,6 +56,7 @@ private:
             return;
         }
         writer_.error_.store(writer_.file_.write(output_, commits, options_.max_file));
+        note_failures_written();
         output_.definitions.clear();
         output_.changes.clear();
         holds_committed_changes_ = false;

@@ -44,6 +44,7 @@ public:
     }
     void gauge(const char*, int64_t) override {}
     void census(uint32_t, int, Amount) override {}
+    void failure(const Failure&) override {}
     void gc(const GcRecord& gc) override { gcs.push_back(gc); }
     void gc_total(const GcTotal& total) override { gc_totals.push_back(total); }
     void gc_pauses(int, int64_t at_least, int64_t count) override { pauses[at_least] += count; }

@@ -32,7 +32,6 @@ class GcCauses
             if (Has("reused")) Slide(reuses: true);
             if (Has("induce") && round % 40 == 0) Tidy();
             if (Has("tokens")) Tokenize();
-            if (Has("spans")) TokenizeOnStack();
         }
         PrintFigures();
         if (Has("wait")) Console.ReadLine();
@@ -62,13 +61,6 @@ class GcCauses
     static void Tokenize()
     {
         for (int token = 0; token < 400; token++) sink = new char[600];
-    }
-
-    [MethodImpl(MethodImplOptions.NoInlining)]
-    static void TokenizeOnStack()
-    {
-        Span<char> buffer = stackalloc char[600];
-        for (int token = 0; token < 400; token++) buffer.Clear();
     }
 
     // Leaves ten objects of each kind in a known generation.

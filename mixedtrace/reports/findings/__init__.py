@@ -9,7 +9,16 @@ import numpy as np
 
 from mixedtrace.arrays import zeros
 from mixedtrace.query import View
-from mixedtrace.reports.findings import finalizers, free_memory, growing, holding, process, runtime
+from mixedtrace.reports.findings import (
+    finalizers,
+    free_memory,
+    gc_cost,
+    growing,
+    holding,
+    out_of_memory,
+    process,
+    runtime,
+)
 from mixedtrace.reports.findings.case import Case
 from mixedtrace.reports.findings.finding import Finding, FindingDocument
 
@@ -17,6 +26,8 @@ Rule = Callable[[Case], Iterable[Finding]]
 
 # Memory gets one finding, from the first rule that explains it. So the more telling rules come first.
 RULES: tuple[Rule, ...] = (
+    out_of_memory.failed,
+    out_of_memory.killed,
     process.near_limit,
     finalizers.waiting,
     finalizers.undisposed,
@@ -28,6 +39,9 @@ RULES: tuple[Rule, ...] = (
     free_memory.kept_by_malloc,
     free_memory.kept_by_gc,
     holding.peaks,
+    gc_cost.large_objects,
+    gc_cost.promotion,
+    gc_cost.induced,
     process.unseen,
     process.without_owner,
     process.tracer,
@@ -53,7 +67,9 @@ def apply_rules(case: Case, rules: Sequence[Rule] = RULES) -> list[FindingDocume
     found: list[Finding] = []
     for rule in rules:
         found += [new for new in rule(case) if not _is_explained(new, found, case)]
-    found.sort(key=lambda one: (not one.is_urgent, -_importance(one, case)))
+    found.sort(
+        key=lambda one: (one.kind not in out_of_memory.KINDS, not one.is_urgent, -_importance(one, case))
+    )
     return [one.document() for one in found]
 
 

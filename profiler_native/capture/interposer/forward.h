@@ -23,6 +23,10 @@ MXT_INLINE void* forward_allocation(size_t size, Allocate allocate) {
         this_thread.last_block = block;
         // If operator new throws, the exception's own malloc comes through here.
         this_thread.outer_caller = 0;
+    } else if (!block && this_thread.last_block != &this_thread) {
+        count_failure(size, caller_registers());
+        this_thread.last_block =
+            &this_thread;  // No block has this address. The outer function then skips it.
     }
     return block;
 }

@@ -1,0 +1,60 @@
+"""Rules for the time that GCs take, each with the code that causes it."""
+
+from collections.abc import Iterator
+
+from mixedtrace.query import gc_causes
+from mixedtrace.query.gcs import Gcs
+from mixedtrace.query.generations import has_generations
+from mixedtrace.reports import figures
+from mixedtrace.reports.findings.case import MB, Case
+from mixedtrace.reports.findings.finding import Finding
+from mixedtrace.reports.gc import Culprit, culprits
+
+_MOST_SITES = 2
+_LEAST_FULL_GCS = 4
+_LEAST_PROMOTED = 20 * MB
+_LEAST_PAUSE = 0.02  # Seconds.
+# Of the run. A background GC works far longer than it pauses, so large objects matter sooner.
+_LEAST_SHARE, _LEAST_SHARE_FOR_LARGE = 0.01, 0.001
+
+
+def large_objects(case: Case) -> Iterator[Finding]:
+    for row in _costly(case, gc_causes.large_objects, _LEAST_SHARE_FOR_LARGE):
+        if row["gcs"] >= _LEAST_FULL_GCS:
+            evidence = (
+                f"Its {figures.size(row['bytes'])} of large or pinned objects caused "
+                f"{figures.count(round(row['gcs']))} gen2 GCs."
+            )
+            yield _finding(
+                case, "large-objects", row, evidence, "Reuse the buffers, as with ArrayPool<T>.Shared."
+            )
+
+
+def promotion(case: Case) -> Iterator[Finding]:
+    for row in _costly(case, gc_causes.promotion, _LEAST_SHARE):
+        if row["bytes"] >= _LEAST_PROMOTED:
+            evidence = f"GCs promoted {figures.size(row['bytes'])} of its objects, which then died."
+            yield _finding(case, "promotion", row, evidence, "Reuse these objects, or drop them sooner.")
+
+
+def induced(case: Case) -> Iterator[Finding]:
+    for row in _costly(case, gc_causes.induced, _LEAST_SHARE):
+        if row["gcs"] >= _LEAST_FULL_GCS:
+            evidence = f"It asked for {figures.count(round(row['gcs']))} GCs."
+            yield _finding(
+                case, "induced", row, evidence, "Leave it to the runtime to decide when to collect."
+            )
+
+
+def _costly(case: Case, charge: gc_causes.Charger, share: float) -> list[Culprit]:
+    if "managed" not in case.view.selection.heaps or not has_generations(case.trace):
+        return []
+    gcs = Gcs(case.view)
+    least = max(_LEAST_PAUSE, gcs.microseconds / 1e6 * share)
+    if gcs.pause / 1e6 < least:
+        return []
+    return [row for row in culprits(case.view, charge(case.view, gcs), _MOST_SITES) if row["pause"] >= least]
+
+
+def _finding(case: Case, kind: str, row: Culprit, evidence: str, cure: str) -> Finding:
+    return Finding(kind, 0, evidence, cure, case.process_command("gc"), site=row, pause=row["pause"])

@@ -1,0 +1,85 @@
+"""A failed allocation leads the report, with its size, its stack and the limit that it met."""
+
+import resource
+
+import pytest
+
+import mixedtrace
+from tests.trace_builder import TraceBuilder
+
+MIB = 1 << 20
+LIMIT = {"DOTNET_GCHeapHardLimit": f"{80 * MIB:x}"}
+SERVER = {"DOTNET_gcServer": 1, "DOTNET_GCHeapCount": 2, "DOTNET_GCDynamicAdaptationMode": 0}
+
+
+def findings_in(path):
+    return mixedtrace.findings(mixedtrace.load(path).select())
+
+
+@pytest.fixture
+def starved(program, trace):
+    def starved(word, env=LIMIT, **options):
+        traced = trace(program("Starved.cs"), word, env=env, **options)
+        return traced, findings_in(traced.path)
+
+    return starved
+
+
+def check_upload(found):
+    assert (found[0]["kind"], found[0]["site"]["name"]) == ("out-of-memory", "Starved.Receive")
+    assert found[0]["bytes"] == pytest.approx(64 * MIB, abs=100)
+    assert "GC hard limit of 83.9 MB" in found[0]["evidence"] and "times" not in found[0]["evidence"]
+    assert found[0]["site"]["lines"][0]["path"].endswith("Starved.cs")
+
+
+def test_a_program_that_survives(starved, runtime):
+    traced, found = starved("catch", runtime=runtime, options=["--sample"])
+    assert traced.stdout == "failed\n"
+    check_upload(found)
+
+
+def test_a_program_that_crashes(starved, cli):
+    traced, found = starved("crash", status=-6)
+    check_upload(found)
+    assert "OutOfMemoryException" in cli("report", traced.path).stdout
+
+
+def test_server_gc(starved):
+    check_upload(starved("catch", env=LIMIT | SERVER)[1])
+
+
+def test_a_heap_that_is_full_of_small_objects(starved):
+    first = starved("small", options=["--sample"])[1][0]
+    assert (first["kind"], first["site"]["name"]) == ("out-of-memory", "Starved.Hoard")
+    assert first["bytes"] in (0, 8024)  # The GC may not keep a small object's size, but no other will do.
+
+
+def test_a_native_block_past_the_address_space(starved):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (20 * 10**9, 20 * 10**9))
+
+    traced, found = starved("native", preexec_fn=limit)
+    assert traced.stdout == "failed\n"
+    (only,) = (finding for finding in found if finding["kind"] == "out-of-memory")
+    assert (only["bytes"], only["site"]["name"]) == (1 << 36, "Starved.Reserve")
+    assert "address-space limit of 20.0 GB" in only["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("word", "limit", "output"), [("stream", 80, "done"), ("catch", 600, "done"), ("pretend", 80, "failed")]
+)
+def test_the_cures_help_and_a_mere_exception_is_no_failure(starved, word, limit, output):
+    traced, found = starved(word, env={"DOTNET_GCHeapHardLimit": f"{limit * MIB:x}"}, options=["--sample"])
+    assert traced.stdout.strip() == output
+    assert "out-of-memory" not in [finding["kind"] for finding in found]
+
+
+@pytest.mark.parametrize(
+    ("used", "ending", "is_found"), [(98, "tick", True), (98, "exit", False), (60, "tick", False)]
+)
+def test_a_trace_that_stops_in_a_full_cgroup(tmp_path, used, ending, is_found):
+    built = TraceBuilder()
+    for name, size in (("rss", used), ("cgroup.usage", used), ("cgroup.limit", 100)):
+        built.gauge(name, size * MIB)
+    built.moment(5, ending)
+    assert ([one["kind"] for one in findings_in(built.save(tmp_path))][:1] == ["oom-kill"]) == is_found
