@@ -24,8 +24,8 @@ private:
 
     void find_matches(const uint8_t* input, size_t length);
 
-    Vector<Token> tokens_;
-    Vector<uint32_t> last_seen_;
+    OwnedVector<Token> tokens_;
+    OwnedVector<uint32_t> last_seen_;
 };
 
 }  // namespace mxt

@@ -47,7 +47,7 @@ private:
     uint64_t length_ = 0;
     int error_ = 0;
     Deflater deflater_;
-    Vector<uint8_t> framed_;
+    OwnedVector<uint8_t> framed_;
 };
 
 }  // namespace mxt
