@@ -246,3 +246,20 @@ def test_growth_after_a_slow_start_is_not_passed(check, tmp_path):
 def test_leaks_does_not_vouch_for_what_it_did_not_see(tmp_path):
     assert "Nothing keeps growing." in harness.cli("leaks", built(tmp_path)).stdout
     assert "some memory was not seen" in harness.cli("leaks", built(tmp_path, gauges=MISSED_LIVE)).stdout
+
+
+@pytest.mark.parametrize("budget", ["--max-live=1MB", "--max-allocated=1MB", "--max-growth=500kB"])
+def test_work_after_a_cancelled_request_to_stop_is_checked(check, tmp_path, budget):
+    def stopped(name, later):
+        b = TraceBuilder(runtime_version="9.0.0")
+        b.add("allocated", b.counter(["App.Load"]), 1, 400_000)
+        b.moment(1, "stop")
+        b.add("allocated", b.counter(["App.Late"]), 1, later)
+        b.moment(4, "exit")
+        return b.save(tmp_path, name)
+
+    worked, idle = stopped("worked.mxt", 900_000), stopped("idle.mxt", 100)
+    options = [budget, *[f"--baseline={idle}"] * ("growth" in budget)]
+    status, said = check(worked, *options)
+    assert (status, "at exit" in said, "App.Late" in said) == (3, True, True)
+    assert check(worked, *options, "--at=stop")[0] == check(idle, *options)[0] == 0

@@ -116,3 +116,19 @@ def test_report_shows_a_local_that_was_gone_at_exit(app, trace):
     released = trace(app, "local").json("report")["heaps"]["managed"]["released"]
     assert released["sites"][0]["name"] == "Growth.Remember"
     assert released["sites"][0]["value"] >= 3000 * 1024
+
+
+def test_only_a_leak_of_a_megabyte_is_a_finding(grown):
+    found = {one["site"]["name"]: one for one in grown.json("report")["findings"] if one["kind"] == "leak"}
+    assert [(one["heap"], one["bytes"]) for one in found.values()] == [("native", 400 * 3000)]
+
+
+def test_linked_tokens_and_views_that_are_never_disposed(app, trace):
+    found = trace(app, "forget", options=["--heap-graph"]).json("report")["findings"]
+    mapped, managed = (one for one in found if one["kind"] in ("leak", "growth"))
+    assert (mapped["heap"], "Growth.MapAndKeep" in [mapped["site"]["name"], *mapped["site"]["callers"]]) == (
+        "mapped",
+        True,
+    )
+    assert mapped["bytes"] == pytest.approx(200 * 50_000, rel=0.1)
+    assert (managed["site"]["name"], managed["holder"]) == ("Growth.Read", "static field Growth.shutdown")

@@ -40,6 +40,7 @@ def test_merge_sums_real_traces_by_name(program, trace, cli, tmp_path):
     assert len(json.loads(cli("top", merged, "--by=process", "--json").stdout)["rows"]) == 4
     for view in ("report", "tree", "types", "leaks", "timeline"):
         assert "sum of 4 traces" in cli(view, merged).stdout
+    assert not set("▁▄█") & set(cli("timeline", merged).stdout)
 
 
 def test_merge_keeps_ages_processes_and_gaps(cli, tmp_path):

@@ -256,3 +256,12 @@ def test_search_has_the_rule_of_the_command_line(show):
     script = "cases => cases.map(([pattern, name]) => [pattern, name, matcher(pattern)(name)])"
     cases = [list(case) for case in PATTERNS]
     assert show(service()).evaluate(script, cases) == cases
+
+
+def test_the_findings_are_those_of_the_report(show, tmp_path):
+    page = show(view_traces.leaking())
+    [found] = mixedtrace.findings(mixedtrace.load(tmp_path / "built.mxt").select())
+    text = page.locator("#findings li").inner_text()
+    assert all(part in text for part in ("20.0 MB leak", HOSTILE[0][:8], found["evidence"], found["cure"]))
+    assert "mixedtrace tree built.mxt" in text
+    expect(show(view_traces.leaking(), "--at=1").locator("#findings")).to_contain_text("nothing found")

@@ -65,6 +65,16 @@ def test_it_opens_on_the_guilty_line_of_a_real_trace(trace, program):
         await user.sees(r"▶ +sent.Add")
 
 
+def test_the_findings_are_those_of_the_report(tmp_path):
+    path = view_traces.leaking().save(tmp_path)
+
+    @explores(path, size=(250, 40))
+    async def _(user):
+        [found] = mixedtrace.findings(mixedtrace.load(path).select())
+        await user.sees("App.Keep")
+        await user.sees("20.0 MB leak", re.escape(HOSTILE[0][:8]), re.escape(found["cure"]), keys="r")
+
+
 def test_opening_and_closing(tmp_path):
     @explores(service().save(tmp_path))
     async def _(user):

@@ -79,3 +79,13 @@ def empty():
     b = TraceBuilder()
     b.moment(0, "exit")
     return b
+
+
+def leaking():
+    """A method with a hostile name calls App.Keep, which leaks a megabyte a second."""
+    b = TraceBuilder()
+    kept = b.counter([b.method("App", HOSTILE[0]), "App.Keep"])
+    for second in range(1, 21):
+        b.add("allocated", kept, 1, 1_000_000)
+        b.moment(second)
+    return b

@@ -58,9 +58,19 @@ class Resident(TypedDict):
     readings: list[Reading]
 
 
+class Finding(TypedDict):
+    """As the report words it."""
+
+    heading: str
+    site: str
+    explanation: str
+    command: str
+
+
 class Page(TypedDict):
     graphs: dict[str, TimedGraph]  # Upright and inverted.
     comparison: Comparison | None
+    findings: list[Finding]  # At the stop where the page opens.
     stops: list[MomentDocument]  # The moments at which the graphs have figures.
     home: int  # The stop at which the page opens,
     since: int | None  # and the one from which it shows the change.

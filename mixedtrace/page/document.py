@@ -5,14 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from mixedtrace.arrays import Ints
-from mixedtrace.page.data import ComparedGraph, Comparison, Page, Reading, Resident, TimedGraph, Timeline
+from mixedtrace.page.data import (
+    ComparedGraph,
+    Comparison,
+    Finding,
+    Page,
+    Reading,
+    Resident,
+    TimedGraph,
+    Timeline,
+)
 from mixedtrace.page.graphs import Graph, changes, importance
 from mixedtrace.query import View
 from mixedtrace.query.compare import joint_tree
 from mixedtrace.query.moments import moment_labels
 from mixedtrace.query.resident import PARTS, split_resident
 from mixedtrace.query.series import heap_series, spread
-from mixedtrace.reports.common import describe, describe_moment
+from mixedtrace.reports.common import describe, describe_moment, quoted_path
+from mixedtrace.reports.findings import findings
+from mixedtrace.reports.findings import screen as wording
 from mixedtrace.reports.names import brief
 from mixedtrace.selection import MAIN_METRICS, METRICS
 from mixedtrace.symbols import Symbol
@@ -37,6 +48,7 @@ def build(asked: View, baseline: View | None = None) -> Page:
     page: Page = {
         "graphs": graphs,
         "comparison": comparison,
+        "findings": _findings(asked),
         "stops": [describe_moment(view, view.profile.moments[number]) for number in stops.tolist()],
         "home": int(np.searchsorted(stops, view.at.number)),
         "since": int(np.searchsorted(stops, asked.since.number)) if asked.since and asked.is_change else None,
@@ -51,6 +63,20 @@ def build(asked: View, baseline: View | None = None) -> Page:
     if baseline:
         page["about"]["warnings"] += [f"Baseline: {warning}" for warning in baseline.profile.warnings()]
     return page
+
+
+def _findings(view: View) -> list[Finding]:
+    """A page is made to be passed on, so it names the trace without its folder."""
+    path = view.profile.trace.path
+    return [
+        {
+            "heading": wording.heading(finding),
+            "site": wording.site_text(finding).plain,
+            "explanation": wording.explanation(finding),
+            "command": finding["command"].replace(quoted_path(str(path)), quoted_path(path.name)),
+        }
+        for finding in findings(view)
+    ]
 
 
 def _landmarks(view: View) -> Ints:

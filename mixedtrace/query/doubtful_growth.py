@@ -22,15 +22,15 @@ def doubtful_growth(view: View, heap: str, span: Span, wanted: Mask, least_live:
     if heap == "managed":
         survived = view.profile.trace.measure("births", span.last).blocks * mean_sizes(last)
         values = np.maximum(np.minimum(survived.astype(np.int64), values), end.column("confirmed"))
-    counters, least = np.flatnonzero(wanted & (values > 0)), max(least_live, LEAST_GROWTH)
-    if values[counters].sum() < least:
+    counters = np.flatnonzero(wanted & (values > 0))
+    if values[counters].sum() < max(least_live, LEAST_GROWTH):
         return []
     stacks, found = view.profile.stacks, []
     sites, details = stacks.sites(counters), stacks.details(counters)
     left = np.ones(len(counters), np.bool_)
     for key in (sites * len(view.profile.symbols) + details, details):
         keys, group = np.unique(key[left], return_inverse=True)
-        large = np.flatnonzero(sum_by(group, values[counters[left]], len(keys)) >= least)
+        large = np.flatnonzero(sum_by(group, values[counters[left]], len(keys)) >= LEAST_GROWTH)
         if groups := [counters[left][group == number] for number in large.tolist()]:
             for leak in _grown(last, heap, span, groups, values, end.column("confirmed")):
                 left &= ~np.isin(counters, leak.counters)

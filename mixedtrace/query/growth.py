@@ -39,7 +39,7 @@ class Growth(NamedTuple):
 
 
 def find_growth(view: View, least_live: int = 0) -> Growth:
-    """It is quicker with `least_live`: it then looks only at groups of stacks that have so many bytes."""
+    """A heap with less than `least_live` bytes is passed over, to save time."""
     run = Run(view)
     if not (whole := run.until(run.last)):
         return Growth([], [], [], [_TOO_SHORT], run)

@@ -87,7 +87,7 @@ class Judge:
         keys, group = np.unique(key, return_inverse=True)
         least = np.where(keys % 2, _LEAST_RUNTIME_GROWTH[self._heap], least_growth)
         live = sum_by(group, self.values[counters], len(keys))
-        large = np.flatnonzero(live >= np.maximum(least, self._least_live))
+        large = np.flatnonzero(live >= least)
         if not len(large):
             return []
         place = np.full(len(keys), -1)

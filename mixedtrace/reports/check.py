@@ -15,7 +15,14 @@ from mixedtrace.query.leak import Doubt
 from mixedtrace.query.patterns import choose
 from mixedtrace.query.suppressions import Suppression
 from mixedtrace.reports import figures, leaks, leaks_screen
-from mixedtrace.reports.common import Scope, describe, scope_text
+from mixedtrace.reports.common import (
+    MomentDocument,
+    Scope,
+    describe,
+    describe_moment,
+    moment_text,
+    scope_text,
+)
 from mixedtrace.reports.screen import Screen
 from mixedtrace.reports.stacks import StackRow, describe_frames, show_stacks
 
@@ -36,6 +43,7 @@ class Stack(StackRow):
 class Budget(TypedDict):
     metric: str
     unit: str
+    at: MomentDocument
     value: int
     margin: int
     limit: int
@@ -60,6 +68,15 @@ def build(view: View, rules: Rules, top: int) -> Check:
     if rules.baseline:
         budgets.append(_growth(view, rules.baseline, rules.growth, top))
         measured.append(view)
+    # A program can cancel Ctrl-C and work on, and a little of that looks like its shutdown.
+    for number, one in enumerate(measured.copy()):
+        if budgets[number]["passed"] and (end := _at_end(one)) is not one:
+            measured.append(end)
+            if rules.baseline and one is view:
+                later = _growth(end, _at_end(rules.baseline), rules.growth, top)
+            else:
+                later = _limit(end, budgets[number]["limit"], top)
+            budgets[number] = budgets[number] if later["passed"] else later
     found = leaks.build(view.select(metric="live"), top, rules.suppressions) if rules.no_leaks else None
 
     passed = all(budget["passed"] for budget in budgets) and not (found and _leak_count(found))
@@ -74,6 +91,16 @@ def build(view: View, rules: Rules, top: int) -> Check:
     if found:
         document["warnings"] += found["unused_suppressions"]
     return document
+
+
+def _at_end(view: View) -> View:
+    """The view itself, unless it is at a request to stop only by default."""
+    if view.selection.at is not None or not view.at.is_stop:
+        return view
+    metric = view.selection.metric
+    if not view.profile.trace.ended:  # With no last GC, the garbage of the last moments would pass for live.
+        metric = metric.replace("live", "confirmed")
+    return view.select(at="end", metric=metric)
 
 
 def _growing_figures(found: leaks.Leaks, is_steady: bool) -> list[leaks.FigureRow]:
@@ -131,6 +158,7 @@ def _budget(view: View, limit: int, baseline: int | None = None) -> Budget:
     return {
         "metric": view.selection.metric,
         "unit": view.unit,
+        "at": describe_moment(view, view.at),
         "value": view.total,
         "margin": view.margin(view.variance().sum()),
         "limit": limit,
@@ -169,7 +197,7 @@ def _stacks(tree: Tree, values: Ints, top: int) -> list[Stack]:
 def show(document: Check, screen: Screen, depth: int) -> None:
     screen.header(document, f"{document['process']}: {document['heap']}, {scope_text(document)}")
     for budget in document["budgets"]:
-        _show_budget(budget, screen, depth)
+        _show_budget(budget, document["at"], screen, depth)
     if found := document["leaks"]:
         count = _leak_count(found)
         if count or not _unjudged(found):
@@ -180,13 +208,15 @@ def show(document: Check, screen: Screen, depth: int) -> None:
             leaks_screen.show_figures(rows, screen)
 
 
-def _show_budget(budget: Budget, screen: Screen, depth: int) -> None:
+def _show_budget(budget: Budget, usual_moment: MomentDocument, screen: Screen, depth: int) -> None:
     value, limit, unit, baseline = budget["value"], budget["limit"], budget["unit"], budget["baseline"]
     parts = [budget["metric"], figures.amount(value, unit), figures.margin(budget["margin"], value)]
     relation = "is within" if budget["passed"] else f"is {figures.amount(value - limit, unit)} over"
     parts.append(f"{relation} {figures.amount(limit, unit)}")
     if baseline is not None:
         parts.append(f"(baseline {figures.amount(baseline, unit)})")
+    if budget["at"] != usual_moment:
+        parts.append(f"at {moment_text(budget['at'])}")
     _show_verdict(budget["passed"], " ".join(filter(None, parts)), screen)
     if stacks := budget["stacks"]:
         header, spell = (budget["metric"], figures.amount) if baseline is None else ("growth", figures.change)

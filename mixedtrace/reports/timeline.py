@@ -13,6 +13,7 @@ from mixedtrace.query.series import heap_series
 from mixedtrace.reports import figures
 from mixedtrace.reports.common import Scope, describe
 from mixedtrace.reports.screen import Screen
+from mixedtrace.trace import Trace
 
 BLOCKS = " ▁▂▃▄▅▆▇█"
 _HEIGHT = 5
@@ -32,11 +33,17 @@ class Mark(TypedDict):
 class Timeline(Scope):
     """`time`, and `paused` and each list in `series` and `collections`, has an element for each moment."""
 
+    has_history: bool
     time: list[float]
     series: dict[str, list[int]]
     collections: dict[str, list[int]]
     paused: list[float]  # Seconds of GC pauses since the previous moment, without the GCs that we forced.
     marks: list[Mark]
+
+
+def trace_has_history(trace: Trace) -> bool:
+    """A merged trace or a snapshot has only the empty start and one moment."""
+    return len(trace.moments) > 2
 
 
 def build(view: View) -> Timeline:
@@ -57,6 +64,7 @@ def build(view: View) -> Timeline:
     gcs = Gcs(view)
     return {
         **describe(view),
+        "has_history": trace_has_history(trace),
         "time": [moment.time / 1e6 for moment in trace.moments[shown]],
         "series": {name: line[shown].tolist() for name, line in lines.items()},
         "collections": {name: trace.gauge_series(f"gc.{name}")[shown].tolist() for name in _GENERATIONS},
@@ -68,6 +76,11 @@ def build(view: View) -> Timeline:
 def show(document: Timeline, screen: Screen) -> None:
     times = np.array(document["time"])
     start, end = figures.duration(times[0]), figures.duration(times[-1])
+    if not document["has_history"]:
+        screen.header(document, f"{document['process']}: one moment, so there is nothing to draw")
+        last = {name: line[-1] for name, line in document["series"].items() if name in LINE_STYLES}
+        screen.table(["", ""], [[figures.size(size), name] for name, size in last.items() if size])
+        return
     screen.header(document, f"{document['process']}: from {start} to {end}")
     collections = {
         f"{figures.count(counts[-1] - counts[0])} {name}": counts

@@ -23,11 +23,12 @@ from mixedtrace.query import Selection
 from mixedtrace.query.lines import row_lines
 from mixedtrace.query.moments import default_moment, starts_epoch
 from mixedtrace.reports.common import title
+from mixedtrace.reports.findings import findings
 from mixedtrace.selection import MAIN_METRICS
 from mixedtrace.tui.call_tree import CallTree
 from mixedtrace.tui.explorer import Explorer, Figures, details, search
 from mixedtrace.tui.outline import Entry
-from mixedtrace.tui.panels import Neighbours, Note, SourcePreview, keys_text
+from mixedtrace.tui.panels import Neighbours, Note, SourcePreview, findings_text, keys_text
 from mixedtrace.tui.program import Program
 from mixedtrace.tui.timeline import Timeline
 
@@ -48,6 +49,7 @@ class TraceApp(App[None]):
         # With priority, these take effect before the keys that are typed right after them.
         Binding("o", "program", "Program", priority=True),
         Binding("slash", "search", "Search", priority=True),
+        Binding("r", "findings", "Findings"),
         Binding("h", "next_heap", "Heap"),
         Binding("m", "next_metric", "Metric"),
         Binding("s", "sort", "Sort"),
@@ -328,6 +330,14 @@ class TraceApp(App[None]):
 
     def action_keys(self) -> None:
         self.push_screen(Note(keys_text()))
+
+    @work(exclusive=True, group="findings")
+    async def action_findings(self) -> None:
+        try:
+            if figures := self.calls.figures:
+                self.push_screen(Note(findings_text(await self._ask(findings, figures.view))))
+        except MixedtraceError as error:
+            self.notify(str(error), severity="error", markup=False)
 
     def action_warnings(self) -> None:
         warnings = self.calls.figures.about["warnings"] if self.calls.figures else []

@@ -13,6 +13,8 @@ from textual.widget import Widget
 from textual.widgets import OptionList, Static
 
 from mixedtrace.reports import figures as numbers
+from mixedtrace.reports.findings import screen as wording
+from mixedtrace.reports.findings.finding import FindingDocument
 from mixedtrace.reports.screen import STYLES
 from mixedtrace.reports.stacks import name_text
 from mixedtrace.symbols import Symbol
@@ -34,6 +36,7 @@ _KEYS = {
     "b": "show changes from this moment on, or stop; or drag on the timeline",
     "Tab": "to callers and callees, where Enter goes to that function",
     "t  d": "hide or show the timeline, and the panels",
+    "r": "show the findings of the report",
     "w": "show the warnings in full",
     "o": "run --live: the program's output and input",
     "q": "close; under run --live, the program goes on",
@@ -103,7 +106,7 @@ class SourcePreview(Widget):
 
 
 class Note(ModalScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [("escape,q,question_mark,w,enter", "dismiss")]
+    BINDINGS: ClassVar[list[BindingType]] = [("escape,q,question_mark,r,w,enter", "dismiss")]
 
     def __init__(self, text: Text) -> None:
         super().__init__()
@@ -111,6 +114,18 @@ class Note(ModalScreen[None]):
 
     def compose(self) -> ComposeResult:
         yield VerticalScroll(Static(self._text))
+
+
+def findings_text(findings: list[FindingDocument]) -> Text:
+    paragraphs = [
+        Text.assemble(
+            (f"{wording.heading(finding)}  ", "bold red"),
+            wording.site_text(finding),
+            f"\n{wording.explanation(finding)}\n→ {finding['command']}",
+        )
+        for finding in findings
+    ]
+    return Text("\n\n").join(paragraphs or [Text(wording.NOTHING)])
 
 
 def keys_text() -> Text:

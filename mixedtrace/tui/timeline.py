@@ -9,7 +9,7 @@ from textual.widget import Widget
 from mixedtrace.arrays import Ints, largest
 from mixedtrace.query.moments import starts_epoch
 from mixedtrace.reports import figures as numbers
-from mixedtrace.reports.timeline import BLOCKS, LINE_STYLES, resample
+from mixedtrace.reports.timeline import BLOCKS, LINE_STYLES, resample, trace_has_history
 from mixedtrace.tui.explorer import Figures
 
 _LABEL = 18
@@ -52,8 +52,8 @@ class Timeline(Widget):
         self._pressed = None
 
     def render(self) -> Text:
-        if self._figures is None or len(self._figures.view.profile.moments) <= 2:
-            return Text()  # One moment, as in a merged trace, is no history.
+        if self._figures is None or not trace_has_history(self._figures.view.profile.trace):
+            return Text()
         view, columns, width = self._figures.view, self._columns(), self._width()
         first, last = int(columns[view.since.number if view.since else 0]), int(columns[view.at.number])
         rows = []

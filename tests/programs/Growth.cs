@@ -3,6 +3,7 @@ using System;
 using System.Collections.Generic;
 using System.IO;
 using System.IO.Compression;
+using System.IO.MemoryMappedFiles;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using System.Threading;
@@ -89,6 +90,44 @@ static class Growth
             Remember(list);
     }
 
+    static readonly CancellationTokenSource shutdown = new(), timeout = new();
+    static readonly List<IDisposable> views = new();
+
+    [MethodImpl(NoInlining)]
+    static void Read() => CancellationTokenSource.CreateLinkedTokenSource(shutdown.Token, new CancellationTokenSource().Token);
+
+    [MethodImpl(NoInlining)]
+    static void Ping() => CancellationTokenSource.CreateLinkedTokenSource(shutdown.Token, timeout.Token).Dispose();
+
+    [MethodImpl(NoInlining)]
+    static IDisposable Map()
+    {
+        using var file = MemoryMappedFile.CreateNew(null, 50_000);
+        var view = file.CreateViewAccessor();
+        view.WriteArray(0, new byte[50_000], 0, 50_000);
+        return view;
+    }
+
+    [MethodImpl(NoInlining)] static void MapAndKeep() => views.Add(Map());
+    [MethodImpl(NoInlining)] static void MapAndDispose() => Map().Dispose();
+
+    static void Forget()
+    {
+        for (int round = 0; round < Rounds / 2; round++)
+        {
+            for (int call = 0; call < 50; call++)
+            {
+                Read();
+                Ping();
+            }
+            MapAndKeep();
+            MapAndDispose();
+            if (round % 20 == 0)
+                GC.Collect();
+            Thread.Sleep(15);
+        }
+    }
+
     static void Main(string[] arguments) =>
-        (arguments[0] switch { "grow" => Grow, "finalized" => Finalized, _ => (Action)Local })();
+        (arguments[0] switch { "grow" => Grow, "finalized" => Finalized, "forget" => Forget, _ => (Action)Local })();
 }

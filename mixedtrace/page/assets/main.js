@@ -31,12 +31,17 @@ class Page {
   }
 
   describe() {
-    const { about, runtime, metrics, stops, resident, timeline } = this.data;
+    const { about, findings, home, runtime, metrics, stops, resident, timeline } = this.data;
     document.title = `${about.process} · mixedtrace`;
     byId("process").textContent = about.process;
     byId("origin").textContent = (runtime ? `.NET ${runtime} · ` : "") + about.trace;
     const estimates = about.sampled ? ["This trace is sampled, so its figures are estimates."] : [];
     byId("warnings").append(...[...about.warnings, ...estimates].map((text) => element("li", {}, text)));
+    byId("findings-moment").textContent = `${findings.length ? "" : "nothing found "}at ${momentText(stops[home])}`;
+    for (const { heading, site, explanation, command } of findings) {
+      const details = element("p", {}, explanation, element("code", {}, command));
+      byId("findings-list").append(element("li", {}, element("b", {}, heading), site, details));
+    }
     byId("over-time").hidden = timeline.time.length <= 2; // One moment, as in a merged trace, is no history.
     byId("resident").hidden = !resident.readings.length;
     for (const heap of HEAPS.filter((heap) => heap !== "mapped" || timeline.series.mapped.some(Boolean))) {

@@ -74,7 +74,7 @@ def apply_rules(case: Case, rules: Sequence[Rule] = RULES) -> list[FindingDocume
 
 
 def _is_explained(new: Finding, earlier: list[Finding], case: Case) -> bool:
-    sites = {(one.heap, one.site["name"]) for one in earlier if one.site}
+    sites = {(one.heap, one.site["name"]) for one in earlier if one.site and one.size * 2 >= new.size}
     if new.site and (new.heap, new.site["name"]) in sites:
         return True
     if new.counters is None:

@@ -1,0 +1,167 @@
+// Each situation has a fault, and with the argument `cured` the change that its finding advises.
+using System;
+using System.Collections.Generic;
+using System.Runtime;
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+using System.Threading;
+using static System.Runtime.CompilerServices.MethodImplOptions;
+
+record Row(string Category);
+
+sealed class Picture : IDisposable
+{
+    readonly IntPtr pixels;
+    public Picture(IntPtr pixels) => this.pixels = pixels;
+    ~Picture() => Marshal.FreeHGlobal(pixels);
+
+    public void Dispose()
+    {
+        Marshal.FreeHGlobal(pixels);
+        GC.SuppressFinalize(this);
+    }
+}
+
+static class Cures
+{
+    static readonly List<object> kept = new();
+    static object dropped;
+    static bool cured;
+
+    [DllImport("mixedtrace")] static extern int mixedtrace_snapshot(string name);
+    [DllImport("libc")] static extern int malloc_trim(nint pad);
+
+    static unsafe IntPtr Block(int size)
+    {
+        var block = Marshal.AllocHGlobal(size);
+        new Span<byte>((void*)block, size).Fill(1);
+        return block;
+    }
+
+    static byte[] Filled(int size)
+    {
+        var bytes = new byte[size];
+        Array.Fill(bytes, (byte)1);
+        return bytes;
+    }
+
+    // The last block stays, so that the heap cannot shrink from its top.
+    static void Burst(int count)
+    {
+        var blocks = new IntPtr[count];
+        for (int index = 0; index < count; index++)
+            blocks[index] = Block(10_000);
+        for (int index = 0; index < count - 1; index++)
+            Marshal.FreeHGlobal(blocks[index]);
+    }
+
+    // The threads work in turn. Each that stays keeps its arena and its stack.
+    static void OnThreads(int count, Action work, bool stay = true)
+    {
+        for (int index = 0; index < count; index++)
+        {
+            var done = new ManualResetEventSlim();
+            new Thread(() => { work(); done.Set(); Thread.Sleep(stay ? Timeout.Infinite : 0); }) { IsBackground = true }.Start();
+            done.Wait();
+        }
+    }
+
+    static void FillStack() => (stackalloc byte[800_000]).Fill(1);
+
+    static void Decode()
+    {
+        for (int round = 0; round < 3; round++)
+            Marshal.FreeHGlobal(Block(20_000_000));
+    }
+
+    [MethodImpl(NoInlining)]
+    static void PinAmongGarbage()
+    {
+        var batch = new List<byte[]>();
+        for (int index = 0; index < 10_000; index++)
+        {
+            batch.Add(Filled(10_000));
+            if (index % 50 == 0)
+                kept.Add(cured ? GC.AllocateArray<byte>(100, pinned: true) : GCHandle.Alloc(new byte[100], GCHandleType.Pinned));
+        }
+    }
+
+    [MethodImpl(NoInlining)]
+    static void KeepAmongLargeGarbage()
+    {
+        var batch = new List<byte[]>();
+        for (int index = 0; index < 50; index++)
+        {
+            batch.Add(Filled(2_000_000));
+            kept.Add(Filled(90_000));
+        }
+    }
+
+    static void Parse()
+    {
+        var known = new HashSet<string>();
+        for (int index = 0; index < 20_000; index++)
+        {
+            var category = new string((char)('a' + index % 8), 400);
+            if (cured && !known.Add(category))
+                known.TryGetValue(category, out category);
+            kept.Add(new Row(category));
+        }
+    }
+
+    [MethodImpl(NoInlining)]
+    static void Preview()
+    {
+        for (int index = 0; index < 40; index++)
+        {
+            var picture = new Picture(Block(1_000_000));
+            if (cured)
+                picture.Dispose();
+        }
+    }
+
+    static void Main(string[] arguments)
+    {
+        cured = arguments[^1] == "cured";
+        switch (arguments[0])
+        {
+            case "scattered":
+                Burst(6000);
+                if (cured)
+                    malloc_trim(0);
+                break;
+            case "arenas": OnThreads(6, () => Burst(1200)); break;
+            case "buffers": OnThreads(3, Decode); break;
+            case "churn":
+                for (int index = 0; index < 30_000; index++)
+                    dropped = Filled(10_000);
+                break;
+            case "pins":
+                PinAmongGarbage();
+                GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: true);
+                break;
+            case "large":
+                KeepAmongLargeGarbage();
+                if (cured)
+                    GCSettings.LargeObjectHeapCompactionMode = GCLargeObjectHeapCompactionMode.CompactOnce;
+                GC.Collect();
+                break;
+            case "threads":
+                for (int index = 0; index < 40; index++)
+                    OnThreads(1, FillStack, stay: !cured);
+                break;
+            case "batches":
+                for (int batch = 0; batch < (cured ? 10 : 1); batch++)
+                    Burst(cured ? 600 : 6000);
+                malloc_trim(0);
+                break;
+            case "strings": Parse(); break;
+            case "pictures":
+                Preview();
+                GC.Collect();
+                GC.WaitForPendingFinalizers();
+                break;
+        }
+        mixedtrace_snapshot("done");
+    }
+}

@@ -1,0 +1,53 @@
+"""On a real runtime, each fault gets its finding, and the cure that the finding advises helps."""
+
+import pytest
+
+import mixedtrace
+from tests import harness
+from tests.recordings import record
+
+MB = 10**6
+# glibc allows eight arenas for each processor, and the GC's budget follows the processor's cache.
+USUAL = {"MALLOC_ARENA_MAX": None, "DOTNET_GCgen0size": "800000"}
+
+
+def at_the_end(folder, situation, *arguments, **variables):
+    app, env = harness.program("Cures.cs"), USUAL | variables
+    path = record(folder, app, situation, *arguments, env=env, heap_graph=situation == "strings").path
+    return mixedtrace.load(path).select(at="done")
+
+
+def memory(view, kind):
+    """What a cure must lessen, by the kernel's or the runtime's own figures where they can tell."""
+    gauges = view.profile.trace.gauges(view.at.number)
+    if kind in ("gc-gaps", "duplicates"):  # The GC gives free regions back only by degrees.
+        return gauges["heap.size"]
+    if kind in ("undisposed", "peak"):
+        return view.select(heap="native", metric="peak").total
+    return gauges["rss"] - gauges["rss.tracer"]
+
+
+@pytest.mark.parametrize(
+    ("situation", "kind", "megabytes", "advice", "setting"),
+    [
+        ("scattered", "malloc-free", 55, "malloc_trim(0)", {}),
+        ("arenas", "malloc-free", 55, "MALLOC_ARENA_MAX=2", {"MALLOC_ARENA_MAX": 2}),
+        ("buffers", "malloc-free", 35, "MALLOC_TRIM_THRESHOLD_=131072", {"MALLOC_TRIM_THRESHOLD_": 131072}),
+        ("churn", "gc-budget", 100, "lower it to 800000", {"DOTNET_GCgen0size": "800000"}),
+        ("pins", "gc-gaps", 60, "pinned: true", {}),
+        ("large", "gc-gaps", 80, "CompactOnce", {}),
+        ("strings", "duplicates", 16, "HashSet<string>", {}),
+        ("threads", "stacks", 30, "End threads", {}),
+        ("batches", "peak", 60, "smaller batches", {}),
+        ("pictures", "undisposed", 39, "Dispose", {}),
+    ],
+)
+def test_the_cure_helps(tmp_path_factory, situation, kind, megabytes, advice, setting):
+    large_budget = {"DOTNET_GCgen0size": "8000000"} if situation == "churn" else {}
+    before = at_the_end(tmp_path_factory.mktemp("fault"), situation, **large_budget)
+    [finding] = [one for one in mixedtrace.findings(before) if one["kind"] == kind]
+    assert finding["bytes"] >= megabytes * MB
+    assert advice in finding["cure"]
+    after = at_the_end(tmp_path_factory.mktemp("cured"), situation, "cured", **setting)
+    assert memory(before, kind) - memory(after, kind) > finding["bytes"] / 2
+    assert finding["cure"] not in [one["cure"] for one in mixedtrace.findings(after)]
