@@ -8,12 +8,12 @@ from mixedtrace.query.series import series
 from mixedtrace.query.trend import Span, floor_of, late_rise
 from mixedtrace.query.view import View
 
-LEAST_GROWTH = 1_000_000
+_LEAST_GROWTH = 1_000_000
 _LEAST_SHARE = 0.1  # Of what a group has, for its new high to count.
 
 
-def doubtful_growth(view: View, heap: str, span: Span, wanted: Mask, least_live: int) -> list[Leak]:
-    """By site and type; then what is left by type. The span ends before the GC of an exit."""
+def doubtful_growth(view: View, heap: str, span: Span, wanted: Mask) -> list[Leak]:
+    """By site and type; then what is left by site, and by type. The span ends before the GC of an exit."""
     since = view.selection.since if not view.is_change else None
     end, last = (
         view.select(at=f"moment:{n}", since=since, metric="live") for n in (view.at.number, span.last)
@@ -23,14 +23,14 @@ def doubtful_growth(view: View, heap: str, span: Span, wanted: Mask, least_live:
         survived = view.profile.trace.measure("births", span.last).blocks * mean_sizes(last)
         values = np.maximum(np.minimum(survived.astype(np.int64), values), end.column("confirmed"))
     counters = np.flatnonzero(wanted & (values > 0))
-    if values[counters].sum() < max(least_live, LEAST_GROWTH):
+    if values[counters].sum() < _LEAST_GROWTH:
         return []
     stacks, found = view.profile.stacks, []
     sites, details = stacks.sites(counters), stacks.details(counters)
     left = np.ones(len(counters), np.bool_)
-    for key in (sites * len(view.profile.symbols) + details, details):
+    for key in (sites * len(view.profile.symbols) + details, sites, details):
         keys, group = np.unique(key[left], return_inverse=True)
-        large = np.flatnonzero(sum_by(group, values[counters[left]], len(keys)) >= LEAST_GROWTH)
+        large = np.flatnonzero(sum_by(group, values[counters[left]], len(keys)) >= _LEAST_GROWTH)
         if groups := [counters[left][group == number] for number in large.tolist()]:
             for leak in _grown(last, heap, span, groups, values, end.column("confirmed")):
                 left &= ~np.isin(counters, leak.counters)
@@ -62,12 +62,16 @@ def _grown(
     rise = (final - earlier_high) * (final - earlier_high >= final * _LEAST_SHARE)
     # Garbage that awaits a full GC raises a floor too.
     is_confirmed = np.array([confirmed[members].sum() for members in groups]) * 2 >= final
-    rise = np.maximum(rise, late_rise(floor[:, marks]) * is_confirmed)
+    late = late_rise(floor[:, marks])
+    rise = np.maximum(rise, late * (is_confirmed & (late >= _LEAST_GROWTH)))
     # Survivors are counted only at GCs, so they can rise long after the objects were made.
     allocated = series(view, "allocated", row, len(groups), np.array([span.marks[2], span.last]))
     is_recent = np.diff(allocated)[:, 0] >= np.minimum(rise, final * _LEAST_SHARE)
     noise = np.sqrt([view.variance()[members].sum() for members in groups])
-    grown = np.flatnonzero(is_recent & (rise >= np.maximum(LEAST_GROWTH, 2 * noise))).tolist()
+    is_large = final - floor[:, marks[0]] >= _LEAST_GROWTH
+    grown = np.flatnonzero(
+        is_recent & is_large & (rise > np.maximum(_LEAST_GROWTH * _LEAST_SHARE, 2 * noise))
+    ).tolist()
     if not grown:
         return []
 

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, Mask, zeros
+from mixedtrace.arrays import Ints, Mask, sum_by, zeros
 from mixedtrace.query.doubtful_growth import doubtful_growth
-from mixedtrace.query.leak import Doubt, Leak, rows_of, survivors
+from mixedtrace.query.leak import Doubt, Leak, mean_sizes, rows_of, survivors
+from mixedtrace.query.metrics import metric_at
 from mixedtrace.query.series import series
 from mixedtrace.query.steady_growth import Judge
 from mixedtrace.query.trend import Run, Span
@@ -14,9 +15,10 @@ from mixedtrace.query.view import View
 
 _LEAST_CONFIRMED_SHARE = 0.3  # Of the run, for a full GC to say anything about it.
 _LAST_SHARE = 0.1
+_LEAST_RECENT_SHARE = 0.02
 _LEAST_PACE = 0.3  # Of a leak's earlier rate, for it to count as going on.
 # A cancellation token gives the node of a disposed registration to the next one, whoever makes that.
-_POOLED_TYPES = ("[System.Threading.CancellationTokenSource.CallbackNode]",)
+_POOLED_TYPE = "[System.Threading.CancellationTokenSource.CallbackNode]"
 _TOO_SHORT = "The program was busy for too short a time to tell growth from warm-up."
 _NO_FULL_GC = (
     "The managed heap was not judged: no full collection came late enough to tell a leak from garbage. "
@@ -39,7 +41,7 @@ class Growth(NamedTuple):
 
 
 def find_growth(view: View, least_live: int = 0) -> Growth:
-    """A heap with less than `least_live` bytes is passed over, to save time."""
+    """With `least_live` it is much quicker, and finds only the program's own growth of about that size."""
     run = Run(view)
     if not (whole := run.until(run.last)):
         return Growth([], [], [], [_TOO_SHORT], run)
@@ -51,16 +53,18 @@ def find_growth(view: View, least_live: int = 0) -> Growth:
     found, notes = [], []
     for heap in view.selection.heaps:
         wanted, span = view.mask & view.in_heap(heap) & ~recompiling, whole
+        if least_live:
+            wanted = _still_allocating(view, before_exit, wanted & ~by_runtime, least_live)
         if not wanted.any():
             continue
         if heap != "managed":
-            leaks = Judge(view, heap, whole, zeros(0), least_live).leaks(wanted)
+            leaks = Judge(view, heap, whole, zeros(0)).leaks(wanted)
         else:
-            span, judged = before_exit, _managed_leaks(view, run, before_exit, wanted, least_live)
+            span, judged = before_exit, _managed_leaks(view, run, before_exit, wanted)
             leaks = judged or []
             notes += [_NO_FULL_GC] * (judged is None)
         wanted &= (rows_of(view, [leak.counters for leak in leaks]) < 0) & ~by_runtime
-        found += leaks + doubtful_growth(view, heap, span, wanted, least_live)
+        found += leaks + doubtful_growth(view, heap, span, wanted)
     found.sort(key=lambda leak: -leak.rate)
     is_recycled = _find_recycled(view, found)
     own = [leak for leak, recycled in zip(found, is_recycled, strict=True) if not recycled]
@@ -73,21 +77,38 @@ def find_growth(view: View, least_live: int = 0) -> Growth:
     )
 
 
+def _still_allocating(view: View, span: Span, wanted: Mask, least_live: int) -> Mask:
+    """The large sites and types of which some can be from the last third. This needs no history."""
+    trace, stacks = view.profile.trace, view.profile.stacks
+    held = metric_at(trace, "confirmed", view.at.number).bytes
+    survived = trace.measure("births", span.last).blocks * mean_sizes(view) * view.in_heap("managed")
+    held = np.maximum(held, survived.astype(np.int64)) * wanted
+    if held.sum() < least_live:
+        return np.zeros_like(wanted)
+    earlier, allocated = (trace.measure("allocated", n).bytes for n in (span.marks[2], view.at.number))
+    recent = np.minimum(held, allocated - earlier)
+    if recent.sum() < least_live * _LEAST_RECENT_SHARE:
+        return np.zeros_like(wanted)
+    counters, found = np.flatnonzero(wanted), np.zeros_like(wanted)
+    for key in (stacks.sites(counters), stacks.details(counters)):
+        sums, new = (sum_by(key, values[counters], len(view.profile.symbols)) for values in (held, recent))
+        found[counters] |= ((sums >= least_live) & (new >= sums * _LEAST_RECENT_SHARE))[key]
+    return found
+
+
 def _before_last_gc(view: View) -> int:
     closings = [moment for moment in view.profile.moments[: view.at.number] if moment.kind == "closing"]
     return closings[-1].number if closings and view.at.kind == "exit" else view.at.number
 
 
-def _managed_leaks(
-    view: View, run: Run, before_exit: Span, wanted: Mask, least_live: int
-) -> list[Leak] | None:
+def _managed_leaks(view: View, run: Run, before_exit: Span, wanted: Mask) -> list[Leak] | None:
     """None if no full GC came late enough."""
     full_gcs = np.flatnonzero(np.diff(view.profile.trace.gauge_series("time.confirmed")[: run.last + 1])) + 1
     full_gcs = full_gcs[full_gcs > run.first]
 
     def judge(gcs: Ints) -> Judge | None:
         span = run.until(gcs[-1]) if len(gcs) and run.share_at(gcs[-1]) >= _LEAST_CONFIRMED_SHARE else None
-        return Judge(view, "managed", span, gcs, least_live) if span else None
+        return Judge(view, "managed", span, gcs) if span else None
 
     if not (latest := judge(full_gcs)):
         return None
@@ -129,9 +150,10 @@ def _going_on(view: View, leaks: list[Leak], span: Span, clock: Ints) -> list[Le
 def _find_recycled(view: View, leaks: list[Leak]) -> list[bool]:
     """A site that grows only by pooled objects is innocent if another leaks those with their owners."""
     stacks, symbols = view.profile.stacks, view.profile.symbols
-    heaviest = np.array([leak.counters[np.argmax(leak.values[leak.counters])] for leak in leaks], np.int64)
-    sites, details = stacks.sites(heaviest), stacks.details(heaviest)
-    is_pooled = np.array([symbols[detail].name in _POOLED_TYPES for detail in details.tolist()], np.bool_)
-    has_owners = np.isin(sites, sites[~is_pooled])
-    found: list[bool] = (is_pooled & ~has_owners & np.isin(details, details[is_pooled & has_owners])).tolist()
-    return found
+    sites, has_pooled, has_others = [], set(), set()
+    for leak in leaks:
+        live = leak.counters[leak.values[leak.counters] > 0]
+        sites.append(site := int(stacks.sites(live[[np.argmax(leak.values[live])]])[0]))
+        for detail in np.unique(stacks.details(live)).tolist():
+            (has_pooled if symbols[detail].name == _POOLED_TYPE else has_others).add(site)
+    return [bool(has_pooled & has_others) and site not in has_others for site in sites]

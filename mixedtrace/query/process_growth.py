@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mixedtrace.arrays import Ints
-from mixedtrace.query.growth import Growth
 from mixedtrace.query.leak import Leak
-from mixedtrace.query.trend import Span, floor_of, keeps_rising, late_rise
+from mixedtrace.query.trend import Run, Span, floor_of, keeps_rising, late_rise
 from mixedtrace.query.view import View
 from mixedtrace.trace import Trace
 
@@ -67,15 +66,13 @@ def is_whole_process(view: View) -> bool:
     )
 
 
-def find_process_growth(view: View, growth: Growth) -> list[Rise]:
+def find_process_growth(view: View, run: Run, leaks: list[Leak]) -> list[Rise]:
     """RSS can grow while nothing is allocated, so a run that was mostly idle is judged by the time of day."""
-    run = growth.run
     if not (span := run.until(run.last) or run.until(run.last, run.times)):
         return []
-    rows = [*growth.leaks, *growth.unjudged, *growth.recycled]
-    rises = [rise for watched in WATCHED if (rise := _rise(view, span, watched, rows))]
+    rises = [rise for watched in WATCHED if (rise := _rise(view, span, watched, leaks))]
     if not any(rise.watched.unit == "bytes" for rise in rises):
-        rises += filter(None, [_rise(view, span, _RSS, rows)])
+        rises += filter(None, [_rise(view, span, _RSS, leaks)])
     return sorted(rises, key=lambda rise: -rise.rate)
 
 

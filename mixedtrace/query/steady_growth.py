@@ -40,10 +40,10 @@ def _own_stacks(tree: Tree) -> Ints:
 class Judge:
     """On the managed heap the span ends at a full GC, so that garbage which awaits one holds no floor up."""
 
-    def __init__(self, view: View, heap: str, span: Span, full_gcs: Ints, least_live: int) -> None:
+    def __init__(self, view: View, heap: str, span: Span, full_gcs: Ints) -> None:
         since = view.selection.since if not view.is_change else None
         self._view = view.select(at=f"moment:{span.last}", since=since, metric="confirmed")
-        self._heap, self._span, self._least_live = heap, span, least_live
+        self._heap, self._span = heap, span
         self._full_gcs = spread(full_gcs, SAMPLES)
         self._gcs = spread(span.gcs, SAMPLES * (heap == "managed"))
         self._moments = np.unique(np.concatenate((span.even, span.marks, self._full_gcs, self._gcs)))
@@ -54,7 +54,7 @@ class Judge:
         """By stack; then what is left by site and by type, since a leak can be spread thinly over many."""
         profile, found = self._view.profile, []
         counters = np.flatnonzero(wanted)
-        if self.values[counters].sum() < max(self._least_live, _LEAST_GROWTH):
+        if self.values[counters].sum() < _LEAST_GROWTH:
             return []
         by_runtime = profile.stacks.by_runtime(counters)
         left = np.ones(len(counters), np.bool_)

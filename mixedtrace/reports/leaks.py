@@ -111,7 +111,9 @@ def build(asked: View, top: int, suppressions: Sequence[Suppression] = ()) -> Le
     unjudged: list[UnjudgedRow] = [
         {**row, "reason": doubt.reason, "advice": doubt.advice} for doubt, row in described if doubt
     ]
-    rises = find_process_growth(view, growth) if is_whole_process(view) else None
+    rises = (
+        find_process_growth(view, growth.run, [*leaks, *growth.recycled]) if is_whole_process(view) else None
+    )
     freed_late = _finalized(view, finalized * ~hidden, top)
     if is_heap_snapshot(view.profile.trace):
         notes = ["A snapshot is one moment. To see what grows, take another, and run mixedtrace diff."]

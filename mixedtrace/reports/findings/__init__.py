@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from mixedtrace.arrays import zeros
 from mixedtrace.query import View
 from mixedtrace.reports.findings import (
     finalizers,
@@ -79,8 +78,11 @@ def _is_explained(new: Finding, earlier: list[Finding], case: Case) -> bool:
         return True
     if new.counters is None:
         return False
-    covered = np.concatenate([zeros(0), *(one.counters for one in earlier if one.counters is not None)])
-    return bool(case.view.values[np.intersect1d(new.counters, covered)].sum() * 2 > new.size)
+    is_covered = np.zeros(len(case.view.mask), np.bool_)
+    for one in earlier:
+        if one.counters is not None:
+            is_covered[one.counters] = True
+    return bool(case.view.values[new.counters[is_covered[new.counters]]].sum() * 2 > new.size)
 
 
 def _importance(finding: Finding, case: Case) -> float:

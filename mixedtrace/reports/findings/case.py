@@ -14,8 +14,9 @@ from mixedtrace.query import View
 from mixedtrace.query.blame import blame
 from mixedtrace.query.graphs import GraphPlace, graph_moments, is_filtered, is_heap_snapshot
 from mixedtrace.query.growth import Growth, find_growth
-from mixedtrace.query.process_growth import Rise, find_process_growth, is_whole_process
+from mixedtrace.query.process_growth import Rise, find_process_growth
 from mixedtrace.query.resident import Split, split_resident
+from mixedtrace.query.trend import Run
 from mixedtrace.reports.common import Blamed, describe_blame, quoted_path
 from mixedtrace.reports.names import brief
 from mixedtrace.selection import Selection
@@ -81,8 +82,8 @@ class Case:
 
     @cached_property
     def growing_parts(self) -> dict[str, Rise]:
-        """The figures of the process that keep growing, with no stack to account for it."""
-        rises = find_process_growth(self.view, self.growth) if is_whole_process(self.view) else []
+        """The figures of the process that keep growing."""
+        rises = find_process_growth(self.view, Run(self.view), [])
         return {rise.watched.name: rise for rise in rises if rise.is_steady}
 
     def sites(self, values: Ints, least: int) -> Iterator[tuple[Ints, int]]:

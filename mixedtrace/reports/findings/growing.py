@@ -51,9 +51,7 @@ def _finding(case: Case, parts: list[Leak], size: int) -> Finding:
         holder, command = case.holder_of(counters), holders_command(case, site)
 
     sites = len(np.unique(case.view.profile.stacks.sites(counters[first.values[counters] > 0])))
-    subject = (
-        f"Its {CONTENTS[heap]}" if sites == 1 else f"The {CONTENTS[heap]} of this and {sites - 1} more sites"
-    )
+    subject = f"Its {CONTENTS[heap]}" if sites == 1 else f"The {CONTENTS[heap]} of {sites:,} sites"
     subject += f"{held_by(holder)}," if holder else ""
     rate = figures.size(round(sum(part.rate for part in parts)))
     evidence = f"{subject} keep growing by {rate}/s{' until the exit frees them' * first.released_at_exit}."
