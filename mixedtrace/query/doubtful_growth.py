@@ -28,18 +28,24 @@ def doubtful_growth(view: View, heap: str, span: Span, wanted: Mask) -> list[Lea
     stacks, found = view.profile.stacks, []
     sites, details = stacks.sites(counters), stacks.details(counters)
     left = np.ones(len(counters), np.bool_)
-    for key in (sites * len(view.profile.symbols) + details, sites, details):
+    # A steady leak of one site has a third of its growth in the last third. Sites that share only a type
+    # may have warmed up apart, so there the whole growth must be late.
+    for key, least_rise in (
+        (sites * len(view.profile.symbols) + details, _LEAST_GROWTH // 4),
+        (sites, _LEAST_GROWTH // 4),
+        (details, _LEAST_GROWTH),
+    ):
         keys, group = np.unique(key[left], return_inverse=True)
         large = np.flatnonzero(sum_by(group, values[counters[left]], len(keys)) >= _LEAST_GROWTH)
         if groups := [counters[left][group == number] for number in large.tolist()]:
-            for leak in _grown(last, heap, span, groups, values, end.column("confirmed")):
+            for leak in _grown(last, heap, span, groups, values, end.column("confirmed"), least_rise):
                 left &= ~np.isin(counters, leak.counters)
                 found.append(_with_doubt(end, leak))
     return found
 
 
 def _grown(
-    view: View, heap: str, span: Span, groups: list[Ints], values: Ints, confirmed: Ints
+    view: View, heap: str, span: Span, groups: list[Ints], values: Ints, confirmed: Ints, least_rise: int
 ) -> list[Leak]:
     moments = np.union1d(span.even, span.marks)
     marks, row = np.searchsorted(moments, span.marks), rows_of(view, groups)
@@ -69,9 +75,7 @@ def _grown(
     is_recent = np.diff(allocated)[:, 0] >= np.minimum(rise, final * _LEAST_SHARE)
     noise = np.sqrt([view.variance()[members].sum() for members in groups])
     is_large = final - floor[:, marks[0]] >= _LEAST_GROWTH
-    grown = np.flatnonzero(
-        is_recent & is_large & (rise > np.maximum(_LEAST_GROWTH * _LEAST_SHARE, 2 * noise))
-    ).tolist()
+    grown = np.flatnonzero(is_recent & is_large & (rise >= np.maximum(least_rise, 2 * noise))).tolist()
     if not grown:
         return []
 

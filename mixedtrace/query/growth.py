@@ -150,7 +150,9 @@ def _going_on(view: View, leaks: list[Leak], span: Span, clock: Ints) -> list[Le
 def _find_recycled(view: View, leaks: list[Leak]) -> list[bool]:
     """A site that grows only by pooled objects is innocent if another leaks those with their owners."""
     stacks, symbols = view.profile.stacks, view.profile.symbols
-    sites, has_pooled, has_others = [], set(), set()
+    sites = []
+    has_pooled: set[int] = set()
+    has_others: set[int] = set()
     for leak in leaks:
         live = leak.counters[leak.values[leak.counters] > 0]
         sites.append(site := int(stacks.sites(live[[np.argmax(leak.values[live])]])[0]))
