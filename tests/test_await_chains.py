@@ -171,7 +171,7 @@ def test_a_chain_from_an_async_main_starts_there(program, trace, options):
 def test_a_merged_trace_keeps_the_stacks_that_were_asked_for(recording, cli, tmp_path, physical):
     path, merged = recording("exact", 10), tmp_path / "merged.mxt"
     cli("merge", path, "-o", merged, *(["--physical"] if physical else []))
-    assert work(merged) == work(path, physical=physical)
+    assert work(merged, physical=physical) == work(path, physical=physical)
 
 
 def test_a_resumer_that_does_not_precede_its_node_is_corruption(cli, tmp_path):
