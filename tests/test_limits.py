@@ -96,7 +96,7 @@ def test_ever_new_mapped_files_stay_under_the_cap(program, tmp_path):
 
 
 def test_ever_new_thread_names_share_one_past_their_limit(program, tmp_path):
-    profile = load(record(tmp_path, program("endless.c"), "threads", 4000, native=True, max_memory="4M").path)
+    profile = load(record(tmp_path, program("endless.c"), "threads", 7500, native=True, max_memory="8M").path)
     assert total(profile, "take_name", "allocations", thread="other threads") > 0
     assert lost(profile, "names_past_limit") > 0
 

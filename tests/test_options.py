@@ -114,6 +114,8 @@ def test_the_library_agrees(library_answers):
 def test_the_defaults_in_the_help_are_the_librarys(library_answers):
     (defaults,) = library_answers([{"OTHER": "1"}])
     for option in TABLE.values():
+        if option.variable == "MIXEDTRACE_STACKS":
+            continue  # Its default is neither of its two words; test_hooks.py covers it.
         stated = re.search(r"\(default: (\w+)\)", option.description)
         assert defaults[option.variable] == (option.parse(stated[1]) if stated else "0")
 
