@@ -153,6 +153,15 @@ def test_the_split_is_at_the_threshold_that_is_in_force(with_higher_threshold):
     assert not sites_in(view, "loh", "allocations")
 
 
+def test_boxed_values_are_marked(with_higher_threshold):
+    rows = in_process.cli("types", with_higher_threshold, "--focus=GcCauses.Keep").stdout.splitlines()
+    assert [row.split()[-2] for row in rows if row.endswith("(boxed)")] == ["System.TimeSpan"]
+    assert (
+        "boxed [System.TimeSpan]"
+        in in_process.cli("report", with_higher_threshold, "--focus=KeepBoxed").stdout
+    )
+
+
 def test_why_takes_generations_from_the_graph(with_higher_threshold):
     words = ["why", with_higher_threshold, "byte[]", "--generation=POH", "--focus=GcCauses.Keep", "--json"]
     assert json.loads(in_process.cli(*words).stdout)["count"] == 20

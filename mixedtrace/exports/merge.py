@@ -20,7 +20,7 @@ from mixedtrace.trace.writer import write_trace
 _SHARED = {
     "modules": ("managed", "path", "build_id", "pdb_id", "pdb_path", "strong_name", "has_pdb"),
     "dependency_files": ("path", "text"),
-    "types": ("name", "module"),
+    "types": ("name", "module", "boxed"),
     "frames": ("kind", "address", *REFERENCES["frames"], "token", "il_offset", "il_length"),
     "call_sites": ("site", "callee", "heap", "detail", "size_class"),
     "contexts": ("thread", "label", "process", "sample_interval"),

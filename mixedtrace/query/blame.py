@@ -16,6 +16,7 @@ _CALLERS = 4
 class Blame(NamedTuple):
     name: str  # The site: the innermost method that the user wrote, or else the nearest thing to one.
     what: str  # The type, or the allocator's caller, with the largest part.
+    is_boxed: bool
     what_share: float  # That part, of all the counters.
     package: str | None  # The package that allocated for the site, if packages allocated most.
     callers: list[str]  # The user's methods above the site, innermost first.
@@ -40,6 +41,7 @@ def blame(profile: Profile, counters: Ints, values: Ints) -> Blame:
     return Blame(
         symbols[site].name,
         symbols[what].name,
+        what in symbols.boxed,
         int(of_kind.sum()) / whole,
         _package(profile, counters, weights),
         _callers(profile, node, symbols[site].name),

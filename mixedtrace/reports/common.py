@@ -70,6 +70,7 @@ class Blamed(TypedDict):
 
     name: str
     what: str
+    boxed: bool
     what_share: float  # Of the row's figure.
     package: str | None
     lines: list[LineDocument]
@@ -121,6 +122,7 @@ def describe_blame(found: Blame) -> Blamed:
     return {
         "name": found.name,
         "what": found.what,
+        "boxed": found.is_boxed,
         "what_share": found.what_share,
         "package": found.package,
         "lines": [line.document() for line in found.lines],
@@ -170,6 +172,7 @@ def blame_text(row: Blamed, room: int) -> Text:
     room -= cell_len(place)
     # The figure is the whole site's, so a type that has only a part of it says how much.
     part = f"{row['what_share']:.0%} " if row["what_share"] < _NEARLY_ALL else ""
+    part += "boxed " * row["boxed"]
     room -= len(part)
     via = f" via {row['package']}" if row["package"] else ""
     via = via if cell_len(brief(name) + via) + _LEAST_ROOM_FOR_TYPE < room else ""

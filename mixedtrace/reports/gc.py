@@ -10,7 +10,7 @@ from mixedtrace.query import View, gc_causes
 from mixedtrace.query.blame import blame
 from mixedtrace.query.gcs import CAUSES, OURS, REASONS, Flag, Gcs
 from mixedtrace.query.generations import OLDEST, has_generations
-from mixedtrace.reports.common import Blamed, Subject, describe_subject
+from mixedtrace.reports.common import Blamed, Subject, describe_blame, describe_subject
 
 HEAP_PARTS = ("gen0", "gen1", "gen2", "loh", "poh")
 _DEFAULT_TOP = 5
@@ -118,12 +118,8 @@ def culprits(view: View, charges: gc_causes.Charges, top: int) -> list[Culprit]:
         size = int(charges.bytes[members].sum())
         rows.append(
             {
-                "name": found.name,
+                **describe_blame(found),
                 "what": found.what if size else "",
-                "what_share": found.what_share,
-                "package": found.package,
-                "lines": [line.document() for line in found.lines],
-                "callers": found.callers,
                 "gcs": round(float(charges.gcs[members].sum()), 2),
                 "pause": round(float(charges.pause[members].sum())) / 1e6,
                 "bytes": size,

@@ -30,6 +30,7 @@ class SizeClass(Part):
 
 class Row(MainMetrics):
     name: str
+    boxed: bool
     margin: int
     value: int
     count: int
@@ -59,6 +60,7 @@ def build(view: View, top: int) -> Types:
     rows: list[Row] = [
         {
             "name": groups.name(group),
+            "boxed": group in view.profile.symbols.boxed,
             "margin": view.margin(variance[group]),
             "live": int(own("live")[group]),
             "live_count": int(own("live-count")[group]),
@@ -171,7 +173,8 @@ def _show_types(document: Types, screen: Screen) -> None:
     lines, room = screen.columns(headers, cells)
     screen.line((lines[0] + "type", "dim"))
     for line, row in zip(lines[1:], document["rows"], strict=True):
-        screen.line(line, shorten_type(row["name"], room))
+        mark = " (boxed)" * row["boxed"]
+        screen.line(line, shorten_type(row["name"], room - len(mark)), (mark, "dim"))
 
 
 def _binary_size(power_of_two: int) -> str:

@@ -65,6 +65,7 @@ class Symbols:
 
         self._of_frame = np.full(len(frames), -1)
         self._of_frame[0] = self.intern(Symbol("<unknown>", Category.MARKER))
+        self.boxed: set[int] = set()  # The value types among the symbols that `of_types` has given.
         self._of_type = np.full(len(trace.table("types")), -1)
 
     def __len__(self) -> int:
@@ -92,11 +93,13 @@ class Symbols:
 
     def of_types(self, types: Ints) -> Ints:
         """The symbol, such as `[System.String]`, of each of these rows of the `types` table."""
-        names = self.trace.table("types")["name"]
+        names, is_boxed = (self.trace.table("types")[column] for column in ("name", "boxed"))
         wanted = distinct(types, len(self._of_type))
         for number in wanted[self._of_type[wanted] < 0].tolist():
             name = type_name(self.trace.strings[names[number]]) or "<unknown>"
             self._of_type[number] = self.intern(Symbol(f"[{name}]", Category.TYPE))
+            if is_boxed[number]:
+                self.boxed.add(int(self._of_type[number]))
         return self._of_type[types]
 
     def of_thread(self, name: str) -> int:

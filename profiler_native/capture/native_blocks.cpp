@@ -120,7 +120,7 @@ void count_failure(size_t size, const Registers& from) {
     ReentryGuard guard;
     ThreadState* state = current_thread_state();
     if (!state) return count_loss(Loss::failed_allocations);
-    NodeId node = state->walker.stack_of_call(from);
+    NodeId node = logical_stack(*state, state->walker.stack_of_call(from), from, Origin::native_call);
     auto module = static_cast<uint32_t>(frames[code_frame(from.pc)].module);
     add_failure(counter_of({node, module, state->native_context, Heap::native, size_class_of(size)}), size);
 }

@@ -1,5 +1,6 @@
 #include "profiler_native/coreclr/current_stack.h"
 
+#include "profiler_native/capture/logical_stacks.h"
 #include "profiler_native/capture/thread_state.h"
 
 namespace mxt {
@@ -9,7 +10,9 @@ CounterId counter_of_current_stack() {
     ReentryGuard guard;
     ThreadState* state = current_thread_state();
     if (!state) return {};
-    NodeId node = state->walker.stack_of_object(caller_registers(), 0);
+    Registers from = caller_registers();
+    // A GC can run meanwhile, as it can in a native call.
+    NodeId node = logical_stack(*state, state->walker.stack_of_object(from, 0), from, Origin::native_call);
     return counter_of({node, 0, state->object_context, Heap::managed, 0});
 }
 

@@ -197,7 +197,8 @@ TypeName spell_type(RuntimeId type) {
     Speller speller;
     Text text;
     AssemblyId assembly = speller.add_type(text, type);
-    return {text.intern(), assembly, speller.lifetime};
+    uint32_t offset;
+    return {text.intern(), assembly, speller.lifetime, runtime->box_layout(type, &offset) == ok};
 }
 
 MethodName spell_method(RuntimeId function) {

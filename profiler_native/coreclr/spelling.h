@@ -19,6 +19,7 @@ struct TypeName {
     StringId name;
     AssemblyId assembly;
     Lifetime lifetime;
+    bool is_value_type;  // Its objects are boxes.
 };
 
 enum class MethodKind : uint8_t { unknown, ordinary, dynamic, stub };

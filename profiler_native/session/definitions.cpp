@@ -100,7 +100,7 @@ void Definitions::add_names(uint32_t last_frame, uint32_t last_type) {
     add_inlined_frames(last_inlined);
     add_each(types, written_.types, last_type, [&](uint32_t id, const Type&) {
         TypeName type = name_of(TypeId{id});
-        types_.add(type.name, assembly_rows_[static_cast<uint32_t>(type.assembly)]);
+        types_.add(type.name, assembly_rows_[static_cast<uint32_t>(type.assembly)], type.is_value_type);
     });
 }
 

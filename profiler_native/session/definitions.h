@@ -44,7 +44,7 @@ private:
     Table inlined_{
         output_, Holds::definitions,
         "inlined frame~ height module owner~ generated name~ arguments token~ il_offset il_length"};
-    Table types_{output_, Holds::definitions, "types name~ module"};
+    Table types_{output_, Holds::definitions, "types name~ module boxed"};
     Table nodes_{output_, Holds::definitions, "nodes parent_distance frame"};
     Table resumptions_{output_, Holds::definitions, "resumptions node~ resumer"};
     Table contexts_{output_, Holds::definitions, "contexts thread label epoch sample_interval"};
