@@ -159,6 +159,7 @@ def check(document, view, args):
 
 
 def leaks(document, view, args):
+    view = view.select(heap=view.selection.heap or "all")
     scope(document, view)
 
 

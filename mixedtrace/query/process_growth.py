@@ -62,7 +62,7 @@ def is_whole_process(view: View) -> bool:
     """Otherwise its leaks cannot account for the figures of the process."""
     selection = view.selection
     return selection.heap == "all" and not any(
-        (selection.thread, selection.label, selection.focus, selection.ignore)
+        (selection.thread, selection.label, selection.focus, selection.ignore, selection.generation)
     )
 
 
