@@ -123,6 +123,17 @@ def test_the_report_has_the_leaks_and_not_the_busiest_endpoint(recorded):
     assert not puppets.losses(recorded)
 
 
+def test_endpoints_are_told_apart_even_if_they_are_short(launched):
+    rows = report("top", launched, "--by=endpoint", "--metric=allocated", "--heap=managed")["rows"]
+    by_name = {row["name"]: row for row in rows}
+    assert rows[0]["name"] == HANDLERS["/programme"]
+    for route, handler in HANDLERS.items():
+        text = "> Size()" if route == "/poster" else f'MapGet("{route}"'
+        assert by_name[handler]["lines"][0]["line"] == line_of(text, PROGRAM)
+    strings = harness.folded(launched, metric="allocated").total(HANDLERS["/banner"], "[System.String]")
+    assert strings == REQUESTS * 10_024
+
+
 def test_one_line_is_one_row_without_plumbing(recorded):
     view = mixedtrace.load(recorded).select(heap="managed", focus=("Posters.FetchAsync", "[System.Byte[]]"))
     stack, size = next(view.tree().stacks())

@@ -44,6 +44,9 @@ class Endpoints:
         named = symbols.of_frames(self._frame[entries])
         for expression, handler in self._handler_of.items():
             named[named == expression] = handler
+        if symbols.trace.properties.get("attached") != "1":
+            # No handler was inlined, so an expression that calls none is a helper of ASP.NET Core's.
+            entries = entries * ((named != symbols.of_frames(self._frame[entries])) | self._is_users[entries])
         others = np.where(self._in_request[nodes], symbols.intern(SERVER), symbols.intern(NO_REQUEST))
         return np.where(entries > 0, named, others)
 

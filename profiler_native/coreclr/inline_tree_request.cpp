@@ -13,7 +13,6 @@ constexpr char16_t wide_setting[] = u"DOTNET_RichDebugInfo";
 
 struct {
     bool is_prepared = false;
-    bool keeps_events = false;
     std::atomic<bool> awaits_jit{false};
     SpinLock lock;
 } request;
@@ -29,11 +28,10 @@ void restore_environment() {
     if (request.is_prepared) unsetenv(setting);
 }
 
-void request_inline_trees(bool keeps_events) {
+void request_inline_trees() {
     if (!request.is_prepared) return;
     runtime->change_environment(wide_setting, nullptr);
-    request.keeps_events = keeps_events;
-    request.awaits_jit.store(change_events(monitor_jit_compilation));
+    request.awaits_jit.store(true);
 }
 
 void before_compilation() {
@@ -49,7 +47,6 @@ void after_compilation() {
     Locked locked(request.lock);
     if (!request.awaits_jit.exchange(false)) return;
     runtime->change_environment(wide_setting, nullptr);
-    if (!request.keeps_events) change_events(0, monitor_jit_compilation);
 }
 
 }  // namespace mxt

@@ -14,9 +14,8 @@ void prepare_inline_tree_request();
 // Call first in Initialize, whether or not the process is to be recorded.
 void restore_environment();
 
-// Call in Initialize. Compilations are then reported until the first has ended, or for good with
-// `keeps_events`.
-void request_inline_trees(bool keeps_events);
+// Call this as the profiler starts, with the JIT's callbacks on.
+void request_inline_trees();
 
 // For ordinary and dynamic methods alike.
 void before_compilation();

@@ -34,13 +34,14 @@ bool Profiler::start() {
     uint64_t events = naming_events | recording_events;
     if (exact_) events |= monitor_object_allocated | enable_object_allocated;
     if (options_.no_inline) events |= disable_inlining;
+    if (!options_.attached) events |= monitor_jit_compilation;  // For inline trees and handlers.
     if (options_.attached && GenerationTableGate::is_needed(runtime_major_version())) {
         events &= ~uint64_t{basic_gc};
         basic_gc_gate_.close();
     }
     if (!change_events(events)) return false;
     start_await_chains(exact_.has_value());
-    if (!options_.attached) request_inline_trees(options_.hooks && !options_.hooks_all_methods);
+    if (!options_.attached) request_inline_trees();
     if (exact_) ask_for_unreported_objects();
     if (sampler_ && options_.attached)
         runtime->for_each_thread([this](RuntimeId thread) { sampler_->note_thread(thread, true); });

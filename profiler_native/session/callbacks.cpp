@@ -7,6 +7,7 @@
 
 #include "profiler_native/capture/thread_names.h"
 #include "profiler_native/coreclr/failed_objects.h"
+#include "profiler_native/coreclr/handlers.h"
 #include "profiler_native/coreclr/heap_graph/heap_graph.h"
 #include "profiler_native/coreclr/heap_history.h"
 #include "profiler_native/coreclr/hook_choice.h"
@@ -108,8 +109,6 @@ void on_compilation_finished(RuntimeId function) {
     after_compilation();
 }
 
-void allow_inlining(RuntimeId, RuntimeId, int32_t* is_allowed) { *is_allowed = true; }
-
 void on_module_unloading(RuntimeId module) {
     graph_callbacks::on_module_unloading();
     note_module_load_ended(module);
@@ -202,7 +201,7 @@ public:
         notify<on_compilation_finished>(JITCompilationFinished);
         notify<before_compilation>(DynamicMethodJITCompilationStarted);
         notify<after_compilation>(DynamicMethodJITCompilationFinished);
-        notify<allow_inlining>(JITInlining);
+        notify<decide_inlining>(JITInlining);
 
         set(ObjectAllocated, on_object_allocated);
         forward<&Profiler::on_event>(EventPipeEventDelivered);
