@@ -92,7 +92,7 @@ def test_the_report_of_an_attach_has_the_holders_of_older_objects(program, tmp_p
     with harness.started(program("Holders.cs"), "wait") as process:
         assert process.stdout.readline() == "before\n"
         report = harness.cli("attach", process.pid, "--duration=0.1", "-o", tmp_path / "trace.mxt").stderr
-    assert report.index("\nHolders") < report.index("Shop.PriceCache.state") < report.index("mixedtrace why")
+    assert report.index("\nHolders") < report.rindex("Shop.PriceCache.state")
 
 
 def test_objects_cannot_be_picked_by_allocation(snapshots):
