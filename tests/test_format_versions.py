@@ -19,7 +19,7 @@ def test_a_released_version_gives_its_known_totals(cli, version):
     assert total(profile, "[Kept]", "allocations", heap="managed") == 2000
     assert total(profile, "[Kept]", heap="managed") == 1000 * 24
     assert total(profile, "System.Runtime.InteropServices.Marshal.AllocHGlobal") == 1000
-    assert "Endings.Keep [Kept]" in cli("report", path).stdout
+    assert "Endings.Keep 74% [Kept]" in cli("report", path).stdout
 
 
 def test_whole_methods_of_version_1_get_their_lines_from_call_sites(program, trace, tmp_path):

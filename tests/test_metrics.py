@@ -57,6 +57,7 @@ def test_the_timeline_confirms_what_the_views_do(cli, tmp_path):
 def test_the_timeline_has_room_for_many_collections(cli, tmp_path):
     b = TraceBuilder()
     b.gauge("rss", 1000)
+    b.moment(0.5)
     b.gauge("gc.gen0", 12_345)
     b.gauge("gc.gen2", 7)
     b.moment(1, "exit")

@@ -12,7 +12,7 @@ from mixedtrace.trace import Heap
 
 KINDS = ("out-of-memory", "oom-kill")  # They lead the report.
 _MOST_SITES = 2
-_FULL = 0.9
+_FULL = 0.95
 _DEFAULT_HEAP_SHARE = 0.75  # Of a cgroup's limit.
 
 
