@@ -3,8 +3,6 @@
 import json
 import re
 import shutil
-import struct
-import zlib
 
 import pytest
 
@@ -14,6 +12,7 @@ from mixedtrace.query.program_names import unknown_focus
 from mixedtrace.symbols.assemblies import declared_names
 from mixedtrace.trace import FrameKind
 from tests import harness
+from tests.single_files import bundle_of
 from tests.trace_builder import TraceBuilder
 
 MODES = {"default": [], "unwind": ["--stacks=unwind"], "sample": ["--sample"]}
@@ -109,14 +108,7 @@ def test_a_trace_that_travelled_says_what_it_lacks(program, trace, check, tmp_pa
 
 @pytest.mark.parametrize("compressed", [False, True])
 def test_methods_are_found_in_a_single_file_application(program, tmp_path, compressed):
-    assembly = program("Gated.cs").path.read_bytes()
-    stored = zlib.compress(assembly, wbits=-15) if compressed else assembly
-    signature = bytes.fromhex("8b1202b96a612038727b930214d7a03213f5b9e6efae3318ee3b2dce24b36aae")
-    host = b"\x7fELF" + struct.pack("<q", 44 + len(stored)) + signature
-    entry = struct.pack("<qqqB", len(host), len(assembly), len(stored) * compressed, 1) + b"\x09Gated.dll"
-    (tmp_path / "app").write_bytes(
-        host + stored + struct.pack("<III", 6, 0, 1) + b"\x02id" + bytes(40) + entry
-    )
+    (tmp_path / "app").write_bytes(bundle_of(program("Gated.cs").path, compressed))
     b = TraceBuilder(executable=tmp_path / "app")
     b.moment(1, "exit")
     profile = mixedtrace.load(b.save(tmp_path))

@@ -15,6 +15,7 @@ from devtools.programs import Program
 from mixedtrace.query.lines import row_lines
 from mixedtrace.symbols.elf_files import read_build_id
 from tests import harness
+from tests.single_files import bundle_of
 from tests.trace_builder import TraceBuilder
 
 BUILDS = {"release": [], "debug": ["-optimize-"]}
@@ -184,7 +185,7 @@ def test_a_single_file_application_has_lines(copied, cli, tmp_path, debug):
     recorded = mixedtrace.load(path).trace
     frames, modules = recorded.table("frames"), recorded.table("modules")
     frame = list(frames["name"]).index(recorded.strings.numbers("Straight")[0])
-    (folder / "bundle").write_bytes(b"\x7fELF MPDB host" + (folder / "Lines.dll").read_bytes() + b"manifest")
+    (folder / "bundle").write_bytes(bundle_of(folder / "Lines.dll", compressed=True))
     (folder / "Lines.dll").unlink()
     b = TraceBuilder(executable=str(folder / "bundle"))
     pdb_id = recorded.strings[modules["pdb_id"][frames["module"][frame]]]

@@ -28,6 +28,12 @@ def module_roles(trace: Trace, mine: Collection[str] = ()) -> list[Role]:
     modules = trace.table("modules")
     paths = [trace.strings[number] for number in modules["path"]]
     names, roles = [file_name(path) for path in paths], [module_role(path) for path in paths]
+    if "runtime_version" in trace.properties and "libcoreclr.so" not in names:
+        # A self-contained single-file application has the runtime and the JIT in its executable.
+        executable = trace.properties.get("executable")
+        roles = [
+            Role.RUNTIME if path == executable else role for path, role in zip(paths, roles, strict=True)
+        ]
     listed = _listed_files(trace)
     projects = [
         n for n, name in enumerate(names) if listed.get(name) in (_Listed.APPLICATION, _Listed.PROJECT)

@@ -10,6 +10,7 @@ from itertools import chain
 from mixedtrace.symbols.line import Line
 from mixedtrace.symbols.portable_pdb import PortablePdb, pdb_id
 from mixedtrace.symbols.search import MISSING, OTHER_BUILD, File, Search, UnusableFile, file_name
+from mixedtrace.symbols.single_file import bundled_assemblies
 from mixedtrace.trace.strings import printable
 
 _HEADER = 4096  # The compilers put a PDB's ID before its tables.
@@ -81,7 +82,8 @@ def find_pdb(
         except UnusableFile as error:
             failure = error
     for file in bundles:
-        with suppress(UnusableFile):  # The PDBs of its other assemblies are no sign of another build.
-            if content := _embedded(file.read(_LARGEST), wanted):
+        with suppress(UnusableFile, zlib.error):
+            bundled = bundled_assemblies(file).get(name)
+            if content := bundled and _embedded(bundled.read(_LARGEST), wanted):
                 return Pdb(content)
     raise failure

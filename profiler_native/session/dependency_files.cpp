@@ -1,12 +1,12 @@
 #include "profiler_native/session/dependency_files.h"
 
 #include <dirent.h>
-#include <link.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 
 #include "shadowstack/base/proc.h"
+#include "shadowstack/clr_internals/single_file.h"
 
 namespace mxt {
 namespace {
@@ -25,32 +25,6 @@ bool read_at(int file, uint64_t offset, void* into, size_t size) {
 template <class T>
 bool read_at(int file, uint64_t offset, T& value) {
     return read_at(file, offset, &value, sizeof value);
-}
-
-// The host of a single-file application has its manifest's offset in a variable, just before this signature.
-// Returns 0 for any other executable.
-uint64_t find_manifest(int file) {
-    constexpr uint8_t signature[] = {0x8b, 0x12, 0x02, 0xb9, 0x6a, 0x61, 0x20, 0x38, 0x72, 0x7b, 0x93,
-                                     0x02, 0x14, 0xd7, 0xa0, 0x32, 0x13, 0xf5, 0xb9, 0xe6, 0xef, 0xae,
-                                     0x33, 0x18, 0xee, 0x3b, 0x2d, 0xce, 0x24, 0xb3, 0x6a, 0xae};
-    constexpr size_t largest_segment = 4 << 20;
-    ElfW(Ehdr) header;
-    if (!read_at(file, 0, header)) return 0;
-    OwnedVector<uint8_t> data;
-    for (unsigned index = 0; index < header.e_phnum; index++) {
-        ElfW(Phdr) segment;
-        if (!read_at(file, header.e_phoff + index * sizeof segment, segment) || segment.p_type != PT_LOAD ||
-            !(segment.p_flags & PF_W) || !segment.p_filesz || segment.p_filesz > largest_segment ||
-            !data.resize(segment.p_filesz) || !read_at(file, segment.p_offset, data.begin(), data.size())) {
-            continue;
-        }
-        auto* found = static_cast<uint8_t*>(memmem(data.begin(), data.size(), signature, sizeof signature));
-        if (uint64_t manifest; found && found >= data.begin() + sizeof manifest) {
-            memcpy(&manifest, found - sizeof manifest, sizeof manifest);
-            return manifest;
-        }
-    }
-    return 0;
 }
 
 // The folder with its final slash. An assembly that was loaded from memory or from a bundle may have no
@@ -101,7 +75,7 @@ void DependencyFiles::add_bundled() {
     constexpr uint64_t id_length_at = 12;
     int file = open(executable, O_RDONLY | O_CLOEXEC);
     if (file < 0) return;
-    uint64_t manifest = find_manifest(file), offset_and_size[2];
+    uint64_t manifest = bundle_manifest_offset(), offset_and_size[2];
     if (uint8_t id_length; manifest && read_at(file, manifest + id_length_at, id_length) &&
                            read_at(file, manifest + id_length_at + 1 + id_length, offset_and_size)) {
         char path[Text::capacity];

@@ -8,6 +8,7 @@
 
 #include "shadowstack/base/proc.h"
 #include "shadowstack/base/strings.h"
+#include "shadowstack/clr_internals/single_file.h"
 
 namespace mxt {
 namespace {
@@ -85,7 +86,8 @@ Role role_of_this_process() {
     char executable[Text::capacity];
     if (!read_link("/proc/self/exe", executable, sizeof executable)) return Role::unknown;
     if (strcmp(file_name(executable), "dotnet") == 0) return role_of_dotnet_host();
-    bool is_apphost = exists(executable, ".runtimeconfig.json") && exists(executable, ".dll");
+    bool is_apphost =
+        (exists(executable, ".runtimeconfig.json") && exists(executable, ".dll")) || bundle_manifest_offset();
     return is_apphost ? role_of_program(executable) : Role::unknown;
 }
 

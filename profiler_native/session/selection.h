@@ -6,7 +6,7 @@ namespace mxt {
 enum class Role {
     application,  // Known to be .NET before its runtime starts.
     sdk_helper,   // Builds or starts the application: the dotnet CLI, MSBuild, a compiler, the test console.
-    unknown,      // Not .NET, unless a runtime loads the profiler later, as in a single-file application.
+    unknown,      // Not .NET, unless a runtime loads the profiler later, as in a host of its own.
 };
 
 // Allocates nothing, so it can be called from inside the first malloc.
