@@ -13,7 +13,7 @@ from mixedtrace.symbols.search import MISSING, OTHER_BUILD, File, Search, Unusab
 from mixedtrace.symbols.single_file import bundled_assemblies
 from mixedtrace.trace.strings import printable
 
-_HEADER = 4096  # The compilers put a PDB's ID before its tables.
+_HEADER = 4096  # The compilers put a PDB's ID before its tables. The trimmer puts it last.
 _LARGEST = 1 << 30
 _EMBEDDED = re.compile(rb"MPDB....", re.DOTALL)  # Then comes a deflated PDB of that size.
 
@@ -48,7 +48,10 @@ def _embedded(assembly: bytes, wanted: bytes) -> bytes | None:
 
 
 def _separate(file: File, wanted: bytes) -> bytes:
-    if pdb_id(file.start(_HEADER)) != wanted:
+    found = pdb_id(file.start(_HEADER))
+    if found is not None and len(found) < len(wanted):
+        found = pdb_id(file.read(_LARGEST))
+    if found != wanted:
         raise UnusableFile(OTHER_BUILD)
     return file.read(_LARGEST)
 
