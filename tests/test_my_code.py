@@ -48,7 +48,7 @@ def leader(path, *options):
 def packaged(trace, tmp_path_factory):
     """The application's dependency file is gone when the trace is read."""
     app = install(tmp_path_factory.mktemp("packaged") / "app", "package", pdb=False)
-    path = trace(app, input="\n").path
+    path = trace(app, input="\n", options=["--no-heap-graph"]).path
     app.path.with_suffix(".deps.json").unlink()
     return path
 
