@@ -19,6 +19,7 @@ struct OomHistory {
     uint32_t is_for_loh;
 };
 
+constexpr uintptr_t largest_object = UINTPTR_MAX >> (sizeof(void*) == 8 ? 20 : 1);
 constexpr size_t history_words = sizeof(OomHistory) / sizeof(uintptr_t);
 
 struct Search {
@@ -33,7 +34,7 @@ struct Search {
         bool is_it = found.gc >= first_gc && found.gc <= last_gc && found.reason >= 2 && found.reason != 5 &&
                      found.reason <= 6 && found.failed_step <= 5 && found.is_for_loh <= 1 &&
                      found.size % sizeof(void*) == 0 && found.size >= 3 * sizeof(void*) &&
-                     found.size < uint64_t{1} << 44 &&
+                     found.size <= largest_object &&
                      (found.reserved ? found.allocated > smallest_page && found.allocated <= found.reserved
                                      : !found.allocated && found.size >= smallest_page);
         if (is_it) size = found.size;
