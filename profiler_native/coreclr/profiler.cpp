@@ -40,6 +40,8 @@ bool Profiler::start() {
         basic_gc_gate_.close();
     }
     if (!change_events(events)) return false;
+    // Precompiled code has had its methods inlined already.
+    if (options_.no_inline) change_events(disable_precompiled_code);
     start_await_chains(exact_.has_value());
     if (!options_.attached) request_inline_trees();
     if (exact_) ask_for_unreported_objects();

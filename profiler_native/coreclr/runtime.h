@@ -17,6 +17,7 @@ enum EventFlags : uint64_t {
     disable_inlining = 0x200000,
     enable_object_allocated = 0x800000,
     enable_stack_snapshot = 0x10000000,
+    disable_precompiled_code = 0x80000000,
     monitor_dynamic_function_unloads = 0x4ull << 32,
     basic_gc = 0x10ull << 32,
     monitor_event_pipe = 0x80ull << 32,
