@@ -1,4 +1,4 @@
-// Preloaded. Holds on to an EventPipe session's provider name when it is freed, and tells if it is written to later.
+// Preloaded. Keeps the provider name that an EventPipe session frees, and tells if it is written to later.
 #include <malloc.h>
 #include <string.h>
 #include <strings.h>
