@@ -141,7 +141,7 @@ def with_real_process(line, request):
 
 def run_line(line, folder, request):
     assert line.startswith(PROGRAMS), f"add this to PROGRAMS or to NOT_RUN: {line}"
-    folder.provide(line, outputs=re.findall(r"-o (\S+)", line))
+    folder.provide(line, outputs=re.findall(r" -q?o (\S+)", line))
     line = with_real_process(folder.localised(line), request)
     command = line.split()[1]
     if line.startswith("go "):
