@@ -2,6 +2,7 @@
 
 #include <iterator>
 
+#include "profiler_native/coreclr/assemblies.h"
 #include "profiler_native/coreclr/runtime.h"
 
 namespace mxt {
@@ -41,7 +42,8 @@ const char* GraphPause::prepare() {
     if (masks_.is_gc_monitored()) return "another profiler is following every GC, and the two would clash";
     // The runtime takes a lock for this, so it cannot wait for the GC.
     add_frozen_ranges(ranges_);
-    may_copy_ = ProcessCopy::has_room();
+    // A collectible assembly's types can lie in memory that a copy shares, and go while it still reads them.
+    may_copy_ = !has_used_collectible_modules() && ProcessCopy::has_room();
     return nullptr;
 }
 
