@@ -10,6 +10,7 @@
 
 import functools
 import itertools
+import os
 import signal
 
 import pytest
@@ -23,6 +24,9 @@ from tests import harness  # noqa: E402
 # A background job ignores these, and so would every program that the tests start and then signal.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+# Parallel workers inherit a width of 80 from readline, and reports would then shorten their names.
+os.environ.pop("COLUMNS", None)
+os.environ.pop("LINES", None)
 
 
 @pytest.fixture(scope="session")

@@ -115,7 +115,8 @@ def test_leaks_are_ranked_and_small_ones_left_out(found):
 def test_many_findings_fit_a_screen_and_agree_with_the_table(command):
     process = native(lambda _: {f"Leak{n}": n for n in range(1, 9)})
     text = command("report", process).stdout
-    assert (len(text.splitlines()) <= 30, text.count("→"), "raise --top" in text) == (True, 3, True)
+    assert (len(text.splitlines()) <= 30, text.count("→")) == (True, 3)
+    assert "raise --top" in " ".join(text.split())
     report = json.loads(command("report", process, "--json", "--top=9").stdout)
     rows = [(site["name"], site["value"]) for site in report["heaps"]["native"]["sites"]]
     assert [(one["site"]["name"], one["bytes"]) for one in report["findings"]] == rows
