@@ -64,6 +64,7 @@ void GcTracker::handle_event(uint32_t id, Payload payload) {
             started_in_this_pause_.store(payload.read<uint32_t>());
             unfinished_.fetch_add(1);
             awaits_start_event_.store(false);
+            have_events_begun_.store(true);
             observer_.on_gc_started();
             break;
         case gc_event::surviving_ranges:
@@ -90,7 +91,9 @@ void GcTracker::handle_event(uint32_t id, Payload payload) {
 }
 
 void GcTracker::on_started() {
-    if (awaits_start_event_.exchange(true)) count_loss(Loss::collections_not_followed);
+    // After an attach, GCs are announced for a moment before the events begin. Nothing is followed yet.
+    if (awaits_start_event_.exchange(true) && have_events_begun_.load())
+        count_loss(Loss::collections_not_followed);
     if (needs_survivors()) read_generations(collection_.generations);
 }
 

@@ -56,6 +56,7 @@ private:
     std::atomic<int> unfinished_{0};
     std::atomic<bool> ends_background_marking_{false};
     std::atomic<bool> awaits_start_event_{false};
+    std::atomic<bool> have_events_begun_{false};
 };
 
 }  // namespace mxt
