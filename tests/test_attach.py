@@ -140,7 +140,7 @@ def test_a_host_without_pie(path, program, dotnet):
 def test_coming_and_going_while_code_is_loaded_unloaded_and_forked(tmp_path, program, runtime, server):
     app = program("Stress.cs", "Unloading.cs", "stress.c", csflags=["-main:Stress"])
     options = {"runtime": runtime, "env": {"DOTNET_gcServer": server}}
-    with harness.started(app, 40, *plugin_builds(), **options) as stress:
+    with harness.started(app, 120, *plugin_builds(), **options) as stress:
         process = Process(stress.pid)
         wait_until(lambda: process.mapped_file("libstress.so"))
         load_recorder(process)
@@ -151,7 +151,7 @@ def test_coming_and_going_while_code_is_loaded_unloaded_and_forked(tmp_path, pro
                 with attachment.attached(process, path, {"native": True}, force=False) as channel:
                     channel.ask("snapshot")
                 recordings += 1
-        assert (*stress.communicate(), stress.returncode) == ("360\n", "", 0)
+        assert (*stress.communicate(), stress.returncode) == ("1080\n", "", 0)
     assert recordings > 1
     for number in range(recordings - 1):  # The program may have ended in the last.
         trace = mixedtrace.load(tmp_path / f"{number}.mxt").trace
