@@ -10,6 +10,7 @@ from mixedtrace.retention import chains, dominators, pieces, search
 from mixedtrace.retention.addresses import Addresses
 from mixedtrace.retention.digraph import from_edges
 from mixedtrace.retention.preorder import lay_out, rearranged
+from tests import graph_reference
 
 ROOTS = 3  # Vertices 1 to 3, under vertex 0.
 
@@ -57,14 +58,7 @@ def distances(count, edges, starts, without=None):
     targets = [[] for _ in range(count)]
     for source, target, _ in edges:
         targets[source].append(target)
-    found = {start: 1 for start in starts if start != without}
-    queue = list(found)
-    for vertex in queue:
-        for target in targets[vertex]:
-            if target not in found and target != without:
-                found[target] = found[vertex] + 1
-                queue.append(target)
-    return found
+    return graph_reference.distances(targets, starts, without)
 
 
 def find_paths(count, edges, tiers):

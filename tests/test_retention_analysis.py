@@ -7,6 +7,7 @@ import pytest
 import mixedtrace
 from mixedtrace.reports.why import HeapGraph
 from mixedtrace.retention import analysis, cache
+from tests.graph_reference import distances
 from tests.trace_builder import TraceBuilder
 
 COLUMNS = {
@@ -41,17 +42,6 @@ def write_graph(folder, types, edges, roots, extra_references=0, hashes=(), size
 def explain(path, pattern):
     graph = HeapGraph(mixedtrace.load(path).select())
     return graph.explain(pattern, 1000) if pattern else graph.overview(1000)
-
-
-def distances(edges, roots, without=None):
-    found = {root: 1 for root in roots if root != without}
-    queue = list(found)
-    for node in queue:
-        for target in edges[node]:
-            if target not in found and target != without:
-                found[target] = found[node] + 1
-                queue.append(target)
-    return found
 
 
 @pytest.mark.parametrize("seed", range(60))
