@@ -8,7 +8,7 @@ CONFIGURE = >/dev/null $(BIN)/cmake -S . -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMIX
 NATIVE_TESTS = build/native-tests$(if $(SANITIZE),-$(firstword $(subst $(COMMA), ,$(SANITIZE))))
 C_SOURCES = $(shell find benchmarks profiler_native samples shadowstack tests -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: build demo test test-native test-cross test-nuget bench bench-parts lint format clean
+.PHONY: build demo test test-long test-native test-cross test-nuget bench bench-parts lint format clean
 
 .venv/bin/uv:
 	$(PYTHON) -m venv .venv
@@ -42,7 +42,12 @@ test-cross: .venv/dev.installed
 test: .venv/dev.installed build test-native
 	$(BIN)/python -m devtools dotnet
 	$(BIN)/python -m devtools pprof
-	$(BIN)/pytest --numprocesses $(JOBS) -m "not nuget" $(ARGS)
+	$(BIN)/pytest --numprocesses $(JOBS) -m "not long and not nuget" $(ARGS)
+
+# The same tests on the older runtimes, and those that take long.
+test-long: .venv/dev.installed build
+	$(BIN)/python -m devtools dotnet
+	$(BIN)/pytest --numprocesses $(JOBS) -m "long and not nuget" $(ARGS)
 
 # The tests that restore packages. RestoreSources=FOLDER replaces the configured NuGet sources.
 test-nuget: .venv/dev.installed build

@@ -29,6 +29,13 @@ os.environ.pop("COLUMNS", None)
 os.environ.pop("LINES", None)
 
 
+def pytest_itemcollected(item):
+    """`make test` keeps to the newest runtime, and leaves the repeats on the others to `make test-long`."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if parameters.get("runtime") in RUNTIMES[:-1]:
+        item.add_marker(pytest.mark.long)
+
+
 @pytest.fixture(scope="session")
 def dotnet():
     """The installation with the SDK and every runtime: `.root`, `.host`, `.sdk`, `.compiler`."""

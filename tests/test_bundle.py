@@ -12,7 +12,7 @@ from devtools.paths import BUILD, locked
 from mixedtrace.devices.targets import TARGETS
 from tests import harness, system
 
-pytestmark = pytest.mark.timeout(1800)
+pytestmark = [pytest.mark.long, pytest.mark.timeout(1800)]
 
 
 def bundle(target, folder):

@@ -267,6 +267,22 @@ def test_unreadable_suppressions_are_refused(path, text, tmp_path):
     assert "UTF-8" in text("leaks", path, "--suppressions", tmp_path / "known", status=2)
 
 
+@pytest.mark.parametrize(("ending", "unjudged"), [("", ["App.Fill"]), ("detach", [])])
+def test_only_a_shutdown_can_have_released_what_the_last_gc_frees(tmp_path, document, ending, unjudged):
+    b = TraceBuilder(runtime_version="9.0.0")
+    filled = b.counter(["App.Fill"], type="A")
+    for second in range(1, 41):
+        b.add("allocated", filled, 1, 100_000)
+        b.add("births", filled, 1, second * 1000)
+        b.moment(second)
+    b.moment(40.5, "closing")
+    b.add("freed", filled, 40, 4_000_000)
+    b.add("births", filled, -40, -820_000)
+    b.gauge("time.confirmed", 41 * 10**6)
+    b.moment(41, "exit", ending)
+    assert [row["name"] for row in document("leaks", b.save(tmp_path))["unjudged"]] == unjudged
+
+
 def test_leaks_leaves_out_what_only_looks_like_growth(tmp_path, document):
     b = TraceBuilder(runtime_version="9.0.0")
     names = ("Garbage", "Leak", "Singleton")

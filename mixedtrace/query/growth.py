@@ -65,6 +65,8 @@ def find_growth(view: View, least_live: int = 0) -> Growth:
             notes += [_NO_FULL_GC] * (judged is None)
         wanted &= (rows_of(view, [leak.counters for leak in leaks]) < 0) & ~by_runtime
         found += leaks + doubtful_growth(view, heap, span, wanted)
+    # What a program that runs on has let go of was garbage or a backlog.
+    found = [leak for leak in found if view.at.is_shutdown or not leak.released_at_exit]
     found.sort(key=lambda leak: -leak.rate)
     is_recycled = _find_recycled(view, found)
     own = [leak for leak, recycled in zip(found, is_recycled, strict=True) if not recycled]
@@ -116,7 +118,7 @@ def _managed_leaks(view: View, run: Run, before_exit: Span, wanted: Mask) -> lis
     if run.share_at(full_gcs[-1]) < 1 - _LAST_SHARE:
         leaks = _going_on(view, leaks, before_exit, run.clock)
     # Shutdown releases singletons and Main's locals; the full GC before it still saw them.
-    if view.at.kind == "exit" and (earlier := judge(full_gcs[:-1])):
+    if view.at.is_shutdown and (earlier := judge(full_gcs[:-1])):
         released = earlier.leaks(wanted & (view.column("confirmed") * 2 < earlier.values))
         doubt = Doubt.DEAD_AT_EXIT if _was_idle_last(run, before_exit) else None
         leaks += [

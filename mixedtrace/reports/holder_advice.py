@@ -32,6 +32,6 @@ def attach_command(trace: Trace) -> str:
 
 def _running_pid(trace: Trace) -> str:
     """A placeholder, unless the process is known to have run on."""
-    has_exited = any(moment.kind == "exit" and moment.name != "detach" for moment in trace.moments)
+    has_exited = any(moment.is_shutdown for moment in trace.moments)
     is_running = (trace.properties.get("attached") == "1" or is_heap_snapshot(trace)) and not has_exited
     return pid if is_running and (pid := trace.properties.get("pid", "")).isdecimal() else "PID"

@@ -139,8 +139,7 @@ def _released(view: View, heap: str, own: Mask, top: int) -> Released | None:
         candidates.insert(
             0, ("largest-confirmed", view, "largest-confirmed", gauges.get("time.largest_confirmed", 0))
         )
-        has_shut_down = view.at.kind == "exit" and view.at.name != "detach"
-        if has_shut_down and any(moment.kind == "closing" for moment in view.profile.moments):
+        if view.at.is_shutdown and any(moment.kind == "closing" for moment in view.profile.moments):
             closing = view.select(at="closing")
             candidates.append(("closing", closing, "live", closing.at.time))
 

@@ -45,6 +45,11 @@ class Moment(NamedTuple):
     name: str
     is_stop: bool = False  # The snapshot that a request to stop the program caused.
 
+    @property
+    def is_shutdown(self) -> bool:
+        """A detach ends a trace too, but the program runs on."""
+        return self.kind == "exit" and self.name != "detach"
+
 
 class Trace:
     """A trace as it was when opened. Open it again to see more of one that is still being written."""
