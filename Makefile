@@ -6,7 +6,7 @@ COMMA := ,
 BIN := .venv/bin
 CONFIGURE = >/dev/null $(BIN)/cmake -S . -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMIXEDTRACE_WERROR=$(WERROR)
 NATIVE_TESTS = build/native-tests$(if $(SANITIZE),-$(firstword $(subst $(COMMA), ,$(SANITIZE))))
-C_SOURCES = $(shell find benchmarks profiler_native samples shadowstack tests -name '*.[ch]' -o -name '*.cpp')
+C_SOURCES = $(shell find benchmarks devtools profiler_native samples shadowstack tests -name '*.[ch]' -o -name '*.cpp')
 
 .PHONY: build demo test test-long test-native test-cross test-nuget bench bench-parts lint format clean
 
@@ -52,6 +52,7 @@ test-long: .venv/dev.installed build
 # The tests that restore packages. RestoreSources=FOLDER replaces the configured NuGet sources.
 test-nuget: .venv/dev.installed build
 	$(BIN)/python -m devtools gcdump
+	$(BIN)/python -m devtools runtimes >/dev/null
 	$(BIN)/pytest --numprocesses $(JOBS) -m nuget $(ARGS)
 
 bench: .venv/dev.installed build

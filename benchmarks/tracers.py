@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.workloads import PROGRAMS
-from devtools.programs import native_library
+from devtools.compiling import native_library
 from mixedtrace.launch.environment import recording_environment
 from mixedtrace.launch.options import OptionValue
 

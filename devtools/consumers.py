@@ -2,29 +2,15 @@
 
 import asyncio
 import os
-import shutil
 import subprocess
 import sys
 import tarfile
-import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
-from devtools.dotnet import download, every_runtime, own_root
-from devtools.paths import locked
+from devtools.dotnet import download, every_runtime, fetched
 
 _SPEEDSCOPE = "speedscope@1.25.0"
 _GCDUMP_VERSION = "10.0.750501"
-
-
-def _fetched(name: str, fetch: Callable[[Path], Path]) -> Path:
-    """`fetch` works in an empty folder, and returns the file or folder to keep."""
-    folder = own_root() / "consumers"
-    with locked(folder):
-        if not (folder / name).exists():
-            with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                shutil.move(fetch(Path(scratch)), folder / name)
-    return folder / name
 
 
 def pprof() -> Path:
@@ -43,7 +29,7 @@ def pprof() -> Path:
         subprocess.run([go, "build", "-o", "pprof", "cmd/pprof"], env=environment, cwd=scratch, check=True)
         return scratch / "pprof"
 
-    return _fetched("pprof", fetch)
+    return fetched("consumers", "pprof", fetch)
 
 
 def speedscope_schema() -> Path:
@@ -55,7 +41,7 @@ def speedscope_schema() -> Path:
             (scratch / "schema").write_bytes(schema.read())
         return scratch / "schema"
 
-    return _fetched("speedscope-schema.json", fetch)
+    return fetched("consumers", "speedscope-schema.json", fetch)
 
 
 def dotnet_gcdump() -> list[str]:
@@ -74,5 +60,5 @@ def dotnet_gcdump() -> list[str]:
         )
         return next(scratch.glob("tool/.store/**/dotnet-gcdump.dll")).parent
 
-    folder = _fetched(f"dotnet-gcdump-{_GCDUMP_VERSION}", fetch)
+    folder = fetched("consumers", f"dotnet-gcdump-{_GCDUMP_VERSION}", fetch)
     return dotnet.command(folder / "dotnet-gcdump.dll")

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,6 +76,16 @@ class Dotnet:
 
 def own_root() -> Path:
     return Path(os.environ.get("MIXEDTRACE_DOTNET") or CHECKOUT / ".dotnet").resolve()
+
+
+def fetched(kind: str, name: str, fetch: Callable[[Path], Path]) -> Path:
+    """Kept beside .NET. `fetch` works in an empty folder, and returns the file or folder to keep."""
+    folder = own_root() / kind
+    with locked(folder):
+        if not (folder / name).exists():
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                shutil.move(fetch(Path(scratch)), folder / name)
+    return folder / name
 
 
 async def download(name: str, version: str, folder: Path) -> None:

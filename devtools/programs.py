@@ -2,22 +2,17 @@
 
 import hashlib
 import json
-import os
 import shutil
-import subprocess
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from devtools.compiling import cached, compile_native, native_library, run_compiler
 from devtools.dotnet import ASPNET, CORE, RUNTIMES, Dotnet, every_runtime
-from devtools.paths import BUILD, locked
+from devtools.other_runtimes import OtherRuntime, Runtime
 
 # Where the SDK's apphost template expects the name of its assembly.
 _APPHOST_PLACEHOLDER = hashlib.sha256(b"foobar").hexdigest().encode()
-
-
-class CompileError(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -26,61 +21,39 @@ class Program:
 
     path: Path
     dotnet: Dotnet | None = None
+    library_sources: tuple[Path, ...] = ()
+    library_flags: tuple[str, ...] = ()
 
     @property
     def apphost(self) -> Path:
         return self.path.with_suffix("")
 
-    def command(self, *arguments: object, runtime: int | None = None) -> list[str]:
-        """The command line that runs it: on the newest runtime, unless `runtime` names a major version."""
-        start = self.dotnet.command(self.path, runtime) if self.dotnet else [str(self.path)]
+    def command(self, *arguments: object, runtime: Runtime | None = None) -> list[str]:
+        """The command line that runs it: on the newest runtime, unless `runtime` is given."""
+        if isinstance(runtime, OtherRuntime):
+            start = [str(runtime.host), str(self._assembly_for(runtime))]
+        else:
+            start = self.dotnet.command(self.path, runtime) if self.dotnet else [str(self.path)]
         return [*start, *map(str, arguments)]
 
+    def _assembly_for(self, runtime: OtherRuntime) -> Path:
+        """A copy of it, if it has libraries that must be compiled anew."""
+        if not (runtime.target and self.library_sources):
+            return self.path
+        libraries = [
+            native_library(source, flags=self.library_flags, target=runtime.target)
+            for source in self.library_sources
+        ]
 
-def _cached(name: str, inputs: Sequence[Path], settings: object, make: Callable[[Path], None]) -> Path:
-    # Paths count too, because debug information records them.
-    digest = hashlib.sha256(repr((inputs, settings)).encode())
-    for path in (*inputs, Path(__file__)):
-        digest.update(path.read_bytes())
-    folder = BUILD / "programs" / f"{name}-{digest.hexdigest()[:12]}"
-    with locked(folder):
-        if not (folder / ".done").exists():
-            make(folder / name)
-            (folder / ".done").touch()
-    return folder / name
+        def make(assembly: Path) -> None:
+            for path in (*self.path.parent.glob("[!.]*"), *libraries):
+                shutil.copy(path, assembly.parent)
 
-
-def _run_compiler(command: Sequence[object], environment: dict[str, str] | None = None) -> None:
-    result = subprocess.run(
-        list(map(str, command)), env=os.environ | (environment or {}), capture_output=True, text=True
-    )
-    if result.returncode:
-        raise CompileError(result.stdout + result.stderr)
-
-
-def _compile_native(name: str, sources: Sequence[Path], flags: Sequence[str]) -> Path:
-    if any(source.suffix == ".cpp" for source in sources):
-        compiler = [os.environ.get("CXX", "c++"), "-std=c++17"]
-    else:
-        compiler = [os.environ.get("CC", "cc")]
-    # Without the last two, the optimiser removes planted allocations and the frames of their callers.
-    compiler += ["-g", "-O1", "-Wall", "-pthread", "-fno-builtin", "-fno-inline"]
-    headers = sorted({header for source in sources for header in source.parent.glob("*.h")})
-    return _cached(
-        name,
-        [*sources, *headers],
-        (compiler, list(flags)),
-        lambda output: _run_compiler([*compiler, *sources, "-o", output, "-ldl", *flags]),
-    )
-
-
-def native_library(*sources: Path, flags: Sequence[str] = ()) -> Path:
-    """`foo.c` gives `libfoo.so`."""
-    return _compile_native(f"lib{sources[0].stem}.so", sources, ["-shared", "-fPIC", *flags])
+        return cached(self.path.name, [self.path, *libraries], None, make)
 
 
 def native_program(*sources: Path, flags: Sequence[str] = ()) -> Program:
-    return Program(_compile_native(sources[0].stem, sources, flags))
+    return Program(compile_native(sources[0].stem, sources, flags))
 
 
 def _write_launchers(assembly: Path, frameworks: dict[str, Path], dotnet: Dotnet) -> None:
@@ -111,34 +84,37 @@ def fsharp_program(source: Path) -> Program:
             "--noframework",
             "--nowin32manifest",
         ]
-        _run_compiler(
+        run_compiler(
             [*dotnet.command(tools / "fsc.dll"), *flags, *references, source, f"-o:{assembly}"],
             dotnet.environment,
         )
         _write_launchers(assembly, {CORE: framework}, dotnet)
 
-    return Program(_cached(f"{source.stem}.dll", [source], (framework, dotnet.sdk), make), dotnet)
+    return Program(cached(f"{source.stem}.dll", [source], (framework, dotnet.sdk), make), dotnet)
 
 
 def csharp_program(
     *sources: Path,
     beside: Sequence[Path] = (),
     flags: Sequence[str] = (),
-    oldest_runtime: int = RUNTIMES[0],
+    oldest_runtime: Runtime = RUNTIMES[0],
     aspnet: bool = False,
     dotnet: Dotnet | None = None,
 ) -> Program:
     """One optimised build that runs on `oldest_runtime` and later, with the files of `beside` next to it."""
     installation = dotnet or every_runtime()
     names = (ASPNET, CORE) if aspnet else (CORE,)
-    major = min(major for major in installation.frameworks(names[0]) if major >= oldest_runtime)
-    frameworks = {name: installation.frameworks(name)[major] for name in names}
+    if isinstance(oldest_runtime, OtherRuntime):
+        frameworks = {CORE: oldest_runtime.framework}
+    else:
+        major = min(major for major in installation.frameworks(names[0]) if major >= oldest_runtime)
+        frameworks = {name: installation.frameworks(name)[major] for name in names}
 
     def make(assembly: Path) -> None:
         # A runtime's own assemblies serve as references, so no targeting pack from NuGet is needed.
         references = [f"-r:{path}" for folder in frameworks.values() for path in sorted(folder.glob("*.dll"))]
         defaults = ["-nologo", "-unsafe", "-optimize+", "-debug:portable", "-deterministic"]
-        _run_compiler(
+        run_compiler(
             [*installation.command(installation.compiler), *defaults, *flags, *references, *sources,
              f"-out:{assembly}"],
             installation.environment,
@@ -148,7 +124,7 @@ def csharp_program(
             shutil.copy(path, assembly.parent)
 
     settings = (list(flags), frameworks, installation.sdk)
-    return Program(_cached(f"{sources[0].stem}.dll", [*sources, *beside], settings, make), installation)
+    return Program(cached(f"{sources[0].stem}.dll", [*sources, *beside], settings, make), installation)
 
 
 def sdk_project(project: Path, inputs: Sequence[Path]) -> Program:
@@ -158,16 +134,16 @@ def sdk_project(project: Path, inputs: Sequence[Path]) -> Program:
     def make(assembly: Path) -> None:
         places = ["--output", assembly.parent, "--artifacts-path", assembly.parent / "artifacts"]
         command = [dotnet.host, "build", project, "-c", "Release", "--disable-build-servers", *places]
-        _run_compiler(command, dotnet.environment)
+        run_compiler(command, dotnet.environment)
 
-    return Program(_cached(f"{project.stem}.dll", inputs, dotnet.sdk, make), dotnet)
+    return Program(cached(f"{project.stem}.dll", inputs, dotnet.sdk, make), dotnet)
 
 
 def build(
     *sources: Path,
     cflags: Sequence[str] = (),
     csflags: Sequence[str] = (),
-    oldest_runtime: int = RUNTIMES[0],
+    oldest_runtime: Runtime = RUNTIMES[0],
     aspnet: bool = False,
     dotnet: Dotnet | None = None,
 ) -> Program:
@@ -175,7 +151,9 @@ def build(
     managed = [source for source in sources if source.suffix == ".cs"]
     if not managed:
         return native_program(*sources, flags=cflags)
-    libraries = [native_library(source, flags=cflags) for source in sources if source not in managed]
-    return csharp_program(
+    native = tuple(source for source in sources if source not in managed)
+    libraries = [native_library(source, flags=cflags) for source in native]
+    program = csharp_program(
         *managed, beside=libraries, flags=csflags, oldest_runtime=oldest_runtime, aspnet=aspnet, dotnet=dotnet
     )
+    return replace(program, library_sources=native, library_flags=tuple(cflags))

@@ -19,7 +19,7 @@ from devtools.dotnet import RUNTIMES, every_runtime
 
 pytest.register_assert_rewrite("tests.harness")
 
-from tests import harness  # noqa: E402
+from tests import harness, other_runtimes  # noqa: E402
 
 # A background job ignores these, and so would every program that the tests start and then signal.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -27,6 +27,18 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 # Parallel workers inherit a width of 80 from readline, and reports would then shorten their names.
 os.environ.pop("COLUMNS", None)
 os.environ.pop("LINES", None)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--everywhere", action="store_true", help="as if every test had that marker")
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = filter(other_runtimes.is_wanted, items)
+
+
+def pytest_runtest_setup(item):
+    other_runtimes.skip_if_excused(item)
 
 
 def pytest_itemcollected(item):
@@ -42,9 +54,9 @@ def dotnet():
     return every_runtime()
 
 
-@pytest.fixture(scope="session", params=RUNTIMES, ids=lambda major: f"net{major}")
+@pytest.fixture(scope="session", params=other_runtimes.PARAMETERS)
 def runtime(request):
-    """Repeats a test for each supported major version of .NET."""
+    """Repeats a test for each supported major version of .NET. `tests.other_runtimes` can add more."""
     return request.param
 
 

@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from devtools import programs
+from devtools import compiling, programs
 from devtools.dotnet import every_runtime
 from devtools.paths import BUILD
 
@@ -26,7 +26,7 @@ def program(*names, **options):
 
 def library(*names, flags=()):
     """Compiles C or C++ files of tests/programs/ into one shared library, and returns its path."""
-    return programs.native_library(*(PROGRAMS / name for name in names), flags=flags)
+    return compiling.native_library(*(PROGRAMS / name for name in names), flags=flags)
 
 
 def environment(extra=None):

@@ -24,6 +24,7 @@ def path(tmp_path):
     return tmp_path / "trace.mxt"
 
 
+@pytest.mark.everywhere
 def test_both_heaps_are_recorded_twice_and_the_process_runs_on(tmp_path, cli, runtime):
     first, second = tmp_path / "first.mxt", tmp_path / "second.mxt"
     with puppets.started(puppets.app(), runtime=runtime) as puppet:

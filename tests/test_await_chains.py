@@ -78,6 +78,7 @@ def unknown_start(_):
     return ("<resumed>",)
 
 
+@pytest.mark.everywhere(mode=["exact", "sampled"])
 @pytest.mark.parametrize("mode", MODES)
 def test_every_way_to_await_gives_the_whole_chain_on_both_heaps(recording, mode, runtime):
     start = true_start if mode == "exact" else unknown_start
@@ -123,6 +124,7 @@ def test_a_method_that_nothing_awaits_is_never_under_what_completed_it(recording
     assert stacks == [(*start, "Forgotten.Leaf")]
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize("mode", ["exact", "sampled"])
 def test_each_awaiter_has_its_line(recording, mode, runtime):
     source = (harness.PROGRAMS / "Awaits.cs").read_text().splitlines()

@@ -1,26 +1,16 @@
-"""Each way to allocate in CatalogueWays.cs, in each mode, against the runtime's own count of its bytes.
-
-To try another runtime, set CATALOGUE_HOST to its `dotnet`, or to a script that takes the same arguments.
-"""
+"""Each way to allocate in CatalogueWays.cs, in each mode, against the runtime's own count of its bytes."""
 
 import math
-import os
 from collections import Counter
 from dataclasses import dataclass
 
 import pytest
 
-from devtools.dotnet import RUNTIMES
 from tests import harness, puppets
 
-OTHER_HOST = os.environ.get("CATALOGUE_HOST")
 EXACT_MODES = {"default": [], "unwind": ["--stacks", "unwind"], "native": ["--native"]}
 EXACT_BYTES, SAMPLED_BYTES = 200_000, 4_000_000  # For each way, in each phase.
 SAMPLE_INTERVAL = 100 << 10
-
-on_every_runtime = pytest.mark.parametrize(
-    "runtime", [None] if OTHER_HOST else RUNTIMES, ids=lambda major: f"net{major}" if major else "other"
-)
 
 
 @dataclass
@@ -36,8 +26,7 @@ class Comparison:
 
 
 def command(runtime, size):
-    app = harness.program("Catalogue.cs", "CatalogueWays.cs")
-    return [OTHER_HOST, app.path, size] if OTHER_HOST else app.command(size, runtime=runtime)
+    return harness.program("Catalogue.cs", "CatalogueWays.cs").command(size, runtime=runtime)
 
 
 def compare(path, lines):
@@ -73,7 +62,7 @@ def assert_exact(comparison):
     assert 1 <= traced / sum(counted.values()) <= 1.2
 
 
-@on_every_runtime
+@pytest.mark.everywhere(mode=["default", "native"])
 @pytest.mark.parametrize("mode", EXACT_MODES)
 def test_exact_modes_count_what_the_runtime_counts(tmp_path, runtime, mode):
     assert_exact(launch(tmp_path, runtime, EXACT_BYTES, EXACT_MODES[mode]))
@@ -85,7 +74,7 @@ def test_counts_are_exact_without_tiering(tmp_path, mode):
     assert_exact(launch(tmp_path, None, EXACT_BYTES, EXACT_MODES[mode], env))
 
 
-@on_every_runtime
+@pytest.mark.everywhere
 @pytest.mark.parametrize("mode", ["sample", "attach"])
 def test_estimates_are_within_their_margins(tmp_path, runtime, mode):
     if mode == "attach":

@@ -42,6 +42,7 @@ def test_the_last_gc_does_not_show_in_the_program(app, run, runtime, tmp_path, s
     assert (objects(profile, "Early"), warnings(profile)) == (1000, "")
 
 
+@pytest.mark.everywhere(server_gc=[0])
 @pytest.mark.parametrize("server_gc", [0, 1], ids=["workstation", "server"])
 def test_what_exit_handlers_allocate_and_release_is_counted(app, runtime, tmp_path, server_gc):
     env = {"DOTNET_gcServer": server_gc}

@@ -62,6 +62,7 @@ def check_culprits(report, has_young_gcs=True):
         assert short_names(report["allocation"])[:2] == ["Tokenize", "Slide"]
 
 
+@pytest.mark.everywhere(mode=["sampled"])
 @pytest.mark.parametrize("mode", MODES)
 def test_figures_are_the_runtimes_and_each_cause_has_its_culprit(caused, mode, runtime):
     report, truth, _ = caused(EVERY_CAUSE, mode, runtime)
@@ -125,6 +126,7 @@ def sites_in(view, generation, metric):
     }
 
 
+@pytest.mark.everywhere
 def test_objects_are_in_the_generation_that_the_runtime_says(program, trace, runtime):
     traced = trace(program("GcCauses.cs"), "place", runtime=runtime, env={"DOTNET_GCgen0size": "4000000"})
     assert traced.stdout.split() == ["placed", "210"]

@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+from devtools.other_runtimes import major
 from mixedtrace import MixedtraceError, load
 from tests import system
 from tests.harness import TIMEOUT, run, started, wait_until
@@ -39,6 +40,7 @@ def shows_kept_objects(path):
         return False
 
 
+@pytest.mark.everywhere(ending=["return", "exit-on-thread", "native-exit", "throw", "SIGTERM", "SIGKILL"])
 @pytest.mark.parametrize("ending", ORDERLY + ABRUPT + SIGNALS)
 def test_every_end(program, runtime, tmp_path, ending):
     app, path = program("Endings.cs"), tmp_path / "trace.mxt"
@@ -55,7 +57,7 @@ def test_every_end(program, runtime, tmp_path, ending):
     profile = load(path)
     assert total(profile, "Endings.Keep", "allocations", heap="managed") >= 2000
     # Before .NET 10, SIGTERM makes the runtime shut down in good order.
-    if ending in ORDERLY or (ending == "SIGTERM" and runtime < 10):
+    if ending in ORDERLY or (ending == "SIGTERM" and major(runtime) < 10):
         assert (objects(profile, "Kept"), warnings(profile)) == (1000, "")
     else:
         assert "ended early" in warnings(profile)

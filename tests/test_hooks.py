@@ -10,6 +10,7 @@ def hooked(program):
     return program("Hooked.cs")
 
 
+@pytest.mark.everywhere
 def test_a_loop_is_on_the_shadow_stack_also_once_it_has_been_replaced(hooked, trace, runtime):
     found = checks(trace(hooked, "loop", runtime=runtime, env=VERIFY))
     assert found["on_shadow_stack"] >= 20_000
@@ -24,6 +25,7 @@ def test_a_method_that_allocates_on_a_deep_stack_gets_hooks_when_it_is_optimised
     assert found["different"] == 0
 
 
+@pytest.mark.everywhere
 @pytest.mark.parametrize("options", [[], ["--stacks", "hooks"]], ids=["default", "hooks"])
 def test_entries_that_exceptions_leave_behind_do_no_harm(hooked, trace, runtime, options):
     found = checks(trace(hooked, "exceptions", runtime=runtime, env=VERIFY, options=options))

@@ -80,6 +80,7 @@ def in_process_settings(monkeypatch):
         monkeypatch.setenv(name, harness.environment()[name])
 
 
+@pytest.mark.everywhere(build=["release"])
 @pytest.mark.parametrize("build", BUILDS)
 def test_managed_lines(program, trace, runtime, build):
     app = program("Lines.cs", "lines.c", csflags=BUILDS[build])

@@ -13,6 +13,7 @@ def callers(folded, leaf):
     return list(stack[:-1])
 
 
+@pytest.mark.everywhere(tiered=[1])
 @TIERING
 def test_stacks_are_exactly_the_live_frames(program, trace, runtime, tiered):
     traced = trace(program("Stacks.cs"), runtime=runtime, env={"DOTNET_TieredCompilation": tiered})
@@ -58,6 +59,7 @@ def test_no_inline_shows_inlined_methods(program, trace):
     assert callers(objects, "[Inlined]") == ["Stacks.Main", "Stacks.Inliner", "Stacks.Small"]
 
 
+@pytest.mark.everywhere
 @TIERING
 def test_the_shadow_stack_agrees_with_the_runtimes_own_walk(program, trace, runtime, tiered):
     settings = VERIFY | {"DOTNET_TieredCompilation": tiered}

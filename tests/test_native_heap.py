@@ -51,6 +51,7 @@ def test_a_free_on_another_thread_counts_for_the_allocating_stack(family):
     assert live.total("hand_over") == 100 * 77
 
 
+@pytest.mark.everywhere
 def test_the_default_mode_charges_blocks_to_managed_callers(mixed, trace, runtime):
     live = trace(mixed, runtime=runtime).folded(heap="native", metric="live", ignore="<runtime")
 
@@ -61,6 +62,7 @@ def test_the_default_mode_charges_blocks_to_managed_callers(mixed, trace, runtim
     assert live.total("<thread pump>") == 70_001
 
 
+@pytest.mark.everywhere
 def test_native_mode_interleaves_frames_in_call_order(mixed, trace, runtime):
     traced = trace(mixed, runtime=runtime, options=["--native"])
     live = traced.folded(heap="native", metric="live")

@@ -6,6 +6,7 @@ from statistics import mean, stdev
 import pytest
 
 import mixedtrace
+from devtools.other_runtimes import major
 from tests import puppets
 
 NATIVE_INTERVAL = 128 << 10
@@ -75,13 +76,14 @@ def test_a_seed_repeats_the_samples(native_runs):
     assert first == again != second
 
 
+@pytest.mark.everywhere
 def test_managed_estimates_are_unbiased(program, trace, runtime):
     profile = mixedtrace.load(
         trace(program("Sampling.cs"), "sizes", options=["--sample"], runtime=runtime).path
     )
     found = {name: total(profile, name, heap="managed", metric="allocated") for name in MANAGED}
     expected = {name: near(*amounts) for name, amounts in MANAGED.items()}
-    if runtime < 10:
+    if major(runtime) < 10:
         # Fixed steps can fall in time with the pairs, so only their sum is sure.
         found["pairs"] = found.pop("MakeSmallOfPair") + found.pop("MakeLargeOfPair")
         expected = {name: expected.get(name, near(8192, 100_000)) for name in found}
@@ -89,9 +91,10 @@ def test_managed_estimates_are_unbiased(program, trace, runtime):
     assert total(profile, "MakeTiny", heap="managed", metric="allocations") == pytest.approx(
         found["MakeTiny"] / 24, rel=0.001
     )
-    assert ["coarser" in warning for warning in profile.warnings()] == [True] * (runtime < 10)
+    assert ["coarser" in warning for warning in profile.warnings()] == [True] * (major(runtime) < 10)
 
 
+@pytest.mark.everywhere(server=[0])
 @pytest.mark.parametrize("server", [0, 1], ids=["workstation", "server"])
 def test_sampled_objects_are_followed_through_collections(program, trace, runtime, server):
     app = program("Sampling.cs")

@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 
 import mixedtrace
+from devtools.other_runtimes import major
 from mixedtrace.control.channel import Channel
 from mixedtrace.control.process import Process
 from tests import harness, puppets, system
 from tests.harness import wait_until
+from tests.other_runtimes import recorder_for
 from tests.snapshots import FLAVOURS, census, graph_row, grown, roots_of, walkers
 from tests.test_attach import contained
 
@@ -44,12 +46,14 @@ def taken(tmp_path_factory):
         return path, harness.cli("snapshot", app.pid, "-o", path)
 
 
+@pytest.mark.everywhere(flavour=["workstation"])
 @pytest.mark.parametrize("flavour", FLAVOURS)
 def test_every_object_and_root_twice_and_background_gc_stays_on(path, runtime, flavour):
     with grown(runtime=runtime, env=FLAVOURS[flavour]) as app:
         for number in (1, 2):
             app(f"links {LINKS}")
-            trace = mixedtrace.load(mixedtrace.snapshot(app.pid, path, force=True)).trace
+            mixedtrace.snapshot(app.pid, path, force=True, library=recorder_for(app.pid))
+            trace = mixedtrace.load(path).trace
             counts = census(trace)
             assert (counts["Link"], counts["Item"], counts["Attached"]) == (number * LINKS, 10_000, 1)
             assert "Garbage" not in counts
@@ -57,7 +61,7 @@ def test_every_object_and_root_twice_and_background_gc_stays_on(path, runtime, f
             rows = trace.table("graph_census")
             collected = rows["bytes"][rows["generation"] != 5].sum()
             # .NET 6 also counts the gaps with which each heap's generations start.
-            assert collected == pytest.approx(int(app("survivors")), abs=200 if runtime == 6 else 0)
+            assert collected == pytest.approx(int(app("survivors")), abs=200 if major(runtime) == 6 else 0)
             assert not graph_row(trace)["in_place"]
         assert not walkers(app.pid)
         assert app("background") == "True"

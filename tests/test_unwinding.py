@@ -76,11 +76,13 @@ def objects(unwound):
     return without("<stub", unwound.folded(heap="managed", metric="allocations"))
 
 
+@pytest.mark.everywhere
 def test_each_kind_of_frame_gives_its_callers(objects):
     for name, callers in CALLERS.items():
         assert objects.through(f"[{name}]") == {(*methods(*callers), f"[{name}]"): ROUNDS}
 
 
+@pytest.mark.everywhere
 def test_dynamic_and_precompiled_methods_are_crossed(objects):
     stack = ("Unwinding.Main", "<dynamic Emitted>", "Unwinding.FromDynamic", "[BelowDynamic]")
     assert objects.through("[BelowDynamic]") == {stack: ROUNDS}
@@ -88,6 +90,7 @@ def test_dynamic_and_precompiled_methods_are_crossed(objects):
     assert objects.total(*path) == ROUNDS
 
 
+@pytest.mark.everywhere
 def test_a_dynamic_method_at_a_reused_address_has_its_own_name_and_frame(objects):
     assert objects.through("[BelowReused]") == {
         (*methods("Reuse"), f"<dynamic Reused{number}>", "Unwinding.FromReused", "[BelowReused]"): 1
@@ -95,11 +98,13 @@ def test_a_dynamic_method_at_a_reused_address_has_its_own_name_and_frame(objects
     }
 
 
+@pytest.mark.everywhere
 def test_collections_do_not_disturb_the_walk(objects):
     stack = (*methods("Suspended", "Busy"), "[WhileSuspending]")
     assert objects.through("[WhileSuspending]") == {stack: ROUNDS * 10_000}
 
 
+@pytest.mark.everywhere
 def test_only_the_stack_past_the_depth_limit_differs_from_the_runtime(unwound, objects):
     compared, different = verified(unwound)
     assert compared > ROUNDS * 10_000
@@ -109,6 +114,7 @@ def test_only_the_stack_past_the_depth_limit_differs_from_the_runtime(unwound, o
     assert stack[-2:] == ("Unwinding.Recurse", "[Deep]")
 
 
+@pytest.mark.everywhere
 def test_malloc_is_charged_to_the_managed_caller(unwound):
     blocks = unwound.folded(heap="native", metric="live")
     assert blocks.total(*methods("CallNative", "Callback")) >= ROUNDS * 7001

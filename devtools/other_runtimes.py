@@ -1,0 +1,142 @@
+"""The runtimes that come from NuGet: those for other processors, for musl, and .NET 11."""
+
+import functools
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from devtools import cross
+from devtools.compiling import cached, compile_native, native_library, run_compiler
+from devtools.dotnet import CORE, NEWEST, every_runtime, fetched
+from mixedtrace.devices.targets import TARGETS, Target
+
+_HOSTING = Path(__file__).with_name("hosting")
+_PROJECT = """<Project Sdk="Microsoft.NET.Sdk">
+  <PropertyGroup>
+    <TargetFramework>net{sdk}.0</TargetFramework>
+    <NuGetAudit>false</NuGetAudit>
+    <DisableImplicitFrameworkReferences>true</DisableImplicitFrameworkReferences>
+  </PropertyGroup>
+  <ItemGroup><PackageDownload Include="{package}" Version="[{version}]" /></ItemGroup>
+</Project>"""
+
+
+@dataclass(frozen=True)
+class OtherRuntime:
+    name: str
+    rid: str
+    version: str
+    target: Target | None = None  # None if it is this machine's.
+    emulation_settings: tuple[str, ...] = ()  # The variables without which it fails under qemu, untraced too.
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def major(self) -> int:
+        return int(self.version.partition(".")[0])
+
+    @property
+    def emulator(self) -> list[str]:
+        """Empty if it needs none."""
+        return cross.EMULATORS.get(self.target.name, []) if self.target else []
+
+    @property
+    def folder_name(self) -> str:
+        return f"{self.rid}-{self.version}"
+
+    @functools.cached_property
+    def root(self) -> Path:
+        return fetched("others", self.folder_name, self._restore)
+
+    @property
+    def framework(self) -> Path:
+        """The folder of its assemblies."""
+        return self.root / "shared" / CORE / self.version
+
+    @functools.cached_property
+    def recorder(self) -> Path | None:
+        """None if this machine's recorder serves."""
+        return self.target and cross.recorder(self.target)
+
+    @functools.cached_property
+    def host(self) -> Path:
+        """Takes the arguments of `dotnet`. Under `mixedtrace run`, it is traced by `recorder`."""
+        return self._script() if self.target else self.executable
+
+    @functools.cached_property
+    def executable(self) -> Path:
+        """Its `dotnet` itself, without a script or an emulator."""
+        flags = [f'-DROOT="{self.root}"']
+        if "musl" in self.rid:
+            flags.append(f"-Wl,-rpath,{self._cpp_library_for_musl()}")
+        return compile_native("dotnet", [_HOSTING / "dotnet.c"], flags, self.target)
+
+    def _restore(self, scratch: Path) -> Path:
+        dotnet, package = every_runtime(), f"{CORE}.Runtime.{self.rid}"
+        project = scratch / "Runtime.csproj"
+        project.write_text(_PROJECT.format(sdk=NEWEST, package=package, version=self.version))
+        run_compiler(
+            [dotnet.host, "restore", project, "--disable-build-servers", "--packages", scratch / "packages"],
+            dotnet.environment,
+        )
+        root = scratch / "root"
+        framework = root / "shared" / CORE / self.version
+        contents = scratch / "packages" / package.lower() / self.version / "runtimes" / self.rid
+        for folder in (contents / "native", *contents.glob("lib/*")):
+            shutil.copytree(folder, framework, dirs_exist_ok=True, copy_function=shutil.move)
+        shutil.move(framework / "libhostfxr.so", root)
+        return root
+
+    def _cpp_library_for_musl(self) -> Path:
+        glue = native_library(_HOSTING / "glibc_on_musl.c", target=self.target)
+
+        def make(folder: Path) -> None:
+            folder.mkdir(exist_ok=True)
+            for name in ("libstdc++.so.6", "libgcc_s.so.1"):
+                shutil.copy(subprocess.getoutput(f"c++ -print-file-name={name}"), folder)
+            # libstdc++ depends on glibc's loader, so under that name the glue is loaded with it.
+            shutil.copy(glue, folder / "ld-linux-x86-64.so.2")
+
+        return cached("musl-c++", [glue], None, make)
+
+    def _script(self) -> Path:
+        settings = [word for setting in self.emulation_settings for word in ("-E", setting)]
+        script = (
+            (_HOSTING / "with_recorder.sh")
+            .read_text()
+            .replace("@RECORDER@", str(self.recorder))
+            .replace("@PRELOAD@", "QEMU_SET_ENV=LD_PRELOAD" if self.emulator else "LD_PRELOAD")
+            .replace("@COMMAND@", shlex.join([*self.emulator, *settings, str(self.executable)]))
+        )
+
+        def make(path: Path) -> None:
+            path.write_text(script)
+            path.chmod(0o755)
+
+        return cached("dotnet", [], script, make)
+
+
+_NO_DOUBLE_MAPPING = "DOTNET_EnableWriteXorExecute=0"
+_NO_SUSPENSION_BY_SIGNAL = "DOTNET_INTERNAL_ThreadSuspendInjection=0"
+
+# The ARM versions are those that Tizen has.
+OTHER_RUNTIMES = {
+    runtime.name: runtime
+    for runtime in (
+        OtherRuntime(
+            "armhf", "linux-arm", "8.0.6", TARGETS["armhf"], (_NO_DOUBLE_MAPPING, _NO_SUSPENSION_BY_SIGNAL)
+        ),
+        OtherRuntime("aarch64", "linux-arm64", "6.0.36", TARGETS["aarch64"], (_NO_DOUBLE_MAPPING,)),
+        OtherRuntime("musl", "linux-musl-x64", "10.0.12", TARGETS["x86_64-musl"]),
+        OtherRuntime("net11", "linux-x64", "11.0.0"),
+    )
+}
+
+Runtime = int | OtherRuntime  # A number is a major version on this machine.
+
+
+def major(runtime: Runtime) -> int:
+    return runtime if isinstance(runtime, int) else runtime.major

@@ -1,0 +1,50 @@
+"""Chooses the tests that also run on the runtimes from NuGet, as further values of `runtime`.
+
+@pytest.mark.everywhere                      # Every case of the test.
+@pytest.mark.everywhere(mode=["default"])    # Only the cases with these parameters.
+@pytest.mark.not_on("emulated", reason="Its RSS is the emulator's")  # Or names, such as "armhf".
+
+There, `runtime` is an `OtherRuntime` and not a number: compare `major(runtime)`.
+"""
+
+import pytest
+
+from devtools.dotnet import RUNTIMES
+from devtools.other_runtimes import OTHER_RUNTIMES, OtherRuntime
+from mixedtrace.control.process import Process
+
+PARAMETERS = [
+    *(pytest.param(major, id=f"net{major}") for major in RUNTIMES),
+    *(pytest.param(other, id=name, marks=pytest.mark.nuget) for name, other in OTHER_RUNTIMES.items()),
+]
+# These do not pass yet, and run only if -k names them.
+UNFINISHED = ("armhf", "aarch64", "musl", "net11")
+
+
+def is_wanted(item):
+    """False for the cases on other runtimes of a test that has not asked for them."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    runtime = parameters.get("runtime")
+    if not isinstance(runtime, OtherRuntime) or item.config.getoption("everywhere"):
+        return True
+    if runtime.name in UNFINISHED and runtime.name not in item.config.getoption("keyword"):
+        return False
+    marker = item.get_closest_marker("everywhere")
+    return bool(marker) and all(parameters[name] in values for name, values in marker.kwargs.items())
+
+
+def skip_if_excused(item):
+    runtime = item.callspec.params.get("runtime") if hasattr(item, "callspec") else None
+    if isinstance(runtime, OtherRuntime):
+        for marker in item.iter_markers("not_on"):
+            if runtime.name in marker.args or (runtime.emulator and "emulated" in marker.args):
+                pytest.skip(f"not on {runtime}: {marker.kwargs['reason']}")
+
+
+def recorder_for(pid):
+    """The `library` to attach with: this checkout's build for the process's target, or else None."""
+    coreclr = Process(pid).mapped_file("libcoreclr.so") or ""
+    for runtime in OTHER_RUNTIMES.values():
+        if runtime.target and f"/{runtime.folder_name}/" in coreclr:
+            return str(runtime.recorder)
+    return None
