@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from devtools.paths import BUILD, locked
-from mixedtrace.devices.targets import Target
+from mixedtrace.recorder.targets import Target
 
 # Without the last two, the optimiser removes planted allocations and the frames of their callers.
 _NATIVE_FLAGS = ("-g", "-O1", "-Wall", "-pthread", "-fno-builtin", "-fno-inline")

@@ -10,7 +10,8 @@ from pathlib import Path
 from devtools import cross
 from devtools.compiling import cached, compile_native, native_library, run_compiler
 from devtools.dotnet import CORE, NEWEST, every_runtime, fetched
-from mixedtrace.devices.targets import TARGETS, Target
+from mixedtrace.recorder.choice import recorder_for
+from mixedtrace.recorder.targets import TARGETS, Target
 
 _HOSTING = Path(__file__).with_name("hosting")
 _PROJECT = """<Project Sdk="Microsoft.NET.Sdk">
@@ -59,7 +60,7 @@ class OtherRuntime:
     @functools.cached_property
     def recorder(self) -> Path | None:
         """None if this machine's recorder serves."""
-        return self.target and cross.recorder(self.target)
+        return self.target and recorder_for(self.target)
 
     @functools.cached_property
     def host(self) -> Path:

@@ -12,9 +12,12 @@ list(FILTER replacements INCLUDE REGEX ${replaces_libc})
 add_library(recorder OBJECT ${sources})
 
 if(MIXEDTRACE_TESTS)
-  set_target_properties(recorder PROPERTIES EXCLUDE_FROM_ALL ON)
   add_subdirectory(tests)
-  return()
+  # A cross build has one folder for the tests and the library, so that what they share is compiled once.
+  if(NOT CMAKE_CROSSCOMPILING)
+    set_target_properties(recorder PROPERTIES EXCLUDE_FROM_ALL ON)
+    return()
+  endif()
 endif()
 
 add_library(mixedtrace SHARED ${replacements})

@@ -8,16 +8,14 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from devtools.cross import EMULATORS
-from devtools.paths import BUILD, locked
-from mixedtrace.devices.targets import TARGETS
+from mixedtrace.recorder.targets import TARGETS
 from tests import harness, system
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(1800)]
 
 
 def bundle(target, folder):
-    with locked(BUILD / "cache" / f"bundle-{target}"):  # Other workers then find it in the cache.
-        harness.cli("bundle", "--target", target, "-o", folder, timeout=1500)
+    harness.cli("bundle", "--target", target, "-o", folder, timeout=1500)
     return folder / "mixedtrace-run"
 
 
@@ -78,6 +76,14 @@ def test_the_library_needs_only_an_old_c_library(target, tmp_path):
     assert all(re.match(r"lib(c|dl|pthread|m|rt)\.so|ld-linux", name) for name in needed)
     assert not minors if target.endswith("musl") else max(minors) <= 28
     assert hard_float == (target == "armhf")
+
+
+def test_run_picks_the_recorder_for_a_musl_program(cli, tmp_path):
+    system.path("/lib/ld-musl-x86_64.so.1")
+    app = cross_compile("x86_64-musl", tmp_path / "leaks")
+    cli("run", "--native", "-o", tmp_path / "t.mxt", "--", app, "word", status=3, timeout=1500)
+    live = harness.folded(tmp_path / "t.mxt", heap="native", metric="live")
+    assert live.total("main", "leak_resized") == 70003
 
 
 @pytest.fixture

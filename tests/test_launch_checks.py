@@ -86,15 +86,7 @@ def test_another_cpu_is_refused(refused, probe, tmp_path):
     content = bytearray(probe.path.read_bytes())
     struct.pack_into("<H", content, 18, 243)
     message = refused("--", executable(tmp_path / "riscv", content))
-    assert "is for RISC-V" in message
-    assert "mixedtrace bundle" in message
-
-
-def test_another_libc_is_refused(refused, program):
-    alpine = program("launch_probe.c", cflags=["-Wl,--dynamic-linker=/lib/ld-musl-x86_64.so.1"])
-    message = refused("--", alpine.path)
-    assert "uses musl" in message
-    assert "mixedtrace bundle" in message
+    assert "is for RISC-V; mixedtrace records x86-64, AArch64 and 32-bit ARM" in message
 
 
 def test_a_setuid_program_is_a_problem(cli, probe, tmp_path):

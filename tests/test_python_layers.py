@@ -11,7 +11,7 @@ LAYERS = [
     "errors text units arrays drafts limits rooted",
     "selection trace",
     "symbols",
-    "query",
+    "query recorder",
     "retention",
     "exports launch",
     "reports control devices",

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from mixedtrace.cli.main import say
-from mixedtrace.devices.targets import TARGETS
+from mixedtrace.recorder.targets import TARGETS
 
 EXAMPLE = """
 mixedtrace bundle --target aarch64 -o recorder

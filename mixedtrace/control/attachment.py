@@ -12,12 +12,13 @@ from typing import BinaryIO
 from mixedtrace.control import diagnostics
 from mixedtrace.control.channel import Channel, Gone, Refused, has_channel, try_lock
 from mixedtrace.control.handover import handover
+from mixedtrace.control.matching import recorder_for_process
 from mixedtrace.control.process import Process
 from mixedtrace.errors import MixedtraceError
-from mixedtrace.launch.environment import LIBRARY_NAME, library_path
 from mixedtrace.launch.option_table import TABLE
 from mixedtrace.launch.options import OUTPUT_VARIABLE, OptionValue, option_variables
 from mixedtrace.launch.output import make_room
+from mixedtrace.recorder.files import LIBRARY_NAME
 
 _START_UP = 10.0  # Seconds after its start in which a .NET process may not be ready yet.
 _GRACE = 1.0  # Seconds for any other process to get past a change, such as its end.
@@ -47,10 +48,10 @@ def _load(process: Process, library: str | None) -> None:
     with diagnostics.connect(process) as connection, contextlib.ExitStack() as cleanup:
         # A program that calls the library's functions has loaded it already, and must not get a second copy.
         library = process.mapped_file(LIBRARY_NAME) or library
-        if library is None and process.can_read(library_path()):
-            library = str(library_path())
-        elif library is None:
-            library = cleanup.enter_context(handover(process)).put(library_path())
+        if library is None:
+            ours = recorder_for_process(process)
+            is_readable = process.can_read(ours)
+            library = str(ours) if is_readable else cleanup.enter_context(handover(process)).put(ours)
         diagnostics.attach_profiler(process, connection, library)
     deadline = time.monotonic() + 30
     while not has_channel(process):

@@ -26,9 +26,8 @@ _STILL_STARTING, _LOADED_ALREADY = 0x8013135B, 0x800704DF
 _FAILURES = {
     0x80004001: "its runtime is older than .NET 6",
     0x8013136A: "another profiler is loaded, and this runtime has room for only one",
-    0x8007007E: "it could not load the recorder. If it uses another C library, such as musl, or its "
-    "temporary folder is mounted noexec, put the library from `mixedtrace bundle` where it can load it, and "
-    "name that with --library",
+    0x8007007E: "it could not load the recorder. If its temporary folder is mounted noexec, put the library "
+    "from `mixedtrace bundle` where it can load it, and name that with --library",
 }
 
 

@@ -151,11 +151,13 @@ class Process:
         """Whether a Unix socket was given a file name that starts so, even if that file is gone."""
         return f"/{prefix}" in self._read("net/unix")
 
+    def mapped_files(self, pattern: str) -> list[str]:
+        """The paths of the loaded libraries whose file names match, as the process sees them."""
+        paths = re.findall(rf" (/.*/(?:{pattern}))(?: \(deleted\))?$", self._read("maps"), re.MULTILINE)
+        return list(dict.fromkeys(paths))
+
     def mapped_file(self, name: str) -> str | None:
-        """The path of a loaded library, as the process sees it."""
-        maps = self._read("maps")
-        match = re.search(rf" (/.*/{re.escape(name)})(?: \(deleted\))?$", maps, re.MULTILINE)
-        return match[1] if match else None
+        return next(iter(self.mapped_files(re.escape(name))), None)
 
     def pinned(self, path: str) -> contextlib.AbstractContextManager[int]:
         """The file that the process would find at this path, and never one outside its root."""

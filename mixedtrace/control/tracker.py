@@ -11,9 +11,9 @@ from mixedtrace.control.attachment import load_recorder, settings_for
 from mixedtrace.control.channel import Channel, Refused
 from mixedtrace.control.process import Process
 from mixedtrace.errors import MixedtraceError, UsageError
-from mixedtrace.launch.environment import LIBRARY_NAME, library_path
 from mixedtrace.launch.options import ATTACH_OPTIONS, OptionValue
 from mixedtrace.launch.output import make_room
+from mixedtrace.recorder.files import LIBRARY_NAME, library_path
 
 if TYPE_CHECKING:
     from mixedtrace.query import Profile

@@ -7,13 +7,14 @@ import string
 from collections.abc import Callable
 from pathlib import Path
 
-from mixedtrace.devices.cross import library_for
-from mixedtrace.devices.targets import Target
 from mixedtrace.drafts import draft_file
 from mixedtrace.errors import MixedtraceError
-from mixedtrace.launch.environment import LIBRARY_NAME, PATHS_BY_CPU, PROFILER_ID
+from mixedtrace.launch.environment import PATHS_BY_CPU, PROFILER_ID
 from mixedtrace.launch.option_table import TABLE, Option, usable_signals
 from mixedtrace.launch.options import OPTIONS, SAMPLE_WITH_HOOKS
+from mixedtrace.recorder.choice import recorder_for
+from mixedtrace.recorder.files import LIBRARY_NAME
+from mixedtrace.recorder.targets import Target
 
 LAUNCHER_NAME = "mixedtrace-run"
 
@@ -71,7 +72,7 @@ def write_bundle(target: Target, folder: Path, say: Callable[[str], None]) -> No
     """Replaces an earlier bundle's two files, and leaves the rest of the folder alone."""
     if folder.exists() and not folder.is_dir():
         raise MixedtraceError(f"{folder} is not a folder")
-    files = {LIBRARY_NAME: library_for(target, say), LAUNCHER_NAME: launcher_script().encode()}
+    files = {LIBRARY_NAME: recorder_for(target, say).read_bytes(), LAUNCHER_NAME: launcher_script().encode()}
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         # Writing in place would crash a process that has the old library loaded.

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mixedtrace.devices.sdb import Device
-from mixedtrace.devices.targets import TARGETS, Target
 from mixedtrace.errors import MixedtraceError
-from mixedtrace.launch.elf import elf_facts
+from mixedtrace.recorder.elf import elf_facts
+from mixedtrace.recorder.targets import TARGETS, Target, abi_of, target_for
 
 _OLDEST_RUNTIME = 6
 
@@ -51,14 +51,12 @@ def _target_of(device: Device, executable: str) -> Target:
         facts = elf_facts(Path(folder, "launcher"))
     if not facts:
         raise MixedtraceError(f"cannot tell the CPU of {device.serial}: {executable} is not an ELF file")
-    arm = "armhf" if "armhf" in (facts.loader or "") else "armel"
-    name = {"x86-64": "x86_64", "AArch64": "aarch64", "32-bit ARM": arm}.get(facts.cpu)
-    if not name:
+    if all(target.abi.cpu != facts.cpu for target in TARGETS.values()):
         raise MixedtraceError(
             f"{device.serial} runs {facts.cpu} programs, which mixedtrace cannot record; "
             "use an x86-64 emulator image or an ARM device"
         )
-    return TARGETS[name]
+    return target_for(abi_of(facts), device.serial)
 
 
 def find_platform(device: Device) -> Platform:

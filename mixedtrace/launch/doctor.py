@@ -8,10 +8,17 @@ from typing import NamedTuple
 
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.launch.child import spawn
-from mixedtrace.launch.environment import library_path, recording_environment
+from mixedtrace.launch.environment import recording_environment
 from mixedtrace.launch.output import check_folder
 from mixedtrace.launch.session import Session
-from mixedtrace.launch.target import OLDEST_RUNTIME, CommandNotFound, check_target, find_executable
+from mixedtrace.launch.target import (
+    OLDEST_RUNTIME,
+    CommandNotFound,
+    check_target,
+    find_executable,
+    recorder_for_command,
+)
+from mixedtrace.recorder.files import library_path
 
 
 class Finding(NamedTuple):
@@ -68,6 +75,7 @@ def _runtimes(command: Sequence[str], inherited: Mapping[str, str]) -> _Findings
 def _command(command: Sequence[str], inherited: Mapping[str, str]) -> _Findings:
     executable = find_executable(command[0], inherited, Path())
     obstacles = check_target(executable, command[1:], Path())
+    recorder_for_command(executable)
     if obstacles:
         return [("problem", obstacle) for obstacle in obstacles]
     if executable.name == "dotnet" and not any(word.lower().endswith((".dll", ".exe")) for word in command):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.launch.options import OUTPUT_VARIABLE, OptionValue, option_variables
+from mixedtrace.recorder.files import LIBRARY_NAME, library_path
 
-LIBRARY_NAME = "libmixedtrace.so"
 PROFILER_ID = "{6D697865-6474-4261-8365-2D6D78740001}"
 
 # The runtime prefers these to CORECLR_PROFILER_PATH.
@@ -25,13 +25,6 @@ class RecordingEnvironment(NamedTuple):
     variables: dict[str, str]  # To set on top of the inherited ones.
     notes: list[str]  # What was done about the inherited ones.
     obstacles: list[str]  # What will be missing from the trace, and the cure.
-
-
-def library_path() -> Path:
-    path = Path(__file__).resolve().parent.parent / "lib" / LIBRARY_NAME
-    if not path.is_file():
-        raise MixedtraceError(f"{path} is missing; reinstall mixedtrace, or run `make build` in a checkout")
-    return path
 
 
 def original_environment() -> dict[str, str]:
@@ -79,7 +72,7 @@ def recording_environment(
     inherited: Mapping[str, str],
     library: Path | None = None,
 ) -> RecordingEnvironment:
-    """`library` is where the traced process will find the recorder, if not in this installation."""
+    """`library` is where the traced process will find the recorder, if it is not this machine's."""
     variables = option_variables(options, inherited)
     library = library or library_path()
     variables |= _preload_variables(library, inherited)

@@ -4,23 +4,13 @@ import re
 import signal
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
-from mixedtrace.errors import MixedtraceError
+from mixedtrace.recorder.files import source_folder
 
 PREFIX = "MIXEDTRACE_"
 _UNITS = " KMGT"
 _SIZE = re.compile(r"0*([0-9]{1,19})(?:\.([0-9]+))? ?(?:([KMGT])I?)?B?", re.ASCII | re.IGNORECASE)
-
-
-def source_folder() -> Path:
-    """Where the recorder's sources are."""
-    package = Path(__file__).resolve().parent.parent
-    for folder in (package / "native", package.parent):  # In a wheel, and in a checkout.
-        if (folder / "cmake/zig.cmake").is_file():
-            return folder
-    raise MixedtraceError(f"the recorder's sources are missing from {package}; reinstall mixedtrace")
 
 
 def _rows(name: str) -> Iterator[tuple[str, list[str]]]:

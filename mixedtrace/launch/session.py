@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 from mixedtrace.errors import MixedtraceError, UsageError
 from mixedtrace.launch.environment import recording_environment
-from mixedtrace.launch.options import OUTPUT_VARIABLE, OptionValue
+from mixedtrace.launch.options import OUTPUT_VARIABLE, OptionValue, option_variables
 from mixedtrace.launch.output import Fallback, default_output, make_room, siblings
-from mixedtrace.launch.target import check_target, find_executable
+from mixedtrace.launch.target import check_target, find_executable, recorder_for_command
 
 
 class Traces(NamedTuple):
@@ -38,9 +38,11 @@ class Session:
         if not command:
             raise UsageError("no command to run; give one, as in `mixedtrace run -- dotnet app.dll`")
         self.output = Path(output or inherited.get(OUTPUT_VARIABLE) or default_output(command))
-        recording = recording_environment(options, self.output, inherited)
+        option_variables(options, inherited)  # A wrong value is refused before a recorder is built.
         self.executable = find_executable(command[0], inherited, folder).absolute()
         obstacles = check_target(self.executable, command[1:], folder)
+        library = recorder_for_command(self.executable)
+        recording = recording_environment(options, self.output, inherited, library)
         self.warnings = [*recording.notes, *recording.obstacles, *obstacles]
         make_room(self.output, force)
 

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mixedtrace.errors import MixedtraceError
-from mixedtrace.launch.elf import ElfFacts, elf_facts
-from mixedtrace.launch.environment import library_path
+from mixedtrace.recorder.choice import recorder_matching
+from mixedtrace.recorder.elf import ElfFacts, elf_facts
+from mixedtrace.recorder.files import library_path
 
 OLDEST_RUNTIME = 6
 
@@ -58,21 +59,16 @@ def _gains_privileges(path: Path) -> str | None:
         return None
 
 
-def _libc(program: ElfFacts) -> str:
-    return "musl" if "musl" in (program.loader or "") else "glibc"
+def _is_static(path: Path, program: ElfFacts) -> bool:
+    return program.loader is None and not path.name.startswith("ld-")
 
 
-def _refuse_other_platforms(path: Path, program: ElfFacts) -> None:
-    cure = "`mixedtrace bundle` builds one that fits"
-    library = elf_facts(library_path())
-    if library and program.cpu != library.cpu:
-        raise MixedtraceError(f"{path} is for {program.cpu}, but this recorder is for {library.cpu}; {cure}")
-    # The library was built for the same C library as the Python that it is installed in.
-    python = elf_facts(Path("/proc/self/exe"))
-    if python and python.loader and program.loader and _libc(program) != _libc(python):
-        raise MixedtraceError(
-            f"{path} uses {_libc(program)}, but this recorder is for {_libc(python)}; {cure}"
-        )
+def recorder_for_command(executable: Path) -> Path:
+    path = _interpreter(executable) or executable
+    program = elf_facts(path)
+    if program is None or _is_static(path, program):
+        return library_path()
+    return recorder_matching(program, str(path))
 
 
 def _old_runtime(executable: Path, arguments: Sequence[str], folder: Path) -> list[str]:
@@ -105,8 +101,7 @@ def check_target(executable: Path, arguments: Sequence[str], folder: Path) -> li
     program = elf_facts(path)
     if program is None:
         return []
-    _refuse_other_platforms(path, program)
-    if program.loader is None and not path.name.startswith("ld-"):
+    if _is_static(path, program):
         # Not an error yet: a static shell or init program can start a .NET application.
         return [
             f"{path} is statically linked, so the recorder cannot be loaded into it; only the programs "

@@ -1,0 +1,1 @@
+"""Finds the build of libmixedtrace.so that fits a system, or makes it."""
