@@ -31,6 +31,12 @@ PATTERNS = [
     ("[Order]", "Shop.Load", False),
     ("[Order[,]]", "[Order[]]", False),
     ("[System.String]", "Shop.Main", False),
+    ("[String]", "[System.String]", True),
+    ("[String]", "[System.Text.StringBuilder]", False),
+    ("[String]", "[Shop.LongString]", False),
+    ("Dictionary<Int32, Order>.Add", "System.Dictionary<System.Int32, Shop.Order>.Add", True),
+    ("Cart.Add(Größe)", "Shop.Cart.Add(Läden.Größe)", True),
+    (" Cart.Add ", "Shop.Cart.Add", True),
 ]
 
 

@@ -9,6 +9,9 @@ from mixedtrace.errors import UsageError
 # A type as stacks show it, such as `[Order]` or `[System.Byte[]]`.
 _TYPE = re.compile(r"\[(?:[^\[\]]|\[[,*]*\])*\]")
 _ESCAPE = re.compile(r"\\.")
+# Views that lack room leave out the namespaces of a type, of its generic arguments and of parameters.
+_BEFORE_TYPE = re.compile(r"(?<=[\[<( ])(?=\w)")
+_NAMESPACES = r"(?:[^ .,<>()\[\]]+\.)*"
 
 
 def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
@@ -16,14 +19,16 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
 
     One with no capital letter matches either case.
     """
-    expressions = [expression for pattern in patterns for expression in _expressions(pattern)]
+    expressions = [
+        expression for pattern in patterns for expression in _expressions(pattern.strip() or pattern)
+    ]
     return lambda name: any(expression.search(name) for expression in expressions)
 
 
 def _expressions(pattern: str) -> list[re.Pattern[str]]:
     letters = _ESCAPE.sub("", pattern)  # The capital in `\W` is not a letter to find.
     flags = re.IGNORECASE if letters == letters.lower() else re.NOFLAG
-    as_text = re.compile(re.escape(pattern), flags)
+    as_text = re.compile(_NAMESPACES.join(map(re.escape, _BEFORE_TYPE.split(pattern))), flags)
     # Read as an expression, a type would be a set of characters, which matches nearly any name.
     if _TYPE.fullmatch(pattern):
         return [as_text]

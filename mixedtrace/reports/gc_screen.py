@@ -3,7 +3,7 @@
 from mixedtrace.query.gcs import OURS
 from mixedtrace.reports import figures
 from mixedtrace.reports.common import blame_text, scope_text
-from mixedtrace.reports.gc import HEAP_PARTS, Culprit, Gc, GcReport
+from mixedtrace.reports.gc import HEAP_PARTS, Culprit, Gc, GcReport, Kind
 from mixedtrace.reports.screen import Screen
 
 _WIDE = 130
@@ -17,26 +17,14 @@ _CAUSES = {
 
 
 def show(document: GcReport, screen: Screen, every_gc: bool = False) -> None:
-    screen.header(document, _title(document))
+    screen.header(document, f"{document['process']}: {cost_text(document)}, {scope_text(document)}")
     if document["count"]:
-        pauses = ", ".join(
-            f"{name} {figures.pause(value)}"
-            for name, value in (
-                ("longest", document["longest"]),
-                ("p99", document["p99"]),
-                ("median", document["p50"]),
-            )
-        )
-        screen.paragraph(f"Pauses: {pauses}")
+        screen.paragraph(pauses_text(document))
     if document["kinds"]:
         screen.line()
         _show_kinds(document, screen)
-    threshold = f"{figures.count(document['loh_threshold'])} bytes or more, or pinned"
-    _show_culprits(screen, "Large objects", threshold, document["large_objects"], "gen2 GCs", "allocated")
-    remark = "their part of the pauses is an estimate"
-    _show_culprits(screen, "Promoted, then dead", remark, document["promotion"], "gen2 GCs", "died")
-    _show_culprits(screen, "Induced", "by GC.Collect or GC.AddMemoryPressure", document["induced"], "GCs", "")
-    _show_culprits(screen, "Filling gen0", "", document["allocation"], "GCs", "allocated")
+    for title, remark, rows, gcs, size in culprit_tables(document):
+        _show_culprits(screen, title, remark, rows, gcs, size)
     if document["gcs"]:
         unlisted = f"{figures.count(document['unlisted'])} shorter ones are only in the totals"
         if every_gc:
@@ -46,15 +34,35 @@ def show(document: GcReport, screen: Screen, every_gc: bool = False) -> None:
         _show_gcs(document["gcs"], screen)
 
 
-def _title(document: GcReport) -> str:
+def cost_text(document: GcReport) -> str:
     count, duration = document["count"], figures.duration(document["duration"])
-    cost = f"no GCs in {duration}"
-    if count:
-        cost = (
-            f"{figures.count(count)} GC{'s' * (count > 1)} paused it for {figures.pause(document['pause'])}, "
-            f"{document['paused_share']:.1%} of {duration}"
-        )
-    return f"{document['process']}: {cost}, {scope_text(document)}"
+    if not count:
+        return f"no GCs in {duration}"
+    return (
+        f"{figures.count(count)} GC{'s' * (count > 1)} paused it for {figures.pause(document['pause'])}, "
+        f"{document['paused_share']:.1%} of {duration}"
+    )
+
+
+def pauses_text(document: GcReport) -> str:
+    longest, p99, median = map(figures.pause, (document["longest"], document["p99"], document["p50"]))
+    return f"Pauses: longest {longest}, p99 {p99}, median {median}"
+
+
+def kind_text(kind: Kind) -> str:
+    return f"gen{kind['generation']}, {_CAUSES.get(kind['cause'], kind['cause'])}"
+
+
+def culprit_tables(document: GcReport) -> list[tuple[str, str, list[Culprit], str, str]]:
+    """Each one's title, remark and rows, and what to call their GCs and their bytes."""
+    threshold = f"{figures.count(document['loh_threshold'])} bytes or more, or pinned"
+    estimate = "their part of the pauses is an estimate"
+    return [
+        ("Large objects", threshold, document["large_objects"], "gen2 GCs", "allocated"),
+        ("Promoted, then dead", estimate, document["promotion"], "gen2 GCs", "died"),
+        ("Induced", "by GC.Collect or GC.AddMemoryPressure", document["induced"], "GCs", ""),
+        ("Filling gen0", "", document["allocation"], "GCs", "allocated"),
+    ]
 
 
 def _show_kinds(document: GcReport, screen: Screen) -> None:
@@ -66,7 +74,7 @@ def _show_kinds(document: GcReport, screen: Screen) -> None:
             figures.count(kind["count"]),
             figures.count(kind["background"]) if kind["background"] else "",
             figures.count(kind["compacting"]) if kind["compacting"] else "",
-            f"gen{kind['generation']}, {_CAUSES.get(kind['cause'], kind['cause'])}",
+            kind_text(kind),
         ]
         for kind in document["kinds"]
     ]
@@ -103,14 +111,14 @@ def _show_gcs(gcs: list[Gc], screen: Screen) -> None:
             figures.size(sum(gc["after"].values())),
             *(figures.size(size) for size in ([gc["survived"]] if parts else [])),
             *(figures.size(gc["after"][part]) for part in parts),
-            _description(gc),
+            gc_text(gc),
         ]
         for gc in gcs
     ]
     screen.table(["GC", "at", "pause", "before", "after", *(["survived"] if parts else []), *parts, ""], rows)
 
 
-def _description(gc: Gc) -> str:
+def gc_text(gc: Gc) -> str:
     kind = "background" if gc["background"] else "compacting" if gc["compacting"] else "blocking"
     cause = (
         f"by {gc['caller']}"

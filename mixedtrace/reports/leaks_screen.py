@@ -21,9 +21,9 @@ def show(document: Leaks, screen: Screen, depth: int) -> None:
     if document["leaks"]:
         screen.heading("Still growing")
         show_rows(document["leaks"], document["more"], screen, depth)
-    elif not (document["notes"] or document["unjudged"] or document["process_growth"]):
+    elif verdict := all_clear(document):
         screen.line()
-        screen.paragraph(f"Nothing keeps growing{_reservation(document)}.")
+        screen.paragraph(verdict)
     if unjudged := document["unjudged"]:
         screen.heading("Grew, but could not be judged")
         show_rows(unjudged, document["more_unjudged"], screen, depth)
@@ -37,6 +37,12 @@ def show(document: Leaks, screen: Screen, depth: int) -> None:
         screen.heading("Native memory that only a finalizer freed", "a missing Dispose")
         cells = [[figures.size(row["bytes"]), figures.count(row["count"])] for row in finalized]
         show_stacks(["freed", "count"], cells, finalized, screen, depth)
+
+
+def all_clear(document: Leaks) -> str | None:
+    if document["leaks"] or document["notes"] or document["unjudged"] or document["process_growth"]:
+        return None
+    return f"Nothing keeps growing{_reservation(document)}."
 
 
 def _reservation(document: Leaks) -> str:

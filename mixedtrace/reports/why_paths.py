@@ -84,14 +84,21 @@ def show_path(path: PathDocument, screen: Screen, depth: int | None = None) -> N
             _show_step(step, screen)
 
 
+def field_lead(field: str, room: int) -> str:
+    """What stands before a step's type."""
+    return f"{'' if field.startswith('<') else '.'}{shorten(field, room)} → " if field else "→ "
+
+
+def step_remark(step: Step) -> str:
+    links = f", linked by {', '.join(step['links'])}" if step["links"] else ""
+    return links + (f", through {', '.join(step['through'])}" if step["through"] else "")
+
+
 def _show_step(step: Step, screen: Screen) -> None:
-    field = step["field"]
-    lead = f"{_INDENT}{'' if field[:1] in ('', '<') else '.'}{shorten(field, screen.width // 3)}"
-    lead += " → " if field else "→ "
+    lead = _INDENT + field_lead(step["field"], screen.width // 3)
     fold = f" × {figures.count(step['repeats'])}" if step["repeats"] > 1 else ""
     name = _type_text(step["type"], screen.width - len(lead) - len(fold))
-    remark = f", linked by {', '.join(step['links'])}" if step["links"] else ""
-    remark += f", through {', '.join(step['through'])}" if step["through"] else ""
+    remark = step_remark(step)
     room = screen.width - len(lead + name + fold)
     remark = remark if len(remark) <= room else remark[: room - 1] + "…" if room > 15 else ""
     screen.line(lead, (name, STYLES["type"]), (fold, "bold"), (remark, "dim"))

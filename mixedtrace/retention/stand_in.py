@@ -6,7 +6,7 @@ import numpy as np
 
 from mixedtrace.arrays import Ints, zeros
 from mixedtrace.query import Profile
-from mixedtrace.query.graphs import graph_moments
+from mixedtrace.query.graphs import GraphPlace, graph_moments
 from mixedtrace.retention.analysis import Retention
 from mixedtrace.retention.folding import Folding
 from mixedtrace.retention.pieces import Numbering, Numbers, members
@@ -32,13 +32,15 @@ _NOTICE = (
 _Tables = dict[str, dict[str, Ints]]
 
 
-def with_dominators_as_stacks(profile: Profile) -> Profile:
+def with_dominators_as_stacks(profile: Profile, place: GraphPlace | None = None) -> Profile:
+    """By default, those of the last graph."""
     trace = profile.trace
     if not (places := graph_moments(trace)):
         return profile
     strings = [trace.strings.raw(number) for number in range(1, len(trace.strings))]
-    with room_for(places[-1]):
-        tables = _stacks(Retention(profile, places[-1]), strings)
+    place = place or places[-1]
+    with room_for(place):
+        tables = _stacks(Retention(profile, place), strings)
     for name in _COPIED:
         table = trace.table(name)
         tables[name] = {
