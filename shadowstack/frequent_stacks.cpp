@@ -16,8 +16,31 @@ void FrequentStacks::review() {
     found_ = missed_ = 0;
 }
 
-void FrequentStacks::add(uintptr_t hint, const LastWalk& last_walk, const ShadowEntry& entry) {
-    constexpr size_t most_words = 24 << 10;
+// One entry then stands for all the variants of a branching recursion.
+void FrequentStacks::allow_any_recursive_call(Stack& stack, const LastWalk& last_walk, uint32_t outermost,
+                                              Stepper& stepper) {
+    auto site_of = [&](uint32_t index) { return stepper.site_for(last_walk[index].registers.pc, index); };
+    auto* groups = reinterpret_cast<SlotGroup*>(&stack + 1);
+    for (uint32_t index = outermost; index + 1 < last_walk.size(); index++) {
+        NodeId node = last_walk[index].node;
+        if (node == NodeId{} || !frames[nodes[node].frame].is_lineless) continue;
+        const Site* site = site_of(index);
+        uint32_t inner = index + 1;
+        while (inner < last_walk.size() && site_of(inner)->method != site->method) inner++;
+        if (!site->method_size || inner == last_walk.size()) continue;
+        uintptr_t word = (last_walk.return_slot(index + 1).address - stack.start.sp) / sizeof(uintptr_t);
+        for (size_t slot = 0; slot < stack.group_count * SlotGroup::size; slot++) {
+            SlotGroup& group = groups[slot / SlotGroup::size];
+            if (group.words[slot % SlotGroup::size] == word)
+                group.set(slot % SlotGroup::size, word, site->method, site->method_size);
+        }
+        stack.has_ranges = true;
+    }
+}
+
+void FrequentStacks::add(uintptr_t hint, const LastWalk& last_walk, const ShadowEntry& entry,
+                         Stepper& stepper) {
+    constexpr size_t most_words = 32 << 10;
     const LastWalk::KnownFrame& start = last_walk.innermost();
     const LastWalk::Slot* slots = last_walk.slots_after(entry.callers);
     auto count = static_cast<size_t>(last_walk.slots_after(last_walk.size()) - slots);
@@ -43,15 +66,15 @@ void FrequentStacks::add(uintptr_t hint, const LastWalk& last_walk, const Shadow
              start.node,
              first,
              static_cast<uint8_t>(group_count),
-             start.depends_on_fp};
+             start.depends_on_fp,
+             false};
     auto* groups = reinterpret_cast<SlotGroup*>(&stack + 1);
     for (size_t index = 0; index < group_count * SlotGroup::size; index++) {
         // The outermost slot fills up the last group.
         const LastWalk::Slot& slot = slots[index < count ? count - 1 - index : 0];
-        groups[index / SlotGroup::size].words[index % SlotGroup::size] =
-            static_cast<uint16_t>(words_to(slot));
-        groups[index / SlotGroup::size].values[index % SlotGroup::size] = static_cast<uint32_t>(slot.value);
+        groups[index / SlotGroup::size].set(index % SlotGroup::size, words_to(slot), slot.value, 0);
     }
+    allow_any_recursive_call(stack, last_walk, entry.callers, stepper);
     first = static_cast<uint16_t>(place);
 }
 

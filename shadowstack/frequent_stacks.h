@@ -37,7 +37,7 @@ public:
     }
 
     // Adds the stack in `last_walk`, whose innermost frame is where `find` starts. `entry` can be the bottom.
-    void add(uintptr_t hint, const LastWalk& last_walk, const ShadowEntry& entry);
+    void add(uintptr_t hint, const LastWalk& last_walk, const ShadowEntry& entry, Stepper& stepper);
 
 private:
     static constexpr unsigned bucket_bits = 11;
@@ -49,12 +49,29 @@ private:
     struct SlotGroup {
         static constexpr size_t size = 4;
 
-        MXT_INLINE uint32_t change(uintptr_t sp, size_t index) const {
-            return static_cast<uint32_t>(load<uintptr_t>(sp + words[index] * sizeof sp)) ^ values[index];
+        MXT_INLINE uint32_t value(uintptr_t sp, size_t index) const {
+            return static_cast<uint32_t>(load<uintptr_t>(sp + words[index] * sizeof sp));
+        }
+        MXT_INLINE bool is_same(uintptr_t sp) const {
+            auto change = [&](size_t index) { return value(sp, index) ^ values[index]; };
+            return !(change(0) | change(1) | change(2) | change(3));
+        }
+        MXT_INLINE bool is_in_range(uintptr_t sp) const {
+            auto room = [&](size_t index) {
+                return int64_t{ranges[index]} - (value(sp, index) - values[index]);
+            };
+            return (room(0) | room(1) | room(2) | room(3)) >= 0;
+        }
+
+        void set(size_t index, uintptr_t word, uintptr_t least, uint16_t range) {
+            words[index] = static_cast<uint16_t>(word);
+            values[index] = static_cast<uint32_t>(least);
+            ranges[index] = range;
         }
 
         uint16_t words[size];  // From the stack pointer.
         uint32_t values[size];
+        uint16_t ranges[size];  // How far above its value a slot may be. A call without a line can be any.
     };
 
     // Its groups of slots follow it, innermost first.
@@ -62,11 +79,13 @@ private:
         MXT_INLINE bool is_running(const Registers& from, const LastWalk& last_walk) const {
             if (!is_same_frame(start, from, depends_on_fp)) return false;
             const auto* group = reinterpret_cast<const SlotGroup*>(this + 1);
-            for (const SlotGroup* end = group + group_count; group != end; group++) {
-                if (group->change(from.sp, 0) | group->change(from.sp, 1) | group->change(from.sp, 2) |
-                    group->change(from.sp, 3))
-                    return false;
+            const SlotGroup* end = group + group_count;
+            if (MXT_UNLIKELY(has_ranges)) {
+                while (group != end && group->is_in_range(from.sp)) group++;
+            } else {
+                while (group != end && group->is_same(from.sp)) group++;
             }
+            if (group != end) return false;
             if (!entry_depth) return true;
             const ShadowStack& shadow = mxt_shadow_stack;
             if (entry_depth > shadow.depth()) return false;
@@ -82,7 +101,8 @@ private:
         NodeId node;
         uint16_t next;
         uint8_t group_count;
-        bool depends_on_fp;
+        bool depends_on_fp : 1;
+        bool has_ranges : 1;
     };
 
     MXT_INLINE static size_t bucket_of(const Registers& from, uintptr_t hint) {
@@ -93,6 +113,8 @@ private:
     Stack& stack_at(size_t place) const { return reinterpret_cast<Stack&>(storage_[place - 1]); }
 
     void review();
+    static void allow_any_recursive_call(Stack& stack, const LastWalk& last_walk, uint32_t outermost,
+                                         Stepper& stepper);
 
     uint32_t walks_to_rest_;
     uint32_t missed_;

@@ -45,6 +45,21 @@ public:
         return slots_.begin() + (count ? frames_[count - 1].slot_count : 0);
     }
 
+    // Where the frame at `index` keeps its return address. The outermost frame has none.
+    const Slot& return_slot(uint32_t index) const { return *slots_after(index); }
+
+    // The frame that made `node`, or 0 if there is none or it has no caller.
+    uint32_t index_of(NodeId node) {
+        auto is_at = [&](uint32_t index) {
+            return frames_[index].node == node && frames_[index - 1].node != node;
+        };
+        if (last_found_ && last_found_ < size() && is_at(last_found_)) return last_found_;
+        for (last_found_ = 1; last_found_ < size(); last_found_++) {
+            if (is_at(last_found_)) return last_found_;
+        }
+        return last_found_ = 0;
+    }
+
     // Whether the entry's callers are here, provided that its call is still running.
     MXT_INLINE bool has_callers_of(const ShadowEntry& entry) const {
         return entry.callers - 1 < size() && frames_[entry.callers - 1].registers.sp == entry.caller_sp &&
@@ -117,6 +132,7 @@ private:
     Vector<KnownFrame, Use::tables> frames_;
     Vector<Slot, Use::tables> slots_;
     uint32_t intact_slots_;
+    uint32_t last_found_;
 };
 
 }  // namespace mxt

@@ -100,10 +100,12 @@ MXT_INLINE NodeId Walker::walk(Position at, const Registers& from, uintptr_t hin
     unsigned shown = shows_native_frames_ ? managed_code | native_code : managed_code;
     for (const Position* frame = fresh_.end(); frame != fresh_.begin();) {
         frame--;
-        if (frame->site->kind & shown) node = child_node(node, frame->site->frame);
+        if (frame->site->kind & shown) node = child_node(node, frame->site->shown());
         if (MXT_LIKELY(keep)) last_walk_.push(*frame, node);
     }
     if (MXT_UNLIKELY(!keep)) return node;
+    is_last_walk_running_ = true;
+    recursion_.review(last_walk_, stepper_);
     for (ShadowEntry* newer = shadow.top; newer != entry; newer--) last_walk_.locate(*newer);
     if (MXT_UNLIKELY(frequent_.count_miss())) add_frequent(from, hint, *entry);
     return node;
@@ -120,6 +122,33 @@ NodeId Walker::walk_from_object(const Registers& from, uintptr_t type) {
     return MXT_LIKELY(at.site->kind == managed_code) ? walk(at, from, type) : root_beyond(at);
 }
 
+Walker::FramePlace Walker::place_of(NodeId node, NodeId stack, const Registers& from) {
+    if (uint32_t index = is_last_walk_running_ ? last_walk_.index_of(node) : 0) {
+        return {last_walk_[index].registers.sp, last_walk_[index - 1].registers.sp,
+                last_walk_.return_slot(index).address};
+    }
+    // Frames are told by their method, since one can have lost its line after the node was made.
+    auto method_of = [&](NodeId of) {
+        const Frame& frame = frames[nodes[of].frame];
+        return frame.kind == FrameKind::code ? stepper_.site_for(frame.value, 0)->method : 0;
+    };
+    uint32_t wanted = method_of(node);
+    unsigned inner_calls = 0;
+    for (; stack != node; stack = nodes[stack].parent) inner_calls += method_of(stack) == wanted;
+    Position callee{};
+    FramePlace place{};
+    for_each_frame(from, [&](const Position& at) {
+        if (callee.site) {
+            uintptr_t sp = at.registers.sp;
+            place = {callee.registers.sp, sp, Stepper::offset(sp, callee.site->rule.return_address)};
+        } else if (at.site->method == wanted && !inner_calls--) {
+            callee = at;
+        }
+        return !place.return_slot;
+    });
+    return place;
+}
+
 // The last walk leaves out the helpers that allocate an object, so it takes them in for a moment.
 MXT_NOINLINE void Walker::add_frequent(const Registers& from, uintptr_t hint, const ShadowEntry& entry) {
     uint32_t size = last_walk_.size();
@@ -131,7 +160,7 @@ MXT_NOINLINE void Walker::add_frequent(const Registers& from, uintptr_t hint, co
     }
     if (!stepper_.is_repeatable() || !last_walk_.prepare(fresh_.size())) return;
     for (size_t left = fresh_.size(); left;) last_walk_.push(fresh_[--left], innermost.node);
-    frequent_.add(hint, last_walk_, entry);
+    frequent_.add(hint, last_walk_, entry, stepper_);
     last_walk_.shorten(size);
 }
 

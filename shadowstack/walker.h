@@ -4,6 +4,7 @@
 // and tests what it takes over only as far as the newest entry of the shadow stack.
 #pragma once
 
+#include "shadowstack/branching_recursion.h"
 #include "shadowstack/frequent_stacks.h"
 #include "shadowstack/unwind/helper_paths.h"
 
@@ -38,8 +39,18 @@ public:
         for (size_t depth = 1; visit(at) && (stepper_.step(at, depth) || resume(at));) depth++;
     }
 
+    struct FramePlace {
+        uintptr_t sp;
+        uintptr_t caller_sp;
+        uintptr_t return_slot;  // 0 if the frame was not found.
+    };
+
+    // Where on the thread's stack `node` lies. It is a managed frame of `stack`, which has just been taken.
+    FramePlace place_of(NodeId node, NodeId stack, const Registers& from);
+
 private:
     MXT_INLINE bool is_frequent(const Registers& from, uintptr_t hint, NodeId& node) {
+        is_last_walk_running_ = false;
         return stepper_.is_current() && frequent_.find(from, hint, last_walk_, node);
     }
 
@@ -56,10 +67,12 @@ private:
 
     Stepper stepper_;
     bool shows_native_frames_;
+    bool is_last_walk_running_;  // Whether the stack that was taken last is the one in `last_walk_`.
     uint32_t deep_walks_;
     LastWalk last_walk_;
     Vector<Position, Use::tables> fresh_;  // The frames just unwound, innermost first.
     FrequentStacks frequent_;
+    BranchingRecursion recursion_;
     HelperPaths helper_paths_;
 };
 

@@ -158,7 +158,8 @@ private:
             named->method = spell_method(frame.value);
         } else if (const NamedFrame* whole = spell(method_frame(named->function))) {
             named->method = whole->method;
-            bool is_found = runtime->function_at(frame.value, &function, &version) == ok;
+            bool is_found =
+                !frame.is_lineless && runtime->function_at(frame.value, &function, &version) == ok;
             if (uintptr_t start = is_found ? body_at(function, version, frame.value - 1) : 0) {
                 named->native_offset = static_cast<uint32_t>(frame.value - start);
                 named->method.il = il_span_at(function, start, frame.value);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/uio.h>
 
+#include "shadowstack/base/memory.h"
 #include "shadowstack/base/system.h"
 
 namespace mxt {
@@ -23,16 +24,49 @@ bool copy_through_pipe(uintptr_t address, char* into, size_t size) {
     return size == 0;
 }
 
-}  // namespace
-
 // The kernel reads the signal set before it rejects the operation.
-bool is_readable(uintptr_t address) {
+bool kernel_can_read(uintptr_t address) {
     KeepErrno keep;
     return address >= smallest_page &&
            syscall(SYS_rt_sigprocmask, -1, address & ~uintptr_t{7}, nullptr, 8) != 0 && errno == EINVAL;
 }
 
+MXT_THREAD_LOCAL LastingPages* lasting_pages;
+
+MXT_UNCHECKED bool copy_from_lasting_pages(uintptr_t address, char* into, size_t size) {
+    for (size_t done = 0; done < size; done++, address++) {
+        if ((!done || address % smallest_page == 0) && !lasting_pages->is_readable(address)) return false;
+        into[done] = *reinterpret_cast<const volatile char*>(address);
+    }
+    return true;
+}
+
+}  // namespace
+
+LastingPages::LastingPages()
+    : outer_(lasting_pages),
+      pages_(static_cast<uintptr_t*>(map_pages(capacity * sizeof *pages_, Use::tables))) {
+    if (pages_) lasting_pages = this;
+}
+
+LastingPages::~LastingPages() {
+    lasting_pages = outer_;
+    unmap_pages(pages_, capacity * sizeof *pages_, Use::tables);
+}
+
+bool LastingPages::is_readable(uintptr_t address) {
+    uintptr_t page = address / smallest_page;
+    uintptr_t& known = pages_[page % capacity];
+    if (known != page && kernel_can_read(address)) known = page;
+    return page && known == page;
+}
+
+bool is_readable(uintptr_t address) {
+    return lasting_pages ? lasting_pages->is_readable(address) : kernel_can_read(address);
+}
+
 bool peek_bytes(uintptr_t address, void* into, size_t size) {
+    if (lasting_pages) return copy_from_lasting_pages(address, static_cast<char*>(into), size);
     KeepErrno keep;
     if (kernel_copies.load(relaxed)) {
         iovec local{into, size};

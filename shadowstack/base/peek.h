@@ -25,4 +25,21 @@ bool peek(uintptr_t address, T& into) {
     return peek_bytes(address, &into, sizeof(T));
 }
 
+// While one of these exists, its thread tests each page once and then reads it without the kernel. Use it
+// only around reads of memory that stays mapped, such as the loader heaps of a module that cannot unload.
+class LastingPages {
+public:
+    LastingPages();
+    ~LastingPages();
+    LastingPages(const LastingPages&) = delete;
+
+    bool is_readable(uintptr_t address);
+
+private:
+    static constexpr size_t capacity = 4096;
+
+    LastingPages* outer_;
+    uintptr_t* pages_;  // Null when memory is refused.
+};
+
 }  // namespace mxt

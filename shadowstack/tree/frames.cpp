@@ -7,18 +7,19 @@ std::atomic<uint32_t> code_generation{1};
 
 namespace {
 
-auto is_frame(FrameKind kind, uintptr_t value, NativeModuleId module) {
+auto is_frame(FrameKind kind, uintptr_t value, NativeModuleId module, bool is_lineless = false) {
     return [=](const Frame& frame) {
         return frame.value == value && frame.kind == kind && frame.module == module &&
-               !frame.retired.load(relaxed);
+               frame.is_lineless == is_lineless && !frame.retired.load(relaxed);
     };
 }
 
-FrameId intern(FrameKind kind, uintptr_t value, NativeModuleId module = {}) {
-    return frames.intern(mix(value), is_frame(kind, value, module), [=](Frame& frame) {
+FrameId intern(FrameKind kind, uintptr_t value, NativeModuleId module = {}, bool is_lineless = false) {
+    return frames.intern(mix(value), is_frame(kind, value, module, is_lineless), [=](Frame& frame) {
         frame.value = value;
         frame.kind = kind;
         frame.module = module;
+        frame.is_lineless = is_lineless;
     });
 }
 
@@ -32,6 +33,10 @@ FrameId method_frame(uintptr_t function) { return or_overflow(intern(FrameKind::
 
 FrameId code_frame(uintptr_t return_address) {
     return or_overflow(intern(FrameKind::code, return_address, native_module_at(return_address - 1)));
+}
+
+FrameId lineless_frame(uintptr_t return_address) {
+    return or_overflow(intern(FrameKind::code, return_address, {}, true));
 }
 
 FrameId resumption_frame(uint32_t node) { return or_overflow(intern(FrameKind::resumption, node)); }

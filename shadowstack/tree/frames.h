@@ -24,6 +24,7 @@ struct Frame {
     FrameKind kind;
     std::atomic<bool> retired;
     std::atomic<bool> is_hooked;  // For a method: its newest code calls the hooks.
+    bool is_lineless;             // For code: it stands for several calls of the method at that address.
 
     bool is_marker() const { return kind == FrameKind::marker || kind == FrameKind::resumption; }
     Marker marker() const { return kind == FrameKind::marker ? static_cast<Marker>(value) : Marker::resumed; }
@@ -38,6 +39,7 @@ extern std::atomic<uint32_t> code_generation;
 FrameId marker_frame(Marker marker);
 FrameId method_frame(uintptr_t function);
 FrameId code_frame(uintptr_t return_address);
+FrameId lineless_frame(uintptr_t return_address);
 FrameId resumption_frame(uint32_t node);
 FrameId awaiter_frame(uintptr_t value);
 

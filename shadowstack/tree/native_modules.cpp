@@ -8,6 +8,7 @@
 
 #include "shadowstack/base/mappings.h"
 #include "shadowstack/base/peek.h"
+#include "shadowstack/clr_internals/runtime_library.h"
 #include "shadowstack/tree/frames.h"
 
 namespace mxt {
@@ -157,6 +158,8 @@ bool keeps_build_id(const Record& record) {
 
 // The caller is running code at `address`, so the module there cannot go away meanwhile.
 MXT_UNCHECKED bool is_same(const Record& record, const FoundObject& found) {
+    // The runtime is never unloaded, and it is the module that is asked for most.
+    if (runtime_address() - record.code_start < record.code_end - record.code_start) return true;
     if (record.module.bias != found.map->l_addr || record.name_hash != hash_name(found.map->l_name))
         return false;
     uintptr_t now = record.build_id_address;

@@ -13,7 +13,7 @@ enum class SiteId : uint32_t {};
 InternTable<SiteId, Site, 14> sites;
 
 // Some threads end their chain of callers with a zero.
-const Site end_of_stack{0, {RuleKind::outermost}, {}, hidden_code, false, {0}};
+const Site end_of_stack{0, {RuleKind::outermost}, {}, hidden_code, false, 0, {0}};
 
 // The unit tests link this code into their executable, and want its frames.
 bool is_own_library(const NativeModule& module) {
@@ -51,6 +51,9 @@ void describe(Site& site) {
         site.rule = managed_rule(code, site.address);
         site.kind = managed_code;
         site.hooked = hooked_method(code);
+        site.method = static_cast<uint32_t>(code.base + code.function.start());
+        uint32_t size = function_end(code.base, code.function) - code.function.start();
+        site.method_size = size <= UINT16_MAX ? static_cast<uint16_t>(size) : 0;
     }
 }
 
@@ -68,7 +71,7 @@ Site* site_of(FrameId frame, Fill fill) {
 
 }  // namespace
 
-const Site overflow_site{0, {}, {}, hidden_code, false, {0}};
+const Site overflow_site{0, {}, {}, hidden_code, false, 0, {0}};
 std::atomic<Site*> recent_sites[1 << recent_site_bits];
 
 const Site& cut_site() {

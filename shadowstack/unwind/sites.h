@@ -19,8 +19,17 @@ struct Site {
     FrameId frame;
     CodeKind kind;
     bool is_function_start;            // No call returns there, so the runtime may have put it in.
+    uint16_t method_size;              // 0 for native code and for a huge method.
     std::atomic<uint32_t> generation;  // When the address was last seen to hold this code.
-    FrameId hooked{};  // The method, if a frame that runs this code has an entry in the shadow stack.
+    FrameId hooked{};     // The method, if a frame that runs this code has an entry in the shadow stack.
+    uint32_t method = 0;  // Tells managed methods apart, by where their code starts.
+    mutable std::atomic<FrameId> stand_in{};  // See branching_recursion.h.
+
+    // The frame that stacks get.
+    MXT_INLINE FrameId shown() const {
+        FrameId other = stand_in.load(acquire);
+        return other != FrameId{} ? other : frame;
+    }
 };
 
 // Stands for any address met after memory ran out.

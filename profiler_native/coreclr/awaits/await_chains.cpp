@@ -36,7 +36,7 @@ public:
                 return {};
             callers = unknown_callers();
         }
-        if (place.callers != callers) place.logical = graft(callers, resumption, physical, access, scratch);
+        if (place.callers != callers) place.logical = grafts_.graft(callers, resumption, physical, access);
         place.callers = callers;
         return place.logical;
     }
@@ -66,22 +66,12 @@ private:
     MXT_NOINLINE static void locate(Place& place, Walker& walker, NodeId physical, NodeId resumption,
                                     const Registers& from) {
         place = {physical, resumption, from.sp, nullptr, 0, 0, {}, {}, {}};
-        FrameId wanted = nodes[resumption].frame;
-        unsigned inner_calls = 0;
-        for (NodeId node = physical; node != resumption; node = nodes[node].parent)
-            inner_calls += nodes[node].frame == wanted;
-        Position callee{};
-        walker.for_each_frame(from, [&](const Position& at) {
-            if (!callee.site) {
-                if (at.site->frame == wanted && !inner_calls--) callee = at;
-                return true;
-            }
-            place.thread = &this_thread;
-            place.return_slot = Stepper::offset(at.registers.sp, callee.site->rule.return_address);
-            place.return_address = load<uintptr_t>(place.return_slot);
-            place.frame = {facts_of(wanted), callee.registers.sp, at.registers.sp};
-            return false;
-        });
+        Walker::FramePlace found = walker.place_of(resumption, physical, from);
+        if (!found.return_slot) return;
+        place.thread = &this_thread;
+        place.return_slot = found.return_slot;
+        place.return_address = load<uintptr_t>(found.return_slot);
+        place.frame = {facts_of(nodes[resumption].frame), found.sp, found.caller_sp};
     }
 
     MXT_INLINE NodeId callers_of(const RunningFrame& frame, const RuntimeAccess& access) {
@@ -127,6 +117,7 @@ private:
     RunningTask task_;
     uint32_t version_;
     NodeId noted_;
+    Grafts grafts_;
     Place places_[1 << place_bits];
 };
 
@@ -158,7 +149,7 @@ void note_objects_can_move(bool can_move) {
 }
 
 void note_class_of_new_object(RuntimeId type) {
-    const Shape* shape = shape_of(type, RuntimeAccess());
+    const Shape* shape = shape_of_class(type);
     if (!shape || !(shape->is_task || shape->is_box())) return;
     if (shape->is_task) task_classes.add(type);
     logical_stack_finder.store(find_logical_stack, release);
@@ -166,7 +157,7 @@ void note_class_of_new_object(RuntimeId type) {
 
 void note_new_task(ThreadState& state, RuntimeId object, RuntimeId type, NodeId logical) {
     RuntimeAccess access;
-    const Shape* shape = shape_of(type, access);
+    const Shape* shape = shape_of_class(type);
     ChainFinder* finder =
         shape && shape->is_task && task_padding.is_ours() ? ChainFinder::of(state) : nullptr;
     if (!finder) return;

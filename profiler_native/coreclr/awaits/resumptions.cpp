@@ -115,20 +115,30 @@ NodeId without_deep_recursion(NodeId callers, uint32_t identity) {
     return count < most_calls ? callers : nodes[outermost[count % most_calls]].parent;
 }
 
-NodeId graft(NodeId callers, NodeId resumption, NodeId physical, const RuntimeAccess& access,
-             FrameList& inner) {
-    // The outermost frame to keep is the first that is not the way to a task's delegate.
-    NodeId rest = nodes[resumption].parent;
-    size_t kept = 0;
-    inner.clear();
-    for (NodeId node = physical; node != nodes[resumption].parent; node = nodes[node].parent) {
-        if (!inner.push(nodes[node].frame)) return overflow_node();
-        if (kept && is_task_plumbing(role_of(nodes[node].frame, access))) continue;
-        kept = inner.size();
-        rest = nodes[node].parent;
+NodeId Grafts::graft(NodeId callers, NodeId resumption, NodeId physical, const RuntimeAccess& access) {
+    NodeId logical{};
+    inner_.clear();
+    for (NodeId node = physical; logical == NodeId{}; node = nodes[node].parent) {
+        const Known& known = place_for(callers, node);
+        if (known.physical == node && known.callers == callers && known.resumption == resumption) {
+            logical = known.logical;
+        } else if (!inner_.push(node)) {
+            return overflow_node();
+        } else if (node == resumption) {
+            // The way to a task's delegate is left out.
+            auto is_plumbing = [&] { return is_task_plumbing(role_of(nodes[inner_.back()].frame, access)); };
+            while (inner_.size() > 1 && is_plumbing()) inner_.pop();
+            logical =
+                child_node(callers, resumption_frame(static_cast<uint32_t>(nodes[inner_.back()].parent)));
+            if (is_plumbing()) return child_node(logical, nodes[physical].frame);
+        }
     }
-    inner.shorten(kept);
-    return extend(child_node(callers, resumption_frame(static_cast<uint32_t>(rest))), inner);
+    for (size_t left = inner_.size(); left;) {
+        NodeId node = inner_[--left];
+        logical = child_node(logical, nodes[node].frame);
+        place_for(callers, node) = {callers, resumption, node, logical};
+    }
+    return logical;
 }
 
 NodeId callers_of_new_task(NodeId logical, uint32_t identity, const RuntimeAccess& access,

@@ -43,12 +43,32 @@ NodeId unknown_callers();
 // tree. `identity` is that of the method that will come next.
 NodeId without_deep_recursion(NodeId callers, uint32_t identity);
 
-// In these two, `scratch` is only room to work in.
-NodeId graft(NodeId callers, NodeId resumption, NodeId physical, const RuntimeAccess& access,
-             FrameList& scratch);
+// Builds logical stacks. Each stack shares most of its frames with recent ones, so only the rest are looked
+// up. One per thread; it starts as zeroed memory.
+class Grafts {
+public:
+    NodeId graft(NodeId callers, NodeId resumption, NodeId physical, const RuntimeAccess& access);
+
+private:
+    struct Known {
+        NodeId callers;
+        NodeId resumption;
+        NodeId physical;
+        NodeId logical;
+    };
+
+    Known& place_for(NodeId callers, NodeId physical) {
+        return known_[mix(static_cast<uint32_t>(physical), static_cast<uint32_t>(callers)) >> (64 - bits)];
+    }
+
+    static constexpr unsigned bits = 11;
+
+    Vector<NodeId, Use::tables> inner_;  // Innermost first.
+    Known known_[1 << bits];
+};
 
 // For the logical stack that allocates a task: the callers of what the task will run, or 0. `identity` is
-// that of a box's machine, and 0 for any other task.
+// that of a box's machine, and 0 for any other task. `scratch` is only room to work in.
 NodeId callers_of_new_task(NodeId logical, uint32_t identity, const RuntimeAccess& access,
                            FrameList& scratch);
 

@@ -6,7 +6,9 @@ namespace mxt {
 
 RuntimeAccess::Level RuntimeAccess::level() const {
     if (origin_ != Origin::native_call) return origin_ == Origin::callback ? callback : nothing;
-    Level found = lock_free;
+    Level& found = level_of_call_;
+    if (found != nothing) return found;
+    found = lock_free;
     walker_->for_each_frame(*from_, [&](const Position& at) {
         if (at.site->kind == managed_code) found = pinvoke;
         return found != pinvoke && caller_at(at.registers.pc).part != Part::runtime;

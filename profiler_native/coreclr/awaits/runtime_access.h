@@ -36,6 +36,7 @@ private:
     Walker* walker_ = nullptr;
     const Registers* from_ = nullptr;
     Origin origin_ = Origin::callback;
+    mutable Level level_of_call_ = nothing;  // Until the stack has been looked at.
 };
 
 // Metadata names are UTF-16, and the ones that we look for are ASCII.

@@ -112,8 +112,8 @@ MXT_NOINLINE ShapeId add_shape(RuntimeId type, const RuntimeAccess& access) {
     KeepErrno keep;
     Shape shape{};
     shape.type = type;
-    if (!derives_from_object(type, core_library_module()) || access.level() == RuntimeAccess::nothing ||
-        !describe(shape, access) || (shape.type_id = type_of(type)) == TypeId{}) {
+    if (access.level() == RuntimeAccess::nothing || !describe(shape, access) ||
+        (shape.type_id = type_of(type)) == TypeId{}) {
         return {};
     }
     return shapes.intern(mix(type), is_shape_of(type), [&](Shape& fresh) { fresh = shape; });
@@ -123,7 +123,14 @@ MXT_NOINLINE ShapeId add_shape(RuntimeId type, const RuntimeAccess& access) {
 
 const Shape* shape_of(RuntimeId type, const RuntimeAccess& access) {
     ShapeId id = shapes.find(mix(type), is_shape_of(type));
-    if (MXT_UNLIKELY(id == ShapeId{})) id = add_shape(type, access);
+    if (MXT_UNLIKELY(id == ShapeId{}) && derives_from_object(type, core_library_module()))
+        id = add_shape(type, access);
+    return id != ShapeId{} ? &shapes[id] : nullptr;
+}
+
+const Shape* shape_of_class(RuntimeId type) {
+    ShapeId id = shapes.find(mix(type), is_shape_of(type));
+    if (MXT_UNLIKELY(id == ShapeId{})) id = add_shape(type, RuntimeAccess());
     return id != ShapeId{} ? &shapes[id] : nullptr;
 }
 

@@ -28,6 +28,9 @@ struct Shape {
 // `type` can be any word. Null if it is no class, or if the runtime cannot be asked now.
 const Shape* shape_of(RuntimeId type, const RuntimeAccess& access);
 
+// The same in a callback, for a class that the runtime has given.
+const Shape* shape_of_class(RuntimeId type);
+
 // The same as a Shape's `identity`, for a machine's own class. 0 if `type` is no class.
 uint32_t identity_of_class(RuntimeId type);
 

@@ -66,6 +66,8 @@ bool StaticFields::find() {
     if (metadata) metadata->find_type(u"System.Object", &object);
     LoadedClasses loaded(runtime_version_, core, object & 0xFFFFFF);
     size_t storage_slot = runtime_version_ < 9 ? GenericStatics::find_module_slot(core) : 0;
+    // The searches above follow words that could be anything. From here on, only loader heaps are read.
+    LastingPages loader_heaps;
     OwnedVector<RuntimeId> classes;
     for (RuntimeId module; modules->next(module);) {
         uint32_t flags = 0;

@@ -74,7 +74,9 @@ void ManagedHeap::drain_logs(Collection* collection) {
     table_.settle();
 }
 
-void ManagedHeap::take_census() {
+// Large objects can cause hundreds of full GCs between two moments, so this waits for as long as it can.
+void ManagedHeap::take_due_census() {
+    if (!std::exchange(is_census_due_, false)) return;
     census_.restart();
     GenerationFinder after(generations_after_);
     table_.for_each([&](const Block& object) {
@@ -89,7 +91,7 @@ void ManagedHeap::apply_accepted() {
     table_.apply(accepted_, generations_after_);
     drain_logs(&accepted_);
     counts_.finish_collection(accepted_.is_full(), accepted_.figures);
-    if (accepted_.is_full()) take_census();
+    is_census_due_ = accepted_.is_full();
     accepted_.clear();
 }
 
@@ -101,6 +103,7 @@ void ManagedHeap::cut_logs() {
 void ManagedHeap::accept(Collection& collection, GenerationMap& after) {
     Locked locked(lock_);
     apply_accepted();
+    if (!collection.is_full()) take_due_census();
     accepted_.take(collection);
     generations_after_.swap(after);
     cut_logs();
@@ -114,6 +117,7 @@ void ManagedHeap::settle_logs() {
     if (!index) return;
     Locked locked(lock_);
     apply_accepted();
+    take_due_census();
     cut_logs();
     drain_logs(nullptr);
 }
@@ -132,6 +136,7 @@ void ManagedHeap::restart_peaks() {
 void ManagedHeap::report(Changes& changes) {
     Locked locked(lock_);
     apply_accepted();
+    take_due_census();
     count_logs();
     counts_.report(changes);
     census_.report(changes);

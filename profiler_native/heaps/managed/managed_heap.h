@@ -40,13 +40,14 @@ private:
     void judge(const Block* begin, const Block* end, Collection* collection);
     void cut_logs();
     void drain_logs(Collection* collection);
-    void take_census();
+    void take_due_census();
     void apply_accepted();
 
     SpinLock lock_;
     Slab<ObjectLog, Use::essential, 8, 18> logs_;
     bool has_accepted_ = false;
-    uint32_t logs_cut_ = 0;  // Later logs hold nothing that the accepted collection has seen.
+    bool is_census_due_ = false;  // The table still holds just the survivors of a full GC.
+    uint32_t logs_cut_ = 0;       // Later logs hold nothing that the accepted collection has seen.
     Collection accepted_;
     GenerationMap generations_after_;
     ObjectCounts counts_;
