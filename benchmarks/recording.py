@@ -2,13 +2,12 @@
 
 import shutil
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from statistics import median
 from typing import NamedTuple
 
 from benchmarks.markdown import print_table
-from benchmarks.measure import MIXEDTRACE, RunFailed, cost, fresh_trace, median_cost
+from benchmarks.measure import MIXEDTRACE, Cost, RunFailed, cost, fresh_trace
 from benchmarks.tracers import MODES, TRACERS, NotInstalled
 from benchmarks.workloads import WORKLOADS
 
@@ -20,32 +19,70 @@ class Comparison(NamedTuple):
 
     untraced_seconds: float
     ratio: float
+    over_floor: float | None  # The floor is what the runtime charges for reporting every object.
     extra_seconds: float
     extra_memory: float
     trace_size: int
     report_seconds: float | None
 
 
-def _compare(tracer: str, workload: str, runtime: int, runs: int) -> Comparison:
-    command = WORKLOADS[workload].command(runtime)
-    pairs = []
-    for _ in range(runs):
-        trace = fresh_trace(tracer, workload)
-        variables = TRACERS[tracer].variables(trace)
-        # Each traced run follows its own untraced one, so that a change in the machine's load hits both.
-        pairs.append((cost(command, TRACERS[tracer].baseline()), cost(command, variables)))
+class _Pair(NamedTuple):
+    plain: Cost
+    traced: Cost
+    trace_size: int
+    report_seconds: float | None
+
+
+def _pair(tracer: str, workload: str, command: list[str], untraced: Cost) -> _Pair:
+    trace = fresh_trace(tracer, workload)
+    variables, baseline = TRACERS[tracer].variables(trace), TRACERS[tracer].baseline()
+    plain, traced = cost(command, baseline) if baseline else untraced, cost(command, variables)
     size = sum(path.stat().st_size for path in trace.parent.iterdir())
-    if tracer not in MODES:
-        shutil.rmtree(trace.parent)  # A peer's output can be gigabytes.
-    report = partial(cost, [*MIXEDTRACE, "report", str(trace)])
+    if tracer in MODES:
+        return _Pair(plain, traced, size, cost([*MIXEDTRACE, "report", str(trace)]).seconds)
+    shutil.rmtree(trace.parent)  # A peer's output can be gigabytes.
+    return _Pair(plain, traced, size, None)
+
+
+def _medians(pairs: Sequence[_Pair], floors: Sequence[_Pair]) -> Comparison:
+    over_floor = [
+        pair.traced.seconds / floor.traced.seconds for pair, floor in zip(pairs, floors, strict=False)
+    ]
+    reports = [pair.report_seconds for pair in pairs if pair.report_seconds]
     return Comparison(
-        untraced_seconds=median(plain.seconds for plain, _ in pairs),
-        ratio=median(traced.seconds / plain.seconds for plain, traced in pairs),
-        extra_seconds=median(traced.seconds - plain.seconds for plain, traced in pairs),
-        extra_memory=median(traced.memory - plain.memory for plain, traced in pairs),
-        trace_size=size,
-        report_seconds=median_cost(report, runs).seconds if tracer in MODES else None,
+        untraced_seconds=median(pair.plain.seconds for pair in pairs),
+        ratio=median(pair.traced.seconds / pair.plain.seconds for pair in pairs),
+        over_floor=median(over_floor) if over_floor else None,
+        extra_seconds=median(pair.traced.seconds - pair.plain.seconds for pair in pairs),
+        extra_memory=median(pair.traced.memory - pair.plain.memory for pair in pairs),
+        trace_size=pairs[-1].trace_size,
+        report_seconds=median(reports) if reports else None,
     )
+
+
+def _compare(tracers: Sequence[str], workload: str, runtime: int, runs: int) -> dict[str, Comparison | None]:
+    """None for a tracer that failed. One that is not installed is left out."""
+    command = WORKLOADS[workload].command(runtime)
+    pairs: dict[str, list[_Pair]] = {tracer: [] for tracer in tracers}
+    failed = []
+    # Each round has an untraced run and one with each tracer, so a change in load hits them all.
+    for _ in range(runs if pairs else 0):
+        untraced = cost(command)
+        for tracer in list(pairs):
+            try:
+                pairs[tracer].append(_pair(tracer, workload, command, untraced))
+            except NotInstalled as package:
+                print(f"{workload}, {tracer}: left out; install {package}", file=sys.stderr)
+                del pairs[tracer]
+            except RunFailed as error:
+                print(f"{workload}, {tracer}: failed with {error}", file=sys.stderr)
+                del pairs[tracer]
+                failed.append(tracer)
+    results = {tracer: _medians(own, pairs.get(_FLOOR, [])) for tracer, own in pairs.items()}
+    print(
+        f"{workload}:", *(f"{name} {_time(workload, one)};" for name, one in results.items()), file=sys.stderr
+    )
+    return {**results, **dict.fromkeys(failed)}
 
 
 def _time(workload: str, result: Comparison) -> str:
@@ -55,26 +92,11 @@ def _time(workload: str, result: Comparison) -> str:
 
 _VIEWS: dict[str, Callable[[str, Comparison], str]] = {
     "Time, over untraced": _time,
+    f"Time, over `{_FLOOR}`": lambda _, result: f"{result.over_floor:.2f}" if result.over_floor else "",
     "Extra memory, MB": lambda _, result: f"{result.extra_memory / 1e6:.1f}",
     "Trace size, MB": lambda _, result: f"{result.trace_size / 1e6:.2f}" if result.trace_size else "",
     "`report`, seconds": lambda _, result: f"{result.report_seconds:.2f}" if result.report_seconds else "",
 }
-
-
-def _print_over_floor(results: Mapping[tuple[str, str], Comparison], workloads: Sequence[str]) -> None:
-    """The recorder's own cost: the floor is what the runtime charges for reporting every object."""
-    columns = [name for name in workloads if name != "hello" and (_FLOOR, name) in results]
-    rows = {
-        mode: [
-            f"{results[mode, name].ratio / results[_FLOOR, name].ratio:.2f}"
-            if (mode, name) in results
-            else ""
-            for name in columns
-        ]
-        for mode in ("default", "native", "hooks", "unwind")
-    }
-    if any(map(any, rows.values())):
-        print_table(f"Time, over `{_FLOOR}`", columns, rows)
 
 
 def _applies(tracer: str, workload: str) -> bool:
@@ -83,32 +105,22 @@ def _applies(tracer: str, workload: str) -> bool:
 
 def print_recording_tables(tracers: Sequence[str], workloads: Sequence[str], runtime: int, runs: int) -> bool:
     """Returns whether every run succeeded."""
-    results: dict[tuple[str, str], Comparison] = {}
-    failed = set()
-    for workload in workloads:
-        for tracer in filter(lambda tracer: _applies(tracer, workload), tracers):
-            try:
-                results[tracer, workload] = _compare(tracer, workload, runtime, runs)
-                outcome = _time(workload, results[tracer, workload])
-            except NotInstalled as package:
-                outcome = f"left out; install {package}"
-            except RunFailed as error:
-                failed.add((tracer, workload))
-                outcome = f"failed with {error}"
-            print(f"{workload}, {tracer}: {outcome}", file=sys.stderr)
+    results = {
+        name: _compare([tracer for tracer in tracers if _applies(tracer, name)], name, runtime, runs)
+        for name in workloads
+    }
 
     def untraced(workload: str) -> str:
-        times = [result.untraced_seconds for (_, name), result in results.items() if name == workload]
+        times = [result.untraced_seconds for result in results[workload].values() if result]
         return f"{median(times):.2f}" if times else ""
+
+    def cell(view: Callable[[str, Comparison], str], tracer: str, workload: str) -> str:
+        result = results[workload].get(tracer)
+        return view(workload, result) if result else "failed" * (tracer in results[workload])
 
     for title, view in _VIEWS.items():
         rows = {"untraced, seconds": list(map(untraced, workloads))} if view is _time else {}
-        for tracer in tracers:
-            rows[tracer] = [
-                view(name, results[tracer, name]) if (tracer, name) in results
-                else "failed" if (tracer, name) in failed else ""
-                for name in workloads
-            ]  # fmt: skip
-        print_table(title, workloads, rows)
-    _print_over_floor(results, workloads)
-    return not failed
+        rows |= {tracer: [cell(view, tracer, name) for name in workloads] for tracer in tracers}
+        if any(map(any, rows.values())):
+            print_table(title, workloads, rows)
+    return all(all(column.values()) for column in results.values())

@@ -73,9 +73,7 @@ def _run(row: str | None, seconds: int) -> _Run:
         return _Run(start_up, load())
 
 
-def _measure(row: str, runs: int, seconds: int) -> list[str]:
-    """Medians over pairs of an untraced and a traced run."""
-    pairs = [(_run(None, seconds), _run(row, seconds)) for _ in range(runs)]
+def _medians(pairs: Sequence[tuple[_Run, _Run]], row: str) -> list[str]:
     return [
         f"{median(plain.requests_per_second for plain, _ in pairs):,.0f}",
         f"{median(traced.requests_per_second / plain.requests_per_second for plain, traced in pairs):.1%}",
@@ -86,10 +84,12 @@ def _measure(row: str, runs: int, seconds: int) -> list[str]:
 
 
 def print_service_table(rows: Sequence[str] | None, runs: int, seconds: int) -> None:
+    wanted = [row for row in _ROWS if not rows or row in rows]
     try:
-        results = {row: _measure(row, runs, seconds) for row in _ROWS if not rows or row in rows}
+        rounds = [{row: _run(row, seconds) for row in (None, *wanted)} for _ in range(runs)]
     except NotInstalled as package:
         print(f"service: left out; install {package}", file=sys.stderr)
         return
+    results = {row: _medians([(one[None], one[row]) for one in rounds], row) for row in wanted}
     columns = ["untraced requests/s", "throughput kept", "untraced start-up, ms", "added start-up, ms"]
     print_table("ASP.NET Core service", columns, results)
