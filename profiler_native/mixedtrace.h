@@ -15,7 +15,7 @@ extern "C" {
 
 const char* mixedtrace_version(void);
 
-/* Runs a full collection, then marks a moment for `--at` and `--since`. The name can be null. */
+/* Runs a full GC, then marks a moment for `--at` and `--since`. The name can be null. */
 int mixedtrace_snapshot(const char* name);
 
 /* While paused nothing new is counted, but frees are still followed. */

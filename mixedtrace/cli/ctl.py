@@ -33,11 +33,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     def add(name: str, text: str) -> argparse.ArgumentParser:
         return verbs.add_parser(name, help=text, description=f"{text.capitalize()}.", allow_abbrev=False)
 
-    snapshot = add("snapshot", "collect, then mark a moment for --at and --since")
+    snapshot = add("snapshot", "run a full GC, then mark a moment for --at and --since")
     snapshot.add_argument("argument", nargs="?", default="", metavar="NAME")
-    dump = add("dump", "collect, then print the stacks that hold the most")
+    dump = add("dump", "run a full GC, then print the stacks that hold the most")
     dump.add_argument("--by", choices=("size", "count"), default="size", help="default: size")
-    dump.add_argument("--no-collection", action="store_true", help="do not pause; garbage then shows as live")
+    dump.add_argument("--no-collection", action="store_true", help="run no GC; garbage then shows as live")
     views.add_depth(dump)
     views.add_output(dump, 10, "stacks")
     views.add_selectors(dump, without=("metric", "at"))

@@ -81,7 +81,7 @@ class Tracker:
         return load(self.path)
 
     def snapshot(self, name: str = "") -> None:
-        """Runs a full collection, then marks a moment for `at=` and `since=`."""
+        """Runs a full GC, then marks a moment for `at=` and `since=`."""
         _call("snapshot", name.encode())
 
     def label(self, label: str = "") -> None:

@@ -93,7 +93,7 @@ class Profile:
                 cause = f"Writing the file failed ({os.strerror(trace.write_error & 0xFFFF)})"
             found.append(f"{cause}: the trace stops at {trace.moments[-1].time / 1e6:.2f} s.")
             if "runtime_version" in trace.properties:
-                found[-1] += " Objects allocated since the last full collection are unconfirmed."
+                found[-1] += " Objects allocated since the last full GC are unconfirmed."
         gauges = trace.gauges(len(trace.moments) - 1)
         if lost := [
             f"{n[5:].replace('_', ' ')}: {v:,}" for n, v in gauges.items() if n.startswith("lost.") and v

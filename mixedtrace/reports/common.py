@@ -108,7 +108,7 @@ def describe_subject(view: View) -> Subject:
 
 
 def unconfirmed_part(view: View) -> int:
-    """Of a live total, what no full collection has seen."""
+    """Of a live total, what no full GC has seen."""
     metric = view.selection.metric
     return int(view.column(metric.replace("live", "unconfirmed")).sum()) if "live" in metric else 0
 

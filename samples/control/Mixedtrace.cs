@@ -13,7 +13,7 @@ public static class Mixedtrace
     // The recorder labels threads. This moves the label along with the work, across every await.
     static readonly AsyncLocal<string> label = new(change => mixedtrace_set_label(change.CurrentValue));
 
-    /// <summary>Collects, then marks a moment for --at and --since. False if nothing is being recorded.</summary>
+    /// <summary>Runs a full GC, then marks a moment for --at and --since. False if nothing is being recorded.</summary>
     public static bool Snapshot(string name) => loaded && mixedtrace_snapshot(name) == 0;
 
     public static bool Pause() => loaded && mixedtrace_pause() == 0;
