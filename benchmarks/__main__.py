@@ -6,6 +6,7 @@ import platform
 
 from benchmarks import reading, snapshots
 from benchmarks.commands import print_command_table
+from benchmarks.measure import compile_bytecode
 from benchmarks.recording import print_recording_tables
 from benchmarks.service import print_service_table
 from benchmarks.tracers import TRACERS
@@ -25,8 +26,11 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=3, help="pairs of runs for each cell (default: 3)")
     parser.add_argument("--runtime", type=int, choices=RUNTIMES, default=NEWEST, help="the version of .NET")
     parser.add_argument("--seconds", type=int, default=10, help="of load on the service (default: 10)")
-    for flag, choices in (("--shapes", snapshots.SHAPES), ("--flavours", snapshots.FLAVOURS)):
-        parser.add_argument(flag, nargs="+", choices=choices, default=choices, help="of the snapshots' heaps")
+    for flag, choices, default in (
+        ("--shapes", snapshots.SHAPES, snapshots.USUAL_SHAPES),
+        ("--flavours", snapshots.FLAVOURS, snapshots.FLAVOURS),
+    ):
+        parser.add_argument(flag, nargs="+", choices=choices, default=default, help="of the snapshots' heaps")
     text = "of objects in the snapshots' heaps (default: 1 10 50)"
     parser.add_argument("--millions", nargs="+", type=int, default=snapshots.MILLIONS, metavar="N", help=text)
     args = parser.parse_args()
@@ -35,6 +39,7 @@ def main() -> int:
 
     version = every_runtime().frameworks()[args.runtime].name
     print(f".NET {version}, {platform.machine()}, {len(os.sched_getaffinity(0))} cores, runs: {args.runs}\n")
+    compile_bytecode()
     succeeded = True
     if args.only in (None, "recording"):
         rows, columns = (

@@ -1,11 +1,14 @@
 """Times commands."""
 
+import compileall
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median, median_low
 from typing import NamedTuple
@@ -24,6 +27,14 @@ class RunFailed(Exception):
 class Cost(NamedTuple):
     seconds: float
     memory: int
+
+
+def compile_bytecode() -> None:
+    """As `pip install` does. Otherwise PYTHONDONTWRITEBYTECODE makes each command compile all it imports."""
+    for package in ("mixedtrace", "numpy", "rich", "elftools", "dnfile"):
+        spec = find_spec(package)
+        assert spec and spec.origin
+        compileall.compile_dir(Path(spec.origin).parent, rx=re.compile("/tests/"), quiet=1)
 
 
 def cost(command: Sequence[str], variables: Mapping[str, str] | None = None) -> Cost:

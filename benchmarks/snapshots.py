@@ -5,8 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
+from pathlib import Path
 from statistics import median
 
 from benchmarks.markdown import print_table
@@ -17,7 +19,8 @@ from devtools.dotnet import every_runtime
 from devtools.programs import build
 
 MILLIONS = (1, 10, 50)
-SHAPES = ("wide", "list")
+SHAPES = ("wide", "list", "linked")
+USUAL_SHAPES = SHAPES[:2]
 FLAVOURS = ("workstation", "server")
 
 Figures = dict[str, float]
@@ -50,17 +53,33 @@ def _heap(
             process.kill()
 
 
-def _measure_ours(pid: str, ask: Callable[[str], float]) -> Figures:
+def _time_snapshot(pid: str, path: Path, variables: dict[str, str]) -> Figures:
+    """The command prints its table of types before it looks for the holders, so one run times both."""
+    command = [*MIXEDTRACE, "snapshot", pid, "-o", str(path)]
+    figures, start = {}, time.perf_counter()
+    with subprocess.Popen(
+        command, env=os.environ | variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        assert process.stdout
+        line = ""
+        for line in process.stdout:
+            if line.startswith("Types"):
+                figures["types"] = time.perf_counter() - start
+    if process.returncode:
+        raise RunFailed(f"status {process.returncode}: {line}")
+    return figures | {"holders": time.perf_counter() - start}
+
+
+def _measure_ours(pid: str, ask: Callable[[str], float], with_why: bool) -> Figures:
     path = fresh_trace("snapshot", "heap")
-    figures = {"gc": median(ask("collect") for _ in range(3))}
-    figures["types"] = cost([*MIXEDTRACE, "snapshot", pid, "--quiet", "-o", str(path)]).seconds
-    figures["types"] += cost([*MIXEDTRACE, "types", str(path)]).seconds
-    figures["pause"] = ask("")
-    figures["file"] = path.stat().st_size
-    first, second = ({"XDG_CACHE_HOME": str(path.with_name(name))} for name in ("first", "second"))
-    figures["why"], figures["why memory"] = cost([*MIXEDTRACE, "why", str(path)], first)
-    figures["why again"] = cost([*MIXEDTRACE, "why", str(path)], first).seconds
-    figures["holders"] = cost([*MIXEDTRACE, "snapshot", pid, "--force", "-o", str(path)], second).seconds
+    filled, empty = ({"XDG_CACHE_HOME": str(path.with_name(name))} for name in ("filled", "empty"))
+    figures = {"gc": median(ask("collect") for _ in range(3)), **_time_snapshot(pid, path, filled)}
+    figures |= {"pause": ask(""), "file": path.stat().st_size}
+    if with_why:
+        figures["why again"] = cost([*MIXEDTRACE, "why", str(path)], filled).seconds
+        shutil.rmtree(filled["XDG_CACHE_HOME"])
+        figures["why"], figures["why memory"] = cost([*MIXEDTRACE, "why", str(path)], empty)
+    shutil.rmtree(path.parent)  # Or the kernel would write it all to disk during the next timing.
     return figures
 
 
@@ -77,7 +96,7 @@ def _cells(of: Figures) -> list[str]:
         return f"{of[figure] / of[peers]:.2f}" if peers in of else "-"
 
     def shown(figure: str, scale: float, unit: str, digits: int = 0) -> str:
-        return f"{of[figure] * scale:,.{digits}f} {unit}" if figure in of else "failed"
+        return f"{of[figure] * scale:,.{digits}f} {unit}" if figure in of else "-"
 
     return [
         *(shown(figure, 1e3, "ms") for figure in ("gc", "pause", "peer pause")),
@@ -104,7 +123,8 @@ def print_snapshot_tables(
         for _ in range(runs):
             # The peer goes last, because it leaves its buffers in the process.
             with _heap(shape, millions, flavour, runtime) as (pid, ask):
-                results.append(_measure_ours(pid, ask))
+                # The graph, and so the work of `why`, is the same with either GC.
+                results.append(_measure_ours(pid, ask, with_why=flavour == flavours[0]))
                 try:
                     results[-1] |= _measure_peer(peer, pid, ask)
                 except RunFailed as failure:

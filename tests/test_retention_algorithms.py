@@ -1,12 +1,13 @@
 """The array algorithms against plain ones, on seeded graphs of the shapes that heaps have."""
 
 import random
+import threading
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
-from mixedtrace.retention import chains, dominators, pieces, search
+from mixedtrace.retention import chains, dominators, parallel, pieces, search
 from mixedtrace.retention.addresses import Addresses
 from mixedtrace.retention.digraph import from_edges
 from mixedtrace.retention.preorder import lay_out, rearranged
@@ -19,6 +20,7 @@ ROOTS = 3  # Vertices 1 to 3, under vertex 0.
 def small_pieces(monkeypatch):
     """So that small graphs cross every boundary that large ones do."""
     monkeypatch.setattr(pieces, "PIECE", 64)
+    monkeypatch.setattr(pieces, "_RUN", 2)
     monkeypatch.setattr(chains, "_WALKERS", 8)
     monkeypatch.setattr(chains, "_LONGEST_WALK", 128)
     monkeypatch.setattr(search, "_WHOLE_LEVELS", 2)
@@ -162,13 +164,25 @@ def test_objects_are_found_at_their_addresses_and_nowhere_else(spread, alignment
     assert Addresses(np.array(present)).rows(np.array(asked)).tolist() == [rows.get(a, -1) for a in asked]
 
 
+@pytest.mark.parametrize("has_helper", [True, False], ids=["two threads", "at the limit of threads"])
+def test_shared_work_keeps_its_order_and_its_errors(has_helper, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    if not has_helper:
+        monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert list(parallel.mapped(str, range(100))) == list(map(str, range(100)))
+    with pytest.raises(ZeroDivisionError):
+        parallel.for_each(lambda number: 1 // number, range(-50, 50))
+
+
 @pytest.mark.parametrize("shape", ["list", "list with shared payloads", "ring", "ring with an index"])
 def test_long_lists_need_no_step_for_each_element(shape, monkeypatch):
     monkeypatch.undo()
     monkeypatch.setattr(dominators, "lengauer_tarjan", None)
-    levels = []
-    visit = search._Dijkstra._level
-    monkeypatch.setattr(search._Dijkstra, "_level", lambda *args: levels.append(1) or visit(*args))
+    visited = []
+    run = search._Dijkstra.run
+    monkeypatch.setattr(search._Dijkstra, "run", lambda self: visited.append(run(self).copy()) or run(self))
     links = random.Random(1).sample(range(5, 20_005), 20_000)
     edges = [(1, links[0], 0), *((a, b, 8) for a, b in pairwise(links))]
     if "ring" in shape:
@@ -183,4 +197,4 @@ def test_long_lists_need_no_step_for_each_element(shape, monkeypatch):
     shortcuts.keep(tree.parent[node[target]] != node[source])
     found = dominators.immediate_dominators(tree, shortcuts)[node[links]]
     assert found.tolist() == ([0] * len(links) if "ring" in shape else node[[1, *links[:-1]]].tolist())
-    assert len(levels) < 10
+    assert np.count_nonzero(visited[0][links] != pieces.NEVER) < 10

@@ -134,6 +134,7 @@ def test_trees_are_cached_privately_by_content(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "LEAST_OBJECTS", 1)
     path = write_graph(tmp_path, "ABC", [[1], [2], []], {0: STATIC})
     first = explain(path, "B")
+    cache.finish_storing()
     [stored] = (tmp_path / "mixedtrace-graphs").iterdir()
     assert stored.stat().st_mode & 0o777 == 0o600
     with monkeypatch.context() as patch:
@@ -141,11 +142,13 @@ def test_trees_are_cached_privately_by_content(tmp_path, monkeypatch):
         assert explain(path, "B") == first
 
     for damaged in (b"", stored.read_bytes()[:-9], stored.read_bytes().replace(b"\2\0\0\0", b"\1\0\0\0")):
+        cache.finish_storing()
         stored.write_bytes(damaged)
         assert explain(path, "B") == first
 
     monkeypatch.setattr(cache, "MOST_BYTES", stored.stat().st_size)
     assert explain(write_graph(tmp_path, "ABC", [[1, 2], [], []], {0: STATIC}), "B")["retained"] == 2
+    cache.finish_storing()
     assert [other != stored for other in stored.parent.iterdir()] == [True]
 
 

@@ -12,6 +12,7 @@ class Node { public Node Next; public long Value; }
 
 static class BigHeap {
     static readonly Dictionary<int, Order> orders = new();
+    static readonly LinkedList<Customer> queue = new();
     static Node head;
     static long longestStall;
 
@@ -36,6 +37,10 @@ static class BigHeap {
         for (int i = 0; i < objects; i++) head = new Node { Next = head, Value = i };
     }
 
+    static void BuildLinked(int objects) {
+        for (int i = 0; i < objects / 2; i++) queue.AddLast(new Customer { Number = i });
+    }
+
     static void Tick() {
         for (long ticks = 1, last = Stopwatch.GetTimestamp(), now;; ticks++, last = now) {
             Thread.Sleep(1);
@@ -49,7 +54,9 @@ static class BigHeap {
     // Answers each line with the longest stall since the last one, in seconds. "collect" runs a GC first.
     static void Main(string[] arguments) {
         int objects = int.Parse(arguments[1]);
-        if (arguments[0] == "wide") BuildWide(objects); else BuildList(objects);
+        if (arguments[0] == "wide") BuildWide(objects);
+        else if (arguments[0] == "list") BuildList(objects);
+        else BuildLinked(objects);
         GC.Collect();
         GC.Collect();
         new Thread(Tick) { IsBackground = true }.Start();

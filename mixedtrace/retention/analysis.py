@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class Retention:
             found = graph.roots, build_trees(graph, self._type_names, self.fields)
             del graph
             if path:
-                cache.store(path, *found)
+                cache.start_storing(path, *found)
         roots, self.trees = found
 
         trees = self.trees
@@ -88,20 +88,20 @@ class Retention:
 
     def retained(self, nodes: Column) -> Ints:
         """The bytes that would be freed with each of these nodes."""
-        found: Ints = self._bytes_before.take(self.dominators.end.take(nodes)) - self._bytes_before.take(
-            nodes
-        )
-        return found
+        before = self._bytes_before
+        return (before.take(self.dominators.end.take(nodes)) - before.take(nodes)).astype(np.int64)
 
     @property
     def total(self) -> int:
         return int(self._bytes_before[-1])
 
     @cached_property
-    def _bytes_before(self) -> Ints:
-        running = zeros(len(self.size) + 1)
+    def _bytes_before(self) -> Column:
+        is_small = self.size.min() >= 0 and self.size.sum(dtype=np.int64) < 1 << 32
+        width: type[np.integer[Any]] = np.uint32 if is_small else np.int64
+        running = np.zeros(len(self.size) + 1, width)
         for piece in pieces(len(self.size)):
-            running[1:][piece] = np.cumsum(self.size[piece], dtype=np.int64) + running[piece.start]
+            running[1:][piece] = np.cumsum(self.size[piece], dtype=running.dtype) + running[piece.start]
         return running
 
     def outermost(self, chosen: Mask) -> Mask:

@@ -3,6 +3,7 @@
 The files are private, like traces. A cache that is damaged, or cannot be read or written, only costs time.
 """
 
+import atexit
 import contextlib
 import hashlib
 import json
@@ -10,6 +11,7 @@ import mmap
 import os
 import shutil
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,8 @@ MOST_BYTES = 4 << 30
 _MOST_OF_FREE_SPACE = 0.25
 _ALIGNMENT = 64
 
+_writers: list[Thread] = []
+
 
 def cache_path(trace: Trace, place: GraphPlace) -> Path | None:
     if place.objects < LEAST_OBJECTS or not (folder := cache_folder()):
@@ -41,6 +45,7 @@ def cache_path(trace: Trace, place: GraphPlace) -> Path | None:
 
 def load(path: Path) -> tuple[list[Root], Trees] | None:
     """The arrays are mapped, and read-only."""
+    finish_storing()
     with contextlib.suppress(OSError, ValueError), path.open("rb") as file:
         content = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
         if crc32(memoryview(content)[:-4]) != int.from_bytes(content[-4:], "little"):
@@ -56,11 +61,30 @@ def load(path: Path) -> tuple[list[Root], Trees] | None:
     return None
 
 
-def store(path: Path, roots: list[Root], trees: Trees) -> None:
+def start_storing(path: Path, roots: list[Root], trees: Trees) -> None:
+    """On another thread, so that the answer does not wait for the disk."""
+    writer = Thread(target=_store, args=(path, roots, trees), daemon=True)
+    with contextlib.suppress(RuntimeError):  # At a limit on threads.
+        writer.start()
+        _writers.append(writer)
+
+
+def finish_storing() -> None:
+    while _writers:
+        _writers.pop().join()
+
+
+@atexit.register
+def _finish_unless_interrupted() -> None:
+    with contextlib.suppress(KeyboardInterrupt):
+        finish_storing()
+
+
+def _store(path: Path, roots: list[Root], trees: Trees) -> None:
     """Makes room by dropping the files that were used longest ago."""
     arrays: tuple[NDArray[Any], ...] = trees
     size = sum(array.nbytes for array in arrays)
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, MemoryError):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         if size > min(MOST_BYTES, shutil.disk_usage(path.parent).free * _MOST_OF_FREE_SPACE):
             return

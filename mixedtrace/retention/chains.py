@@ -5,14 +5,15 @@ The random choices decide how long the work takes, and never its result.
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, Mask
-from mixedtrace.retention.pieces import Column, Numbers, pieces, positions
+from mixedtrace.arrays import Ints
+from mixedtrace.retention.parallel import for_each
+from mixedtrace.retention.pieces import Column, Numbers, for_pieces, pieces, positions
 
 _TOP = 255
 _STOP_SPACING = 8
 _LONGEST_WALK = 1024  # A chain has no stop for this long with a chance of 1e-59, so this must be a cycle.
 _RULER_SPACING = 32
-_WALKERS = 1 << 14
+_WALKERS = 1 << 15
 
 
 def climb(above: Numbers, length: Numbers | None = None) -> None:
@@ -34,27 +35,35 @@ def climb(above: Numbers, length: Numbers | None = None) -> None:
             _walk_up(layer[piece].astype(np.int64), above, length, level, len(layers) - 1)
         layers.append(stops[level[stops] != _TOP])
     for layer in reversed(layers):
-        for piece in pieces(len(layer)):
-            vertices = layer[piece].astype(np.int64)
-            reached = above[vertices].astype(np.int64)
-            above[vertices] = above[reached]
-            if length is not None:
-                length[vertices] += length[reached]
+        _skip_to_top(layer, above, length)
 
 
 def _walk_up(vertices: Ints, above: Numbers, length: Numbers | None, level: Column, low: int) -> None:
     """Moves each pointer on until it is at a vertex whose level is above `low`."""
-    reached = above[vertices].astype(np.int64)
+    reached = above.take(vertices).astype(np.int64)
     for _ in range(_LONGEST_WALK):
-        going = np.flatnonzero(level[reached] <= low)
+        going = np.flatnonzero(level.take(reached) <= low)
         if not going.size:
             return
-        vertices, reached = vertices[going], reached[going]
+        vertices, reached = vertices.take(going), reached.take(going)
         if length is not None:
-            length[vertices] += length[reached]
-        above[vertices] = further = above[reached]
+            length[vertices] = length.take(vertices) + length.take(reached)
+        above[vertices] = further = above.take(reached)
         reached = further.astype(np.int64)
     above[vertices], level[vertices] = vertices, _TOP
+
+
+def _skip_to_top(layer: Numbers, above: Numbers, length: Numbers | None) -> None:
+    """Each vertex of the layer points at a top, or at a vertex that does, and those keep their values."""
+
+    def skip(piece: slice) -> None:
+        vertices = layer[piece].astype(np.int64)
+        reached = above.take(vertices).astype(np.int64)
+        above[vertices] = above.take(reached)
+        if length is not None:
+            length[vertices] = length.take(vertices) + length.take(reached)
+
+    for_pieces(skip, len(layer))
 
 
 def count_evens_before(following: Numbers) -> None:
@@ -67,28 +76,31 @@ def count_evens_before(following: Numbers) -> None:
     # A walker starts at each ruler, and stops at the next, which it knows by a negative link.
     after_ruler = following[rulers]
     following[rulers] = ~np.arange(len(rulers))
-    is_even: Mask = rulers & 1 == 0
-
     next_ruler, evens = np.empty(len(rulers) + 1, np.int32), np.zeros(len(rulers) + 1, np.int32)
-    for first in range(0, len(rulers), _WALKERS):
-        walker = np.arange(first, min(first + _WALKERS, len(rulers)))
-        at, seen = after_ruler[walker], is_even[walker].astype(np.int32)
+    since_ruler = np.zeros(len(following), np.uint16)  # The evens that the walker had seen when it came.
+
+    def walk(first: int) -> None:
+        """Replaces each link by the number of the walker that passes it."""
+        walker = np.arange(first, min(first + _WALKERS, len(rulers)), dtype=np.int32)
+        at, seen = after_ruler[walker].astype(np.int64), (~rulers[walker] & 1).astype(np.uint16)
         while walker.size:
             link = following.take(at)
-            going = link >= 0
-            stopped = np.flatnonzero(~going)
-            next_ruler[walker[stopped]], evens[walker[stopped]] = ~link[stopped], seen[stopped]
-            walker, seen, at = walker[going], (seen + (~at & 1))[going], link[going]
+            if (stopped := np.flatnonzero(is_ruler := link < 0)).size:
+                arrived = walker.take(stopped)
+                next_ruler[arrived], evens[arrived] = ~link.take(stopped), seen.take(stopped)
+                going = ~is_ruler
+                walker, seen, at, link = walker[going], seen[going], at[going], link[going]
+            following[at], since_ruler[at] = walker, seen
+            seen += ~at.astype(np.uint16) & 1
+            at = link.astype(np.int64)
 
+    for_each(walk, range(0, len(rulers), _WALKERS))
+    following[rulers] = np.arange(len(rulers))
     next_ruler[next_ruler == 0] = next_ruler[-1] = len(rulers)
     climb(next_ruler, evens)
     before = evens[0] - evens[:-1]
-    for first in range(0, len(rulers), _WALKERS):
-        batch = slice(first, first + _WALKERS)
-        at, seen = after_ruler[batch], before[batch] + is_even[batch]
-        while at.size:
-            index = at.astype(np.int64)
-            link = following.take(index)
-            following[index] = np.where(going := link >= 0, seen, link)
-            seen, at = (seen + (~at & 1))[going], link[going]
-    following[rulers] = before
+
+    def add_up(piece: slice) -> None:
+        following[piece] = before.take(following[piece]) + since_ruler[piece]
+
+    for_pieces(add_up, len(following))

@@ -15,6 +15,7 @@ from mixedtrace.retention.pieces import (
     NEVER,
     Column,
     Numbers,
+    for_pieces,
     gather,
     inverse,
     joined,
@@ -44,23 +45,24 @@ class Shortcuts:
 
 def immediate_dominators(tree: Preorder, edges: Shortcuts) -> Numbers:
     """Uses up `edges`."""
-    budget = _MOST_WORK * (len(tree.parent) + len(edges.target))
-    dominator, original, rounds = None, None, 0
+    dominator, is_join = tree.parent.copy(), np.zeros(len(tree.parent), np.bool_)
+    for piece in pieces(len(edges.target)):
+        is_join[edges.target[piece].astype(np.int64)] = True
+    is_join[0] = True
+    tree, original = _skeleton(tree, is_join, edges)
+    del is_join
+    budget, backwards = _MOST_WORK * (len(tree.parent) + len(edges.target)), False
     while True:
         budget -= len(tree.parent) + len(edges.target)
         if budget < 0:
             lifted, in_doubt = lengauer_tarjan(tree.parent, edges.source, edges.target), None
         else:
-            lifted, in_doubt = _lift(tree, edges, rounds % 2 == 1)
-        if dominator is None or original is None:
-            dominator = lifted
-        else:
-            dominator[original] = gather(original, lifted)
+            lifted, in_doubt = _lift(tree, edges, backwards)
+        dominator[original] = gather(original, lifted)
         if in_doubt is None:
             return dominator
         tree, nodes = _shrink(tree, lifted, in_doubt, edges)
-        original = nodes if original is None else gather(original, nodes)
-        rounds += 1
+        original, backwards = gather(original, nodes), not backwards
 
 
 def _lift(tree: Preorder, edges: Shortcuts, backwards: bool) -> tuple[Numbers, Mask | None]:
@@ -175,18 +177,29 @@ def _shrink(tree: Preorder, lifted: Numbers, in_doubt: Mask, edges: Shortcuts) -
     edges.field = np.pad(edges.field, (0, len(moved)))
 
     tree, node = rearranged(tree, lifted)
+    for ends in (edges.source, edges.target):
+        gather(node, ends, ends)
     former = inverse(node)
-    is_kept = tree.with_ancestors(gather(in_doubt, former))
+    del node
+    smaller, kept = _skeleton(tree, gather(in_doubt, former), edges)
+    return smaller, gather(former, kept)
+
+
+def _skeleton(tree: Preorder, joins: Mask, edges: Shortcuts) -> tuple[Preorder, Numbers]:
+    """The tree of the `joins` and their ancestors, and what each node was called. Changes `edges`."""
+    is_kept = tree.with_ancestors(joins)
     kept, count = positions(is_kept), np.cumsum(is_kept, dtype=np.int32)
-    former = gather(former, kept)
     smaller = Preorder(
         gather(count, gather(tree.parent, kept)) - np.int32(1),
         gather(count, gather(tree.end, kept) - np.int32(1)),
     )
     # The rest hangs from the kept nodes by single edges, so its own edges may as well start where it hangs.
     hanger = tree.nearest(is_kept)
-    for ends in (edges.source, edges.target):
-        for piece in pieces(len(ends)):
-            ends[piece] = count.take(hanger.take(node.take(ends[piece]))) - 1
+
+    def renumber(piece: slice) -> None:
+        for ends in (edges.source, edges.target):
+            ends[piece] = count.take(hanger.take(ends[piece])) - 1
+
+    for_pieces(renumber, len(edges.target))
     edges.keep((edges.source != edges.target) & (edges.source != gather(smaller.parent, edges.target)))
-    return smaller, former
+    return smaller, kept

@@ -1,5 +1,6 @@
 """Finds strings and arrays with equal contents, by the field that holds them."""
 
+from functools import partial
 from typing import TypedDict
 
 import numpy as np
@@ -8,6 +9,7 @@ from mixedtrace.arrays import Ints, Mask, largest, sum_by, zeros
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.retention.analysis import Retention
 from mixedtrace.retention.graph import graph_rows
+from mixedtrace.retention.parallel import mapped
 from mixedtrace.retention.pieces import Numbering, Numbers, joined, pieces
 
 _MOST_PLUMBING = 8  # Steps through collections, on the way up to a field of the program's own.
@@ -33,32 +35,29 @@ class Duplicates(TypedDict):
 def find_duplicates(heap: Retention, chosen: Mask, top: int) -> Duplicates:
     """Objects count as equal if their types and their 64-bit hashes are."""
     nodes, content = _hashes(heap, chosen)
-    order = np.argsort(content)
-    nodes, content = nodes[order], content[order]
-    del order
-    is_first = np.ones(len(nodes), np.bool_)
-    is_first[1:] = content[1:] != content[:-1]
-    value = np.cumsum(is_first, dtype=np.int32)
-    del content
-
     fields = Numbering(lambda key: heap.link(key).text)
     rows = Numbering(int)
+    parts = [nodes[piece] for piece in pieces(len(nodes))]
     row = joined(
-        rows.of(fields.of(_holder_keys(heap, nodes[piece])).astype(np.int64) << 32 | heap.kinds(nodes[piece]))
-        for piece in pieces(len(nodes))
-    ).astype(np.int64)
+        rows.of(fields.of(keys).astype(np.int64) << 32 | heap.kinds(part))
+        for part, keys in zip(parts, mapped(partial(_holder_keys, heap), parts), strict=True)
+    )
+    size, groups = heap.size.take(nodes).astype(np.int64), len(rows.numbers)
+    counts, sizes = np.bincount(row, minlength=groups), sum_by(row.astype(np.int64), size, groups)
+
+    shared, value = _shared_contents(content)
+    row, size = row.take(shared).astype(np.int64), size.take(shared)
+    is_copy = np.diff(value, prepend=-1) == 0
+    size_of_value = size[~is_copy]
     # Each field keeps one copy of a content, so what two fields have in common is charged to neither.
     pairs = np.sort(row << 32 | value)
-    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-    size, groups = heap.size[nodes].astype(np.int64), len(rows.numbers)
-    size_of_value = size[is_first]
-    counts, values = np.bincount(row, minlength=groups), np.bincount(pairs >> 32, minlength=groups)
-    sizes = sum_by(row, size, groups)
-    wasted = sizes - sum_by(pairs >> 32, size_of_value[(pairs & 0xFFFFFFFF) - 1], groups)
+    repeated = pairs[1:][pairs[1:] == pairs[:-1]]
+    values = counts - np.bincount(repeated >> 32, minlength=groups)
+    wasted = sum_by(repeated >> 32, size_of_value.take(repeated & 0xFFFFFFFF), groups)
     names, keys = list(fields.numbers), list(rows.numbers)
     return {
         "compared": len(nodes),
-        "copies": len(nodes) - len(size_of_value),
+        "copies": len(shared) - len(size_of_value),
         "wasted": int(size.sum() - size_of_value.sum()),
         "fields": [
             {
@@ -72,6 +71,16 @@ def find_duplicates(heap: Retention, chosen: Mask, top: int) -> Duplicates:
             for number in largest(wasted, top).tolist()
         ],
     }
+
+
+def _shared_contents(content: Ints) -> tuple[Ints, Numbers]:
+    """The positions of the contents that recur, with equal ones together, and a number for each content."""
+    order = np.argsort(content)
+    content = content.take(order)
+    is_like_last = np.zeros(len(content) + 1, np.bool_)
+    is_like_last[1:-1] = content[1:] == content[:-1]
+    is_shared = is_like_last[1:] | is_like_last[:-1]
+    return order[is_shared], np.cumsum(~is_like_last[:-1][is_shared], dtype=np.int32) - np.int32(1)
 
 
 def _hashes(heap: Retention, chosen: Mask) -> tuple[Numbers, Ints]:

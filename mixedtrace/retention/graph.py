@@ -12,6 +12,7 @@ from mixedtrace.query.graphs import GraphPlace
 from mixedtrace.retention.addresses import Addresses
 from mixedtrace.retention.digraph import Digraph
 from mixedtrace.retention.fields import DEPENDENT
+from mixedtrace.retention.parallel import mapped
 from mixedtrace.retention.pieces import Column, Numbers, joined, pieces, positions, widened
 from mixedtrace.retention.roots import ROOT_KINDS, Root
 from mixedtrace.symbols.managed import field_name
@@ -89,13 +90,7 @@ def read_graph(profile: Profile, place: GraphPlace) -> ObjectGraph:
     roots, root, rooted = _roots(profile, graph_table(trace, place, "graph_roots"), addresses, types)
     first = 1 + len(roots)
 
-    target = np.empty(place.references, np.int32)
-    offset: Column = np.zeros(place.references, np.int8)
-    for part, rows in _counted(trace, place, "graph_references", place.references):
-        offsets = rows["offset"].clip(0, MAX_ROWS)
-        offset = widened(offset, offsets)
-        target[part], offset[part] = addresses.rows(rows["target"], first, 0), offsets
-
+    target, offset = _references(trace, place, addresses, first)
     counter: Column = np.zeros(0, np.int8)
     sampled, estimates = [], [zeros(0)]
     for rows in graph_rows(trace, place, "graph_origins"):
@@ -124,6 +119,22 @@ def read_graph(profile: Profile, place: GraphPlace) -> ObjectGraph:
     edges = Digraph(np.cumsum(ends, out=ends), target)
     size, types = (np.pad(column, (first, 0)) for column in (size, types))
     return ObjectGraph(roots, edges, offset, size, types, counter, joined(sampled), np.concatenate(estimates))
+
+
+def _references(trace: Trace, place: GraphPlace, addresses: Addresses, first: int) -> tuple[Numbers, Column]:
+    """Their targets, with objects counted from `first`, and their offsets."""
+    target = np.empty(place.references, np.int32)
+
+    def find_targets(batch: tuple[slice, Table]) -> tuple[slice, Ints]:
+        part, rows = batch
+        target[part] = addresses.rows(rows["target"], first, 0)
+        return part, rows["offset"].clip(0, MAX_ROWS)
+
+    offset: Column = np.zeros(place.references, np.int8)
+    for part, offsets in mapped(find_targets, _counted(trace, place, "graph_references", place.references)):
+        offset = widened(offset, offsets)
+        offset[part] = offsets
+    return target, offset
 
 
 def _unreferenced(vertices: int, targets: tuple[Column, ...]) -> Numbers:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixedtrace.arrays import Ints, Mask
+from mixedtrace.retention.parallel import for_each
 
 Numbers = NDArray[np.int32]  # Half the size of Ints, which counts with millions of objects.
 Column = NDArray[np.integer[Any]]  # Of any width.
@@ -14,11 +15,22 @@ _Array = TypeVar("_Array", bound=NDArray[Any])
 _Name = TypeVar("_Name", bound=Hashable)
 
 PIECE = 1 << 16
+_RUN = 4  # Pieces that a thread takes at once.
 NEVER = np.iinfo(np.int32).max
 
 
-def pieces(length: int) -> Iterator[slice]:
-    return (slice(start, min(start + PIECE, length)) for start in range(0, length, PIECE))
+def pieces(stop: int, first: int = 0) -> Iterator[slice]:
+    return (slice(start, min(start + PIECE, stop)) for start in range(first, stop, PIECE))
+
+
+def for_pieces(work: Callable[[slice], object], length: int) -> None:
+    """On two threads, so no piece may write what another reads."""
+
+    def do_run(start: int) -> None:
+        for piece in pieces(min(start + _RUN * PIECE, length), start):
+            work(piece)
+
+    for_each(do_run, range(0, length, _RUN * PIECE))
 
 
 def members(mask: Mask) -> Iterator[Ints]:
@@ -42,24 +54,37 @@ def positions(mask: Mask) -> Numbers:
 def gather(values: _Array, index: Column, out: _Array | None = None) -> _Array:
     """`values[index]`, for which NumPy would first make a 64-bit copy of the whole index."""
     found: Any = np.empty(len(index), values.dtype) if out is None else out
-    for piece in pieces(len(index)):
+
+    def fill(piece: slice) -> None:
         found[piece] = values.take(index[piece])
+
+    for_pieces(fill, len(index))
     return found  # type: ignore[no-any-return]
 
 
 def inverse(permutation: Numbers) -> Numbers:
     found = np.empty(len(permutation), np.int32)
-    for piece in pieces(len(permutation)):
+
+    def fill(piece: slice) -> None:
         found[permutation[piece].astype(np.int64)] = np.arange(piece.start, piece.stop, dtype=np.int32)
+
+    for_pieces(fill, len(permutation))
     return found
 
 
 def sorting_order(keys: Column) -> Numbers:
     """A stable `argsort` for keys below 2**31. Sorting each key with its position is several times faster."""
     packed = np.empty(len(keys), np.int64)
-    for piece in pieces(len(keys)):
+
+    def fill(piece: slice) -> None:
         packed[piece] = keys[piece].astype(np.int64) << 32 | np.arange(piece.start, piece.stop)
-    packed.sort()
+
+    for_pieces(fill, len(keys))
+    if (middle := len(keys) // 2) > PIECE:
+        packed.partition(middle)
+        for_each(np.ndarray.sort, np.split(packed, [middle]))
+    else:
+        packed.sort()
     return packed.astype(np.int32)
 
 

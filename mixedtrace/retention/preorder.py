@@ -11,6 +11,7 @@ from mixedtrace.retention.pieces import (
     NEVER,
     Column,
     Numbers,
+    for_pieces,
     gather,
     inverse,
     members,
@@ -56,6 +57,9 @@ class Preorder(NamedTuple):
     def with_ancestors(self, nodes: Mask) -> Mask:
         found, closest = np.empty_like(nodes), NEVER
         for piece in reversed(list(pieces(len(nodes)))):
+            if not nodes[piece].any():
+                found[piece] = closest < self.end[piece]
+                continue
             own = np.where(nodes[piece], np.arange(piece.start, piece.stop, dtype=np.int32), closest)
             following = np.minimum.accumulate(own[::-1])[::-1]
             found[piece], closest = following < self.end[piece], int(following[0])
@@ -63,31 +67,34 @@ class Preorder(NamedTuple):
 
     def nearest(self, marked: Mask) -> Numbers:
         """For each node, itself or its closest ancestor that is marked, or else the root."""
-        is_marked = np.append(True, marked[1:])
-        depth = np.append(is_marked, False).astype(np.int32)
-        is_resumed = np.zeros(len(depth), np.bool_)
-        for nodes in members(is_marked):
-            ends = self.end[nodes].astype(np.int64)
-            np.subtract.at(depth, ends, np.int32(1))
-            is_resumed[ends] = True
+        tops = positions(np.append(True, marked[1:]))
+        ends = gather(self.end, tops)
+        # The answer changes only where a marked subtree starts or ends.
+        is_bound = np.zeros(len(marked) + 1, np.bool_)
+        is_bound[tops] = is_bound[ends] = True
+        bounds = positions(is_bound)
+        del is_bound
+        number = np.empty(len(marked) + 1, np.int32)
+        number[bounds] = np.arange(len(bounds), dtype=np.int32)
+        opening, closing = gather(number, tops), gather(number, ends, ends)
+        del number
+        depth = np.zeros(len(bounds), np.int32)
+        depth[opening] = 1
+        np.subtract.at(depth, closing, np.int32(1))
         np.cumsum(depth, out=depth)
-        # After a marked subtree, the answer is the last marked node that has as many marked ones above it.
-        keys = np.concatenate([depth[nodes].astype(np.int64) << 32 | nodes for nodes in members(is_marked)])
+        # From each bound on, it is the last marked node so far that has as many marked ones above it.
+        keys = gather(depth, opening).astype(np.int64)
+        keys <<= 32
+        keys |= tops
         keys.sort()
-        found, is_start = depth[:-1], is_marked | is_resumed[:-1]
-        for nodes in members(is_start & ~is_marked):
-            found[nodes] = (
-                keys[np.searchsorted(keys, found[nodes].astype(np.int64) << 32 | nodes) - 1] & NEVER
-            )
-        for nodes in members(is_marked):
-            found[nodes] = nodes
-        start = 0
-        for piece in pieces(len(found)):
-            starts = np.maximum.accumulate(
-                np.where(is_start[piece], np.arange(piece.start, piece.stop), start)
-            )
-            found[piece], start = found[starts], starts[-1]
-        return found
+        is_resumed = np.ones(len(bounds) - 1, np.bool_)
+        is_resumed[opening] = False
+        found = bounds[:-1].copy()
+        for resumed in members(is_resumed):
+            wanted = depth.take(resumed).astype(np.int64) << 32 | bounds.take(resumed)
+            found[resumed] = keys.take(np.searchsorted(keys, wanted) - 1) & NEVER
+        del keys, depth, opening, closing, tops, ends
+        return np.repeat(found, np.diff(bounds))
 
     def topmost(self, chosen: Mask, kind_of: Callable[[Ints], Column]) -> Iterator[tuple[Ints, Ints]]:
         """Pieces of the chosen nodes, each node with the highest chosen one of its kind at or above it.
@@ -117,28 +124,39 @@ class Preorder(NamedTuple):
 
 def lay_out(parent: Numbers) -> tuple[Preorder, Numbers]:
     """For any tree whose root is 0. Also gives each vertex's new number. Siblings keep their order."""
-    # A tour of the tree enters vertex v at step 2v, and leaves it at step 2v + 1.
-    children = sorting_order(parent)[1:]
-    tour = np.empty(2 * len(parent), np.int32)
-    tour[::2], tour[1] = np.arange(1, len(tour), 2, dtype=np.int32), 0
-    for piece in reversed(list(pieces(len(children)))):
-        child = children[piece.start : piece.stop + 1].astype(np.int64)
-        above = parent[child].astype(np.int64)
-        has_next = np.append(above[1:] == above[:-1], False)
-        leads_to = np.where(has_next, 2 * np.roll(child, -1), 2 * above + 1)
-        own = piece.stop - piece.start
-        tour[2 * child[:own] + 1] = leads_to[:own]
-        is_first = np.append(True, ~has_next[:-1])  # The piece before corrects this for its own children.
-        tour[2 * above[is_first]] = 2 * child[is_first]
-    del children
+    tour = _tour(parent)
     count_evens_before(tour)
-
     node = tour[::2].copy()
     tree = Preorder(np.empty_like(node), np.empty_like(node))
-    for piece in pieces(len(node)):
+
+    def fill(piece: slice) -> None:
         place = node[piece].astype(np.int64)
         tree.parent[place], tree.end[place] = node.take(parent[piece]), tour[1::2][piece]
+
+    for_pieces(fill, len(node))
     return tree, node
+
+
+def _tour(parent: Numbers) -> Numbers:
+    """For each step of a tour of the tree, the next. Step 2v enters vertex v, and step 2v + 1 leaves it."""
+    children = sorting_order(parent)[1:]
+    tour = np.arange(1, 2 * len(parent) + 1, dtype=np.int32)
+    tour[1] = 0
+
+    def link(piece: slice) -> None:
+        child = children[piece].astype(np.int64)
+        # With the child before the piece and the one after it, where there is one.
+        above = np.full(len(child) + 2, -1, np.int32)
+        around = children[max(piece.start - 1, 0) : piece.stop + 1]
+        above[int(piece.start == 0) :][: len(around)] = parent.take(around)
+        is_first, above = above[1:] != above[:-1], above[1:-1]
+        following = np.append(children[piece.start + 1 : piece.stop + 1], np.int32(0))[: len(child)]
+        tour[2 * child + 1] = np.where(is_first[1:], 2 * above + 1, 2 * following)
+        firsts = np.flatnonzero(is_first[:-1])
+        tour[2 * above.take(firsts).astype(np.int64)] = 2 * child.take(firsts)
+
+    for_pieces(link, len(children))
+    return tour
 
 
 def rearranged(tree: Preorder, lifted: Numbers) -> tuple[Preorder, Numbers]:
@@ -159,11 +177,17 @@ def rearranged(tree: Preorder, lifted: Numbers) -> tuple[Preorder, Numbers]:
     np.cumsum(gather(lengths, inverse(run)), out=new_bounds[1:])
     node = np.repeat(gather(new_bounds, run) - starts, lengths)
     moved = Preorder(np.empty_like(node), np.empty_like(node))
-    for piece in pieces(len(node)):
-        end = tree.end[piece] + node[piece]
+
+    def renumber(piece: slice) -> None:
         node[piece] += np.arange(piece.start, piece.stop, dtype=np.int32)
+
+    def fill(piece: slice) -> None:
+        end = tree.end[piece] + node[piece] - np.arange(piece.start, piece.stop, dtype=np.int32)
         place = node[piece].astype(np.int64)
         moved.parent[place], moved.end[place] = node.take(lifted[piece]), end
+
+    for_pieces(renumber, len(node))
+    for_pieces(fill, len(node))
     for affected in members(gather(is_affected, starts)):
         moved.end[node[starts[affected]]] = new_bounds[runs.end[run[affected]]]
     return moved, node

@@ -79,15 +79,15 @@ def _shortcuts(graph: ObjectGraph, parent: Numbers) -> Shortcuts:
     found = Shortcuts(
         np.empty_like(graph.edges.target), np.empty_like(graph.edges.target), np.empty_like(graph.offset)
     )
-    count = 0
-    for source, edge in graph.edges.edges_of():
+
+    def off_the_tree(source: Ints, edge: Ints) -> tuple[Column, Column, Column]:
         run = slice(edge[0], edge[-1] + 1)
         target = graph.edges.target[run]
         kept = np.flatnonzero((parent.take(target) != source) & (target != source) & (target > 0))
-        part = slice(count, count := count + len(kept))
-        found.source[part], found.target[part], found.field[part] = (
-            source[kept],
-            target[kept],
-            graph.offset[run][kept],
-        )
+        return source.take(kept), target.take(kept), graph.offset[run].take(kept)
+
+    count = 0
+    for source, target, field in graph.edges.map_edges(off_the_tree):
+        part = slice(count, count := count + len(source))
+        found.source[part], found.target[part], found.field[part] = source, target, field
     return Shortcuts(found.source[:count], found.target[:count], found.field[:count])

@@ -1,12 +1,12 @@
 """Writes a whole trace from columns, for traces that are made from other traces."""
 
 import struct
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng import zlib_ng as zlib
 
 from mixedtrace.trace import packed, varints
 from mixedtrace.trace.blocks import DECLARATIONS, HEADER, MAGIC, STRINGS, VERSION
