@@ -6,7 +6,7 @@ target_link_libraries(recorder_core PUBLIC shadowstack)
 # The functions that take the place of libc's are kept apart, so that the rest can run under a sanitizer.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS capture/*.cpp coreclr/*.cpp resident/*.cpp session/*.cpp)
 set(replacements ${sources})
-set(replaces_libc "/(malloc|mmap|operator_new|exit_interposer|process_interposer)\\.cpp$")
+set(replaces_libc "/(malloc|mmap|operator_new|pthread|exit_interposer|process_interposer)\\.cpp$")
 list(FILTER sources EXCLUDE REGEX ${replaces_libc})
 list(FILTER replacements INCLUDE REGEX ${replaces_libc})
 add_library(recorder OBJECT ${sources})

@@ -37,7 +37,7 @@ def memory(view, kind):
         ("pins", "gc-gaps", 60, "pinned: true", {}),
         ("large", "gc-gaps", 80, "CompactOnce", {}),
         ("strings", "duplicates", 16, "HashSet<string>", {}),
-        ("threads", "stacks", 30, "End threads", {}),
+        ("threads", "threads", 30, "End threads", {}),
         ("batches", "peak", 60, "smaller batches", {}),
         ("pictures", "undisposed", 39, "Dispose", {}),
     ],

@@ -8,8 +8,11 @@ EXAMPLE = """
 mixedtrace rss app.mxt
 mixedtrace rss app.mxt --at 10m --by mapping --top 30
 """
-# RSS belongs to the whole process.
 _NO_MEANING = ("heap", "metric", "since", "thread", "label", "focus", "ignore", "generation")
+_REASON = (
+    "the kernel counts pages for the whole process, so RSS cannot be divided that way; "
+    "`mixedtrace top` takes this selector"
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--by", choices=("module", "mapping"), default="module", help=text)
     views.add_output(parser, 10, "modules or mappings")
     views.add_selectors(parser, without=_NO_MEANING)
+    views.refuse_selectors(parser, _NO_MEANING, _REASON)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -3,11 +3,11 @@
 import argparse
 import sys
 import time
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from mixedtrace.cli.main import say
 from mixedtrace.selection import GENERATIONS, HEAPS, METRICS, Selection
@@ -59,6 +59,16 @@ def add_selectors(
         if name not in without:
             group.add_argument(f"--{name}", action="append", metavar="PATTERN", help=text)
     add_symbol_options(parser)
+
+
+def refuse_selectors(parser: argparse.ArgumentParser, names: Iterable[str], reason: str) -> None:
+    """For selectors that users may expect here. They are told why not, and the help does not list them."""
+
+    def refuse(_: str) -> NoReturn:
+        raise argparse.ArgumentTypeError(reason)
+
+    for name in names:
+        parser.add_argument(f"--{name}", type=refuse, help=argparse.SUPPRESS)
 
 
 def add_symbol_options(parser: argparse.ArgumentParser) -> None:

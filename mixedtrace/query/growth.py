@@ -15,6 +15,7 @@ from mixedtrace.query.view import View
 
 _LEAST_CONFIRMED_SHARE = 0.3  # Of the run, for a full GC to say anything about it.
 _LAST_SHARE = 0.1
+_LEAST_THREADS = 8
 _LEAST_RECENT_SHARE = 0.02
 _LEAST_PACE = 0.3  # Of a leak's earlier rate, for it to count as going on.
 # A cancellation token gives the node of a disposed registration to the next one, whoever makes that.
@@ -49,22 +50,27 @@ def find_growth(view: View, least_live: int = 0) -> Growth:
     is_tiering = np.array([name.startswith(".NET Tiered") for name in view.profile.context_names("thread")])
     recompiling = is_tiering[view.profile.trace.counters["context"]]
     by_runtime = view.profile.stacks.by_runtime(np.arange(len(view.mask)))
+    # The runtime's threads come and go with the load. `process_growth` watches their number.
+    is_stack = view.profile.stacks.is_thread_stack
+    ignored = recompiling | is_stack & by_runtime
     before_exit = run.until(_before_last_gc(view)) or whole
     found, notes = [], []
     for heap in view.selection.heaps:
-        wanted, span = view.mask & view.in_heap(heap) & ~recompiling, whole
+        wanted, span = view.mask & view.in_heap(heap) & ~ignored, whole
         if least_live:
             wanted = _still_allocating(view, before_exit, wanted & ~by_runtime, least_live)
         if not wanted.any():
             continue
         if heap != "managed":
-            leaks = Judge(view, heap, whole, zeros(0)).leaks(wanted)
+            judge = Judge(view, heap, whole, zeros(0))
+            leaks = judge.leaks(wanted & ~is_stack) + _many_threads(judge.leaks(wanted & is_stack))
         else:
             span, judged = before_exit, _managed_leaks(view, run, before_exit, wanted)
             leaks = judged or []
             notes += [_NO_FULL_GC] * (judged is None)
         wanted &= (rows_of(view, [leak.counters for leak in leaks]) < 0) & ~by_runtime
-        found += leaks + doubtful_growth(view, heap, span, wanted)
+        found += leaks + doubtful_growth(view, heap, span, wanted & ~is_stack)
+        found += _many_threads(doubtful_growth(view, heap, span, wanted & is_stack))
     # What a program that runs on has let go of was garbage or a backlog.
     found = [leak for leak in found if view.at.is_shutdown or not leak.released_at_exit]
     found.sort(key=lambda leak: -leak.rate)
@@ -77,6 +83,11 @@ def find_growth(view: View, least_live: int = 0) -> Growth:
         notes,
         run,
     )
+
+
+def _many_threads(leaks: list[Leak]) -> list[Leak]:
+    """A single stack reserves megabytes, so threads are judged by their number."""
+    return [leak for leak in leaks if leak.growth * leak.blocks >= _LEAST_THREADS * leak.live]
 
 
 def _still_allocating(view: View, span: Span, wanted: Mask, least_live: int) -> Mask:

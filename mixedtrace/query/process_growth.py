@@ -21,7 +21,7 @@ class Watched(NamedTuple):
     gauges: tuple[str, ...]  # Their sum is the figure.
     meaning: str  # What its growth means, if no stack accounts for it.
     is_leak: bool  # Otherwise it also grows in programs that leak nothing.
-    owners: tuple[str, ...] = ()  # The heaps whose leaks are in it. "runtime" is what the runtime asked for.
+    owners: tuple[str, ...] = ()  # The heaps whose leaks are in it. "runtime" and "threads" stand apart.
     unit: str = "bytes"
     least: int = _LEAST_BYTES
 
@@ -36,7 +36,16 @@ WATCHED = (
         ("native", "runtime"),
     ),
     Watched("runtime", ("rss.runtime",), "code, types or GC handles", True, ("runtime",)),
-    Watched("stacks", ("rss.stacks",), "threads that never end, or that go deeper", True),
+    Watched("stacks", ("rss.stacks",), "threads that never end, or that go deeper", True, ("threads",)),
+    Watched(
+        "threads",
+        ("threads",),
+        "threads that never end, or a thread pool whose threads block",
+        True,
+        ("threads",),
+        "threads",
+        32,
+    ),
     Watched("files", ("rss.files",), "more pages of mapped files were read", False, ("mapped", "runtime")),
     Watched(
         "other_mapped", ("rss.other_mapped",), "more pages of a mapping were touched", False, ("mapped",)
@@ -45,7 +54,11 @@ WATCHED = (
     Watched("unexplained", ("rss.unexplained",), "memory of no known owner", True),
 )
 _RSS = Watched(
-    "rss", ("rss",), "no one part of it grows much", False, ("managed", "native", "mapped", "runtime")
+    "rss",
+    ("rss",),
+    "no one part of it grows much",
+    False,
+    ("managed", "native", "mapped", "runtime", "threads"),
 )
 
 
@@ -100,9 +113,18 @@ def _rise(view: View, span: Span, watched: Watched, leaks: list[Leak]) -> Rise |
             int(floor[-1] - at_marks[0]),
             (view.at.time - trace.moments[span.marks[0]].time) / 1e6,
         )
-    by_runtime = view.profile.stacks.by_runtime(np.array([leak.counters[0] for leak in leaks], np.int64))
-    owners = ["runtime" if runtimes else leak.heap for leak, runtimes in zip(leaks, by_runtime, strict=True)]
-    owned = sum(leak.growth for leak, owner in zip(leaks, owners, strict=True) if owner in watched.owners)
-    if owned * 2 >= growth:
+    owned = [leak for leak in leaks if _owner(view, leak) in watched.owners]
+    if sum(leak.growth if watched.unit == "bytes" else leak.blocks for leak in owned) * 2 >= growth:
         return None
     return Rise(watched, growth, growth / seconds, int(floor[-1]), floor[span.even], is_steady)
+
+
+def _owner(view: View, leak: Leak) -> str:
+    stacks, first = view.profile.stacks, leak.counters[:1]
+    return (
+        "threads"
+        if stacks.is_thread_stack[first[0]]
+        else "runtime"
+        if stacks.by_runtime(first)[0]
+        else leak.heap
+    )

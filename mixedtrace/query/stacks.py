@@ -16,6 +16,10 @@ from mixedtrace.symbols.modules import Role
 from mixedtrace.trace import Heap, Trace
 
 _NESTED_OPERATORS = 3  # The non-throwing new[] calls new[], which calls new.
+_THREAD_STACK = 6  # A counter's `area`.
+_THREAD_POOL = "System.Threading.PortableThreadPool"
+_FRAMES_TO_START_THREAD = 16  # From the pool's method to pthread_create, with the runtime's native frames.
+THREAD_STACK = Symbol("<thread stack>", Category.NATIVE, "")
 RUNTIME = Symbol("<runtime>", Category.RUNTIME, "libcoreclr.so")
 JIT = Symbol("<runtime: JIT>", Category.RUNTIME, "libclrjit.so")
 
@@ -126,13 +130,47 @@ class Stacks:
                     symbol = Symbol(f"<{call} in {name}>" if name else f"<{call}>", Category.NATIVE, name)
                 of_module[module] = symbols.intern(symbol)
             found[heap == number] = of_module[detail[heap == number]]
+        if (is_stack := self.is_thread_stack[counters]).any():
+            found[is_stack] = symbols.intern(THREAD_STACK)
         return found
 
     def by_runtime(self, counters: Ints) -> Mask:
         """Whether the runtime called the allocator for its own needs, such as compiling or loading types."""
+        found: Mask = self._by_runtime[counters]
+        return found
+
+    @cached_property
+    def is_thread_stack(self) -> Mask:
+        """For every counter of the trace, like the next."""
         table = self._trace.counters
-        module = np.where(table["heap"][counters] == Heap.MANAGED, 0, table["detail"][counters])
-        return self._symbols.module_roles[module] >= Role.RUNTIME
+        found: Mask = (table["heap"] == Heap.MAPPED) & (table["area"] == _THREAD_STACK)
+        return found
+
+    @cached_property
+    def is_pool_thread(self) -> Mask:
+        owners, strings = self._trace.table("frames")["owner"][self._starting_frames], self._trace.strings
+        of_pool = [n for n in distinct(owners.ravel(), len(strings)) if strings[n].startswith(_THREAD_POOL)]
+        found = self.is_thread_stack.copy()
+        found[self.is_thread_stack] = np.isin(owners, of_pool).any(axis=0)
+        return found
+
+    @cached_property
+    def _starting_frames(self) -> Ints:
+        """A column for each thread stack, with the frames that are nearest to pthread_create."""
+        nodes = [self._node[self.is_thread_stack]]
+        for _ in range(_FRAMES_TO_START_THREAD):
+            nodes.append(self._trace.parents[nodes[-1]])
+        found: Ints = self._frame[np.array(nodes)]
+        return found
+
+    @cached_property
+    def _by_runtime(self) -> Mask:
+        table = self._trace.counters
+        module = np.where(table["heap"] == Heap.MANAGED, 0, table["detail"])
+        found: Mask = self._symbols.module_roles[module] >= Role.RUNTIME
+        # The runtime calls pthread_create for Thread.Start too, whose own frames the JIT may have inlined.
+        found[self.is_thread_stack] &= ~self._symbols.is_managed[self._starting_frames].any(axis=0)
+        return found | self.is_pool_thread
 
     def matching(self, counters: Ints, matches: Callable[[str], bool], modules: bool = False) -> Mask:
         """Whether any frame of each stack matches, as exports or reports name it."""

@@ -33,6 +33,7 @@ class LeakRow(Culprit):
     growth: int
     live: int
     count: int
+    resident: int | None  # Of mappings and thread stacks.
     sites: int  # More than 1 for a type that leaks thinly; `name` and `frames` are then the largest site's.
     released_at_exit: bool
     curve: list[int]
@@ -187,6 +188,7 @@ def _leak_row(view: View, leak: Leak, culprit: Culprit) -> LeakRow:
         "growth": leak.growth,
         "live": leak.live,
         "count": leak.blocks,
+        "resident": int(view.column("resident")[leak.counters].sum()) if leak.heap == "mapped" else None,
         "sites": len(np.unique(view.profile.stacks.sites(leak.counters[leak.values[leak.counters] > 0]))),
         "released_at_exit": leak.released_at_exit,
         "curve": leak.floor.tolist(),

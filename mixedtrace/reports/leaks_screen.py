@@ -62,7 +62,7 @@ def show_rows(leaks: Sequence[LeakRow], more: int, screen: Screen, depth: int) -
             leak["heap"],
             _sparkline(leak["curve"]),
             f"from {leak['sites']:,} sites" if leak["sites"] > 1 else "",
-            "released at exit" if leak["released_at_exit"] else "",
+            _remark(leak),
         ]
         for leak in leaks
     ]
@@ -70,6 +70,12 @@ def show_rows(leaks: Sequence[LeakRow], more: int, screen: Screen, depth: int) -
         show_stacks(["rate", "live", "count", "heap", "", "", ""], cells, leaks, screen, depth)
     if more:
         screen.line((f"and {more:,} more; raise --top to see them", "dim"))
+
+
+def _remark(leak: LeakRow) -> str:
+    if leak["resident"] is not None:
+        return f"{figures.size(leak['resident'])} resident"
+    return "released at exit" if leak["released_at_exit"] else ""
 
 
 def show_remarks(document: Leaks, screen: Screen) -> None:

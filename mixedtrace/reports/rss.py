@@ -9,8 +9,10 @@ from mixedtrace.errors import MixedtraceError
 from mixedtrace.query import View
 from mixedtrace.query.audit import AuditDocument
 from mixedtrace.query.blame import blame
+from mixedtrace.query.cgroup import PARTS as CGROUP_PARTS
+from mixedtrace.query.cgroup import cgroup_at
 from mixedtrace.query.resident import FIGURES, PARTS, mappings_at, split_resident
-from mixedtrace.reports import figures
+from mixedtrace.reports import figures, rss_threads
 from mixedtrace.reports.common import (
     Blamed,
     MomentDocument,
@@ -45,6 +47,7 @@ class Allocator(TypedDict):
 class Cgroup(TypedDict):
     usage: int | None
     limit: int | None
+    parts: dict[str, int]
 
 
 class Cause(Blamed):
@@ -87,6 +90,7 @@ class RssDocument(TypedDict):
     audit: AuditDocument | None
     allocator: Allocator
     cgroup: Cgroup
+    threads: rss_threads.Threads
     native: Native
     by: str
     rows: list[MappingRow]
@@ -103,7 +107,7 @@ def build(asked: View, top: int, by: str) -> RssDocument:
             " were read, or /proc/self/smaps was not readable"
         )
     view = profile.select(heap="all", at=f"moment:{split.moment.number}")
-    mappings = mappings_at(trace, split.moment)
+    mappings, cgroup = mappings_at(trace, split.moment), cgroup_at(trace, split.moment)
     return {
         "trace": str(trace.path),
         "process": profile.process_name,
@@ -122,7 +126,8 @@ def build(asked: View, top: int, by: str) -> RssDocument:
             "in_use": split.gauges.get("malloc.in_use"),
             "free": split.gauges.get("malloc.free"),
         },
-        "cgroup": {"usage": split.gauges.get("cgroup.usage"), "limit": split.gauges.get("cgroup.limit")},
+        "cgroup": {"usage": cgroup.usage or None, "limit": cgroup.limit or None, "parts": cgroup.parts},
+        "threads": rss_threads.build(view),
         "native": _runtime_or_application(view),
         "by": by,
         "rows": _rows(trace, mappings.columns, by, top),
@@ -193,6 +198,7 @@ def show(document: RssDocument, screen: Screen) -> None:
     _show_parts(document, screen)
     screen.line()
     _show_totals(document, screen)
+    rss_threads.show_starters(document["threads"], screen)
     _show_native(document["native"], screen)
     _show_rows(document, screen)
 
@@ -226,9 +232,13 @@ def _show_totals(document: RssDocument, screen: Screen) -> None:
     if (allocator := document["allocator"])["in_use"]:
         said = _listed(("in_use", allocator["in_use"]), ("free", allocator["free"]))
         screen.paragraph(f"{allocator['name']} says: {said}", indent="Allocator  ")
+    rss_threads.show_count(document["threads"], screen)
     if (cgroup := document["cgroup"])["usage"]:
         limit = _listed(("limit", cgroup["limit"])) if cgroup["limit"] else "no limit"
         screen.paragraph(f"{_listed(('usage', cgroup['usage']))}, {limit}", indent="Cgroup     ")
+        for name, size in cgroup["parts"].items():
+            meaning = CGROUP_PARTS[name] if screen.width >= _WIDE else ""
+            screen.line(f"{figures.size(size):>18}  {name:<12}", (meaning, "dim"))
 
 
 def _listed(*sizes: tuple[str, int | None]) -> str:

@@ -110,9 +110,7 @@ void count_allocation(const void* address, size_t size, uintptr_t caller, const 
 }
 
 void count_failure(size_t size, const Registers& from) {
-    // No machine has more, so such a size is a mistake or a probe.
-    constexpr size_t largest = SIZE_MAX >> (sizeof(size_t) == 8 ? 17 : 1);
-    if (errno != ENOMEM || !size || size > largest || !switches.active.load(relaxed) ||
+    if (errno != ENOMEM || !size || !is_plausible_request(size) || !switches.active.load(relaxed) ||
         this_thread.untracked || is_reentered()) {
         return;
     }

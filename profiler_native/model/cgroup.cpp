@@ -1,5 +1,7 @@
 #include "profiler_native/model/cgroup.h"
 
+#include <algorithm>
+
 #include "shadowstack/base/proc.h"
 #include "shadowstack/base/strings.h"
 
@@ -11,7 +13,8 @@ struct Hierarchy {
     const char* mount;
     const char* usage;
     const char* limit;
-    const char* page_cache[2];  // In memory.stat.
+    const char* page_cache[2];  // These are in memory.stat.
+    const char* shared;
 };
 
 constexpr Hierarchy hierarchies[] = {
@@ -19,25 +22,39 @@ constexpr Hierarchy hierarchies[] = {
      "/sys/fs/cgroup/memory",
      "/memory.usage_in_bytes",
      "/memory.limit_in_bytes",
-     {"total_active_file ", "total_inactive_file "}},
-    {"0::", "/sys/fs/cgroup", "/memory.current", "/memory.max", {"active_file ", "inactive_file "}},
+     {"total_active_file ", "total_inactive_file "},
+     "total_shmem "},
+    {"0::", "/sys/fs/cgroup", "/memory.current", "/memory.max", {"active_file ", "inactive_file "}, "shmem "},
 };
 
-// For no limit, version 2 says "max" and version 1 a huge number.
-int64_t read_number(const Hierarchy& hierarchy, const char* group, size_t length, const char* file) {
-    char text[32];
-    read_small_file(Text().add(hierarchy.mount).add(group, length).add(file).c_str(), text, sizeof text);
-    int64_t number = strtoll(text, nullptr, 10);
-    return number < INT64_MAX / 2 ? number : 0;
-}
+// One control group, by the part of its path that follows the mount point.
+struct Group {
+    const Hierarchy& hierarchy;
+    const char* path;
+    size_t length;
 
-// `name` starts a line of the text. 0 if none does.
-int64_t figure_in(const char* text, const char* name) {
-    const char* found = strstr(text, Text().add("\n").add(name).c_str());
-    return found ? strtoll(found + 1 + strlen(name), nullptr, 10) : 0;
-}
+    void read(const char* file, char* text, size_t capacity) const {
+        read_small_file(Text().add(hierarchy.mount).add(path, length).add(file).c_str(), text, capacity);
+    }
 
-// Calls `visit(hierarchy, group, length)` for the process's group and each one above it.
+    // For no limit, version 2 says "max" and version 1 a huge number.
+    int64_t number(const char* file) const {
+        char text[32];
+        read(file, text, sizeof text);
+        int64_t found = strtoll(text, nullptr, 10);
+        return found < INT64_MAX / 2 ? found : 0;
+    }
+
+    CgroupFigures figures(int64_t limit) const {
+        char text[Text::capacity];
+        read("/memory.stat", text, sizeof text);
+        CgroupFigures found{number(hierarchy.usage), limit, 0, figure_in(text, hierarchy.shared)};
+        for (const char* name : hierarchy.page_cache) found.page_cache += figure_in(text, name);
+        return found;
+    }
+};
+
+// Calls `visit` for the process's group and each one above it.
 template <class Visit>
 void for_each_level(Visit visit) {
     char groups[Text::capacity];
@@ -48,7 +65,7 @@ void for_each_level(Visit visit) {
         group += strlen(hierarchy.entry);
         // A container may have only its own group mounted, as the root.
         for (size_t length = strcspn(group, "\n");;) {
-            visit(hierarchy, group, length);
+            visit(Group{hierarchy, group, length});
             if (!length) return;
             while (--length && group[length] != '/') {
             }
@@ -60,10 +77,9 @@ void for_each_level(Visit visit) {
 
 CgroupFigures read_cgroup() {
     CgroupFigures found{};
-    for_each_level([&](const Hierarchy& hierarchy, const char* group, size_t length) {
-        int64_t limit = read_number(hierarchy, group, length, hierarchy.limit);
-        if (!found.usage || (limit && (!found.limit || limit < found.limit)))
-            found = {read_number(hierarchy, group, length, hierarchy.usage), limit};
+    for_each_level([&](const Group& group) {
+        int64_t limit = group.number(group.hierarchy.limit);
+        if (!found.usage || (limit && (!found.limit || limit < found.limit))) found = group.figures(limit);
     });
     return found;
 }
@@ -72,14 +88,11 @@ int64_t memory_room() {
     char text[Text::capacity];
     read_small_file("/proc/meminfo", text, sizeof text);
     int64_t room = figure_in(text, "MemAvailable:") * 1024;
-    for_each_level([&](const Hierarchy& hierarchy, const char* group, size_t length) {
-        int64_t limit = read_number(hierarchy, group, length, hierarchy.limit);
-        if (!limit) return;
-        read_small_file(Text().add(hierarchy.mount).add(group, length).add("/memory.stat").c_str(), text,
-                        sizeof text);
-        int64_t used = read_number(hierarchy, group, length, hierarchy.usage);
-        for (const char* cache : hierarchy.page_cache) used -= figure_in(text, cache);
-        if (limit - used < room) room = limit - used;
+    for_each_level([&](const Group& group) {
+        if (int64_t limit = group.number(group.hierarchy.limit)) {
+            CgroupFigures figures = group.figures(limit);
+            room = std::min(room, limit - figures.usage + figures.page_cache);
+        }
     });
     return room;
 }

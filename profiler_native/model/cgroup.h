@@ -9,6 +9,8 @@ namespace mxt {
 struct CgroupFigures {
     int64_t usage;
     int64_t limit;
+    int64_t page_cache;  // What the kernel can drop, so not shared memory.
+    int64_t shared;      // Shared memory, and files in a tmpfs.
 };
 
 // Of the process's group and those above it, the one with the lowest limit.

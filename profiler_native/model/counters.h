@@ -8,8 +8,8 @@ namespace mxt {
 
 enum class Heap : uint8_t { managed, native, mapped };
 
-// Where an object was allocated, by the runtime's numbers for generations.
-enum class Area : uint8_t { small_objects, loh = 3, poh, frozen };
+// Where an object was allocated, by the runtime's numbers for generations. The last is for the mapped heap.
+enum class Area : uint8_t { small_objects, loh = 3, poh, frozen, thread_stack };
 
 enum class ContextId : uint32_t {};
 enum class CounterId : uint32_t {};

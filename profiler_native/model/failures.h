@@ -5,6 +5,9 @@
 
 namespace mxt {
 
+// No machine has more, so a larger size is a mistake or a probe.
+inline bool is_plausible_request(uint64_t size) { return size <= SIZE_MAX >> (sizeof(size_t) == 8 ? 17 : 1); }
+
 // Call while holding a ReentryGuard. The program may be about to crash, so the first few failures wait
 // briefly for the next moment to be written. `heap_limit` is the GC's hard limit, or 0.
 void add_failure(CounterId counter, uint64_t size, int64_t heap_limit = 0);

@@ -78,7 +78,7 @@ bool Owners::begin() {
     update_libraries();
     previous_end_ = 0;
     has_glibc_malloc_ = is_glibc_malloc();
-    bool copied = copy_ranges(ranges_);
+    bool copied = copy_ranges(ranges_) && copy_stack_owners(stack_owners_);
     range_ = ranges_.begin();
     missed_runtime_start_ =
         runtime_address() &&
@@ -88,7 +88,14 @@ bool Owners::begin() {
 
 void Owners::add(uintptr_t start, uintptr_t end, Part part, const char* name, AccountId account) {
     if (part == Part::files && account == AccountId{}) account = library_account_at(start);
+    if (part == Part::stacks && account == AccountId{}) account = stack_account_within(start, end);
     if (start < end) pieces_.push({start, end, part, intern_given_name(name, "(other files)"), account, 1});
+}
+
+AccountId Owners::stack_account_within(uintptr_t start, uintptr_t end) const {
+    const StackOwner* owner = std::partition_point(stack_owners_.begin(), stack_owners_.end(),
+                                                   [=](const StackOwner& one) { return one.handle < start; });
+    return owner != stack_owners_.end() && owner->handle < end ? owner->account : AccountId{};
 }
 
 uintptr_t Owners::find_direct_block(uintptr_t start, uintptr_t end, uintptr_t& size) {

@@ -2,7 +2,7 @@
 // mapping can hold a library's zeroed data, a large malloc block and a thread's stack.
 #pragma once
 
-#include "profiler_native/heaps/mapped/range_table.h"
+#include "profiler_native/capture/mappings/thread_stacks.h"
 #include "profiler_native/resident/smaps.h"
 #include "shadowstack/base/strings.h"
 
@@ -45,6 +45,7 @@ public:
 
 private:
     void add(uintptr_t start, uintptr_t end, Part part, const char* name = "", AccountId account = {});
+    AccountId stack_account_within(uintptr_t start, uintptr_t end) const;
     Part runtime_part(const KernelMapping& mapping, const KernelMapping& next) const;
     void add_unclaimed(const KernelMapping& mapping, uintptr_t start, uintptr_t end);
     uintptr_t find_direct_block(uintptr_t start, uintptr_t end, uintptr_t& size);
@@ -52,6 +53,7 @@ private:
 
     OwnedVector<Range> ranges_;
     const Range* range_ = nullptr;
+    OwnedVector<StackOwner> stack_owners_;
     OwnedVector<Piece> pieces_;
     Residency residency_;
     bool has_glibc_malloc_ = false;

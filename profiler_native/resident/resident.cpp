@@ -23,6 +23,7 @@ static_assert(sizeof part_gauges / sizeof *part_gauges == static_cast<int>(Part:
 constexpr int64_t rest_after_mappings = 100;
 constexpr int64_t rest_after_mappings_in_production = 400;
 constexpr int64_t rest_after_allocator = 500;
+constexpr int64_t rest_after_surroundings = 1000;
 constexpr int64_t longest_rest = 60 * one_second;
 
 constexpr unsigned repeats_at_tick = 3;
@@ -98,7 +99,6 @@ void ResidentMemory::read_mappings(unsigned most_repeats) {
     size_ = process_size();
     resident_after_reading_ = size_.resident_bytes;
     time_read_ = elapsed();
-    cgroup_ = read_cgroup();
     check_gc_part();
 }
 
@@ -154,6 +154,10 @@ void ResidentMemory::measure(MomentKind kind) {
         int64_t rest = is_sampling_ ? rest_after_mappings_in_production : rest_after_mappings;
         next_reading_ = paced(rest, [&] { read_mappings(is_tick ? repeats_at_tick : repeats_when_asked); });
     }
+    // The page cache grows while the process does not, so this cannot wait for the mappings to be stale.
+    if (!is_tick || elapsed() >= next_surroundings_reading_)
+        next_surroundings_reading_ = paced(rest_after_surroundings, [&] { surroundings_.read(size_); });
+    threads_ = std::max(thread_count() - own_thread_count(), 0);
 }
 
 // A snapshot's GC starts finalizers, which can free much memory while it is being measured. So the native
@@ -190,8 +194,8 @@ void ResidentMemory::report(Changes& changes, MomentKind kind) {
     changes.gauge("malloc.direct", direct_block_bytes_);
     changes.gauge("malloc.in_use", allocator_.in_use);
     changes.gauge("malloc.free", allocator_.free);
-    changes.gauge("cgroup.usage", cgroup_.usage);
-    changes.gauge("cgroup.limit", cgroup_.limit);
+    changes.gauge("threads", threads_);
+    surroundings_.report(changes);
 }
 
 }  // namespace mxt

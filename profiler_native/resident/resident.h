@@ -2,10 +2,10 @@
 #pragma once
 
 #include "profiler_native/format/table.h"
-#include "profiler_native/model/cgroup.h"
 #include "profiler_native/model/moments.h"
 #include "profiler_native/resident/allocator.h"
 #include "profiler_native/resident/owners.h"
+#include "profiler_native/resident/surroundings.h"
 #include "shadowstack/base/proc.h"
 
 namespace mxt {
@@ -57,7 +57,9 @@ private:
     int64_t next_reading_ = 0;
     int64_t next_allocator_reading_ = 0;
     AllocatorFigures allocator_{};
-    CgroupFigures cgroup_{};
+    int64_t next_surroundings_reading_ = 0;
+    Surroundings surroundings_{};
+    int threads_ = 0;
 };
 
 }  // namespace mxt

@@ -37,7 +37,7 @@ private:
     Table notices_{output_, Holds::definitions, "notices code text"};
     Table modules_{output_, Holds::definitions,
                    "modules managed path build_id pdb_id pdb_path base time strong_name has_pdb"};
-    DependencyFiles dependency_files_{output_};
+    DependencyFiles dependency_files_{output_, properties_};
     Table unloads_{output_, Holds::definitions, "unloads module time"};
     Table frames_{output_, Holds::definitions,
                   "frames kind module address owner~ generated name~ arguments token~ il_offset il_length"};

@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -11,18 +10,13 @@
 #include "profiler_native/model/facts.h"
 #include "profiler_native/model/own_thread.h"
 #include "profiler_native/session/recording.h"
+#include "shadowstack/base/proc.h"
 
 namespace mxt {
 namespace {
 
 std::atomic<bool> has_forked{false};
 sigset_t signals_of_main_thread;
-
-// With the main thread, even after its end. Negative without /proc.
-int thread_count() {
-    struct stat tasks;
-    return stat("/proc/self/task", &tasks) == 0 ? static_cast<int>(tasks.st_nlink) - 2 : -1;
-}
 
 // One of the tracer's threads that ends during the count must not hide one of the program's.
 bool has_only_main_thread() {

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 
+#include <initializer_list>
+
 #include "profiler_native/model/facts.h"
 #include "profiler_native/resident/allocator.h"
 #include "shadowstack/arch/registers.h"
@@ -12,14 +14,26 @@ namespace mxt {
 namespace {
 
 // Other variables can hold secrets, and stay out of the trace.
-constexpr const char* recorded_variables[] = {"DOTNET_gcServer",         "DOTNET_gcConcurrent",
-                                              "DOTNET_GCgen0size",       "DOTNET_GCHeapCount",
-                                              "DOTNET_GCHeapHardLimit",  "DOTNET_GCHeapHardLimitPercent",
-                                              "DOTNET_GCConserveMemory", "DOTNET_GCRetainVM",
-                                              "DOTNET_GCLOHThreshold",   "DOTNET_GCDynamicAdaptationMode",
-                                              "MALLOC_ARENA_MAX",        "MALLOC_TRIM_THRESHOLD_",
-                                              "MALLOC_MMAP_THRESHOLD_",  "MALLOC_TOP_PAD_",
-                                              "GLIBC_TUNABLES",          "MALLOC_CONF"};
+constexpr const char* runtime_settings[] = {"gcServer",
+                                            "gcConcurrent",
+                                            "GCgen0size",
+                                            "GCgen0MaxBudget",
+                                            "GCHeapCount",
+                                            "GCHeapHardLimit",
+                                            "GCHeapHardLimitPercent",
+                                            "GCConserveMemory",
+                                            "GCRetainVM",
+                                            "GCLOHThreshold",
+                                            "GCDynamicAdaptationMode"};
+constexpr const char* allocator_variables[] = {"MALLOC_ARENA_MAX",       "MALLOC_TRIM_THRESHOLD_",
+                                               "MALLOC_MMAP_THRESHOLD_", "MALLOC_TOP_PAD_",
+                                               "GLIBC_TUNABLES",         "MALLOC_CONF"};
+
+void add_variable(const char* prefix, const char* rest) {
+    Text name;
+    if (const char* value = getenv(name.add(prefix).add(rest).c_str()))
+        add_property(Text().add("env.").add(name.c_str()).c_str(), value);
+}
 
 }  // namespace
 
@@ -56,9 +70,10 @@ void add_process_properties(const Options& options) {
     add_property("no_inline", options.no_inline);
     add_property("heap_graph", options.heap_graph);
     add_property("allocator", find_allocator());
-    for (const char* name : recorded_variables) {
-        if (const char* value = getenv(name)) add_property(Text().add("env.").add(name).c_str(), value);
+    for (const char* name : runtime_settings) {
+        for (const char* prefix : {"DOTNET_", "COMPlus_"}) add_variable(prefix, name);
     }
+    for (const char* name : allocator_variables) add_variable("", name);
 }
 
 }  // namespace mxt

@@ -3,6 +3,8 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdint>
@@ -27,9 +29,24 @@ inline size_t read_link(const char* path, char* buffer, size_t capacity) {
     return static_cast<size_t>(length);
 }
 
+// The number after `name`, which starts a line of the text other than the first. 0 if none does.
+inline int64_t figure_in(const char* text, const char* name) {
+    for (const char* line = text; (line = strchr(line, '\n'));) {
+        if (strncmp(++line, name, strlen(name)) == 0) return strtoll(line + strlen(name), nullptr, 10);
+    }
+    return 0;
+}
+
+// With the main thread, even after its end. Negative without /proc.
+inline int thread_count() {
+    struct stat tasks;
+    return stat("/proc/self/task", &tasks) == 0 ? static_cast<int>(tasks.st_nlink) - 2 : -1;
+}
+
 struct ProcessSize {
     int64_t virtual_bytes;
     int64_t resident_bytes;
+    int64_t anonymous_bytes;  // What is resident, less files and shared memory.
 };
 
 inline ProcessSize process_size() {
@@ -38,7 +55,9 @@ inline ProcessSize process_size() {
     read_small_file("/proc/thread-self/statm", text, sizeof text);
     char* rest;
     int64_t virtual_pages = strtoll(text, &rest, 10);
-    return {virtual_pages * getpagesize(), strtoll(rest, nullptr, 10) * getpagesize()};
+    int64_t resident_pages = strtoll(rest, &rest, 10);
+    int64_t shared_pages = strtoll(rest, nullptr, 10), page = getpagesize();
+    return {virtual_pages * page, resident_pages * page, (resident_pages - shared_pages) * page};
 }
 
 }  // namespace mxt

@@ -9,6 +9,7 @@ import numpy as np
 
 from mixedtrace.query import View
 from mixedtrace.reports.findings import (
+    cgroup,
     finalizers,
     free_memory,
     gc_cost,
@@ -17,6 +18,7 @@ from mixedtrace.reports.findings import (
     out_of_memory,
     process,
     runtime,
+    threads,
 )
 from mixedtrace.reports.findings.case import Case
 from mixedtrace.reports.findings.finding import Finding, FindingDocument
@@ -27,9 +29,10 @@ Rule = Callable[[Case], Iterable[Finding]]
 RULES: tuple[Rule, ...] = (
     out_of_memory.failed,
     out_of_memory.killed,
-    process.near_limit,
+    cgroup.near_limit,
     finalizers.waiting,
     finalizers.undisposed,
+    threads.by_starter,
     runtime.code_and_types,
     growing.leaks,
     growing.unjudged,
@@ -42,17 +45,24 @@ RULES: tuple[Rule, ...] = (
     gc_cost.promotion,
     gc_cost.induced,
     process.unseen,
-    process.without_owner,
+    threads.without_starter,
+    process.unexplained,
+    cgroup.page_cache,
+    cgroup.tmpfs,
     process.tracer,
 )
 # Those that explain a part of RSS for which the heaps' live figures do not account.
 RSS_RULES: tuple[Rule, ...] = (
-    process.near_limit,
+    cgroup.near_limit,
+    threads.by_starter,
     runtime.code_and_types,
     free_memory.kept_by_malloc,
     free_memory.kept_by_gc,
     process.unseen,
-    process.without_owner,
+    threads.without_starter,
+    process.unexplained,
+    cgroup.page_cache,
+    cgroup.tmpfs,
     process.tracer,
 )
 
@@ -67,7 +77,12 @@ def apply_rules(case: Case, rules: Sequence[Rule] = RULES) -> list[FindingDocume
     for rule in rules:
         found += [new for new in rule(case) if not _is_explained(new, found, case)]
     found.sort(
-        key=lambda one: (one.kind not in out_of_memory.KINDS, not one.is_urgent, -_importance(one, case))
+        key=lambda one: (
+            one.kind not in out_of_memory.KINDS,
+            not one.is_urgent,
+            one.is_benign,
+            -_importance(one, case),
+        )
     )
     return [one.document() for one in found]
 

@@ -12,6 +12,7 @@ from mixedtrace.arrays import Ints, Mask, largest
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.query import View
 from mixedtrace.query.blame import blame
+from mixedtrace.query.gc_settings import GcSetting, find_gc_setting
 from mixedtrace.query.graphs import GraphPlace, graph_moments, is_filtered, is_heap_snapshot
 from mixedtrace.query.growth import Growth, find_growth
 from mixedtrace.query.process_growth import Rise, find_process_growth
@@ -66,11 +67,19 @@ class Case:
         """Only the variables in profiler_native/session/properties.cpp are recorded."""
         return self.trace.properties.get(f"env.{variable}")
 
+    def gc_setting(self, variable: str, key: str) -> GcSetting | None:
+        return find_gc_setting(self.trace, variable, key)
+
     # The selected stacks
 
     @cached_property
     def by_runtime(self) -> Mask:
         return self.view.profile.stacks.by_runtime(np.arange(len(self.view.mask)))
+
+    @cached_property
+    def has_own_rule(self) -> Mask:
+        """The counters that the rules for objects, blocks and mappings leave alone."""
+        return self.by_runtime | self.view.profile.stacks.is_thread_stack
 
     @cached_property
     def least_leak(self) -> int:

@@ -33,6 +33,7 @@ class Finding:
     counters: Ints | None = None  # Those whose live memory it explains, if they can be of several sites.
     pause: float = 0  # Seconds, for a finding that is about time.
     is_urgent: bool = False  # It can end the process, so it comes first whatever its size.
+    is_benign: bool = False  # It does no harm, so it comes last whatever its size.
 
     def document(self) -> FindingDocument:
         return {

@@ -94,15 +94,10 @@ def _why_budget_is_large(case: Case) -> tuple[str, str]:
     evidence = "The GC keeps this much for new objects and garbage."
     if sum(case.trace.gauges(case.view.at.number).get(f"gc.gen{n}", 0) for n in range(3)) <= 1:
         evidence = "These objects were dead at the first GC: garbage, or what the program held until then."
-    try:
-        asked = int(case.setting("DOTNET_GCgen0size") or "0", 16)
-    except ValueError:  # The runtime ignores it, too.
-        asked = 0
-    if not asked:
+    asked = case.gc_setting("GCgen0size", "Gen0Size")
+    if not (asked and asked.value):
         return evidence, f"For less garbage and more GCs, set DOTNET_GCgen0size={SMALL_GEN0} (8 MiB)."
-    if asked > int(SMALL_GEN0, 16):
-        return (
-            evidence,
-            f"DOTNET_GCgen0size asks for {figures.size(asked)}: lower it to {SMALL_GEN0} (8 MiB).",
-        )
+    if asked.value > (small := int(SMALL_GEN0, 16)):
+        lower = SMALL_GEN0 if asked.is_variable else small
+        return evidence, f"{asked.name} asks for {figures.size(asked.value)}: lower it to {lower} (8 MiB)."
     return evidence, "Allocate less: reuse buffers, above all large ones."

@@ -27,11 +27,11 @@ def unjudged(case: Case) -> Iterator[Finding]:
 
 
 def _findings(case: Case, rows: Sequence[Leak]) -> Iterator[Finding]:
-    """One for each site that leads some rows. The runtime's memory has a rule of its own."""
+    """One for each site that leads some rows. The runtime's memory and threads have rules of their own."""
     by_site: dict[tuple[str, int], list[Leak]] = {}
     for row in sorted(rows, key=lambda row: -row.live):
         heaviest = row.counters[[np.argmax(row.values[row.counters])]]
-        if not case.by_runtime[heaviest[0]]:
+        if not case.has_own_rule[heaviest[0]]:
             by_site.setdefault((row.heap, int(case.view.profile.stacks.sites(heaviest)[0])), []).append(row)
     for (heap, _), parts in by_site.items():
         size = sum(part.live for part in parts)

@@ -33,7 +33,7 @@ def live(case: Case) -> Iterator[Finding]:
     for heap in view.selection.heaps:
         # Addresses cost nothing until they are touched.
         values = view.column("resident" if heap == "mapped" else "live") * (
-            view.in_heap(heap) & ~case.by_runtime
+            view.in_heap(heap) & ~case.has_own_rule
         )
         large = [counters for counters, _ in case.sites(values, case.least())]
         is_spread = not large and values.sum() >= case.least(32 * MB, 0.25)

@@ -11,6 +11,7 @@ from mixedtrace.reports.findings.finding import Finding
 from mixedtrace.trace import Heap
 
 KINDS = ("out-of-memory", "oom-kill")  # They lead the report.
+_FAILURES = ("OutOfMemoryException", "malloc failed", "mmap failed")  # By heap.
 _MOST_SITES = 2
 _FULL = 0.95
 _DEFAULT_HEAP_SHARE = 0.75  # Of a cgroup's limit.
@@ -29,13 +30,16 @@ def failed(case: Case) -> Iterator[Finding]:
         own = np.flatnonzero(np.isin(counter, members))
         row = own[rows["size"][own].argmax()]
         size, times = int(rows["size"][row]), int(counts[members].sum())
-        is_managed = case.trace.counters["heap"][counter[row]] == Heap.MANAGED
+        heap = case.trace.counters["heap"][counter[row]]
+        is_managed, is_thread = heap == Heap.MANAGED, view.profile.stacks.is_thread_stack[counter[row]]
         limit, cure = _limit_met(case, int(rows["heap_limit"][row]), int(rows["address_limit"][row]))
         when = figures.duration(rows["time"][row] / 1e6)
-        evidence = (
-            f"{'OutOfMemoryException' if is_managed else 'malloc failed'}: it could not get "
-            f"{figures.size(size) if size else 'memory'} at {when}{limit}."
-        )
+        wanted = figures.size(size) if size else "memory"
+        evidence = f"{_FAILURES[heap]}: it could not get {wanted} at {when}{limit}."
+        if is_thread:
+            evidence = f"A thread with a stack of {wanted} could not start at {when}{limit}."
+            limits = "ulimit -v" if rows["address_limit"][row] else "ulimit -u or the cgroup's pids.max"
+            cure = f"Start fewer threads, give them smaller stacks, or raise {limits}."
         if times > 1:
             evidence += f" It failed {figures.count(times)} times."
         site = case.blame(members, counts)
@@ -65,19 +69,26 @@ def _limit_met(case: Case, heap_limit: int, address_limit: int) -> tuple[str, st
 
 
 def killed(case: Case) -> Iterator[Finding]:
-    """The kernel gives no warning, so all that a trace can show is that it stops while the cgroup is full."""
+    """Unless `run` or `attach` saw the kill, all that a trace can show is that it stops in a full cgroup."""
+    rss, usage, limit = (_last(case, name) for name in ("rss", "cgroup.usage", "cgroup.limit"))
+    cure, command = "Use less or raise the limit.", case.process_command("timeline")
+    if case.trace.properties.get("oom_killed") == "1":
+        under = f", under its cgroup's limit of {figures.size(limit)}" if limit else ""
+        evidence = f"The kernel killed it for lack of memory{under}. This was its RSS when last recorded."
+        yield Finding("oom-kill", rss, evidence, cure if limit else "Use less.", command, is_urgent=True)
+        return
     if case.trace.ended or case.trace.write_error or case.trace.cut or case.view.profile.is_up_to_date:
         return
-    rss, usage, limit = (_last(case, name) for name in ("rss", "cgroup.usage", "cgroup.limit"))
-    if limit and rss * 2 >= limit and max(usage, rss) >= limit * _FULL:
-        share = figures.share(max(usage, rss), limit)
+    needed = usage - _last(case, "cgroup.page_cache")
+    if limit and rss * 2 >= limit and needed >= limit * _FULL:
+        share = figures.share(needed, limit)
         yield Finding(
             "oom-kill",
             rss,
             f"The trace stops with its cgroup at {share} of {figures.size(limit)}. "
             "Unless the process is still running, the kernel probably killed it for lack of memory.",
-            "Use less or raise the limit.",
-            case.process_command("timeline"),
+            cure,
+            command,
             is_urgent=True,
         )
 

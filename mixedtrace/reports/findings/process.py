@@ -1,4 +1,4 @@
-"""Rules for the process as a whole: its limit, and the memory that no stack owns."""
+"""Rules for the process as a whole: the memory that no stack owns."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,6 @@ from mixedtrace.reports.findings.finding import Finding
 from mixedtrace.reports.findings.holding import CONTENTS
 from mixedtrace.reports.holder_advice import attach_command, holder_command
 
-_NEARLY_FULL = 0.8
 _WHY_UNSEEN = {
     Gap.ATTACHED: ("are older than the attach", "To see who allocates them, start it with mixedtrace run."),
     Gap.PAUSED: ("were allocated in a pause", "To see who allocates them, record without the pause."),
@@ -18,36 +17,6 @@ _WHY_UNSEEN = {
     Gap.NOT_LOADED: ("were not recorded, as the library was not loaded for that", "Find out why."),
     Gap.UNKNOWN: ("were not seen, though the runtime counts them", "A heap graph shows what holds them."),
 }
-# For each part of RSS, the evidence and the cure.
-_WITHOUT_OWNER = {
-    "stacks": ("This is in thread stacks", "End threads that are done, or use the thread pool."),
-    "unexplained": (
-        "This was mapped by a raw system call, or before the recording began",
-        "Look for a library with an allocator of its own.",
-    ),
-}
-
-
-def near_limit(case: Case) -> Iterator[Finding]:
-    """A cgroup that is full of page cache is healthy, so the process itself must take much of it."""
-    rss = case.trace.gauge_series("rss")[: case.view.at.number + 1]
-    highest = int(rss.argmax())
-    usage, limit = (int(case.trace.gauge_series(f"cgroup.{name}")[highest]) for name in ("usage", "limit"))
-    if (
-        limit
-        and rss[highest] * 2 >= limit
-        and (used := max(usage, int(rss[highest]))) >= limit * _NEARLY_FULL
-    ):
-        share = figures.share(used, limit)
-        when = figures.duration(case.trace.moments[highest].time / 1e6)
-        yield Finding(
-            "limit",
-            int(rss[highest]),
-            f"With this RSS at {when}, its cgroup used {share} of its {figures.size(limit)}.",
-            "Use less or raise the limit, since the kernel kills a process that needs more.",
-            case.process_command("timeline"),
-            is_urgent=True,
-        )
 
 
 def unseen(case: Case) -> Iterator[Finding]:
@@ -81,12 +50,17 @@ def _to_see_more(case: Case, heap: str, gap: Gap) -> str:
     return attach_command(case.trace) if is_heap_snapshot(case.trace) else case.process_command("rss")
 
 
-def without_owner(case: Case) -> Iterator[Finding]:
-    for part, (evidence, cure) in _WITHOUT_OWNER.items():
-        size = case.split.parts[part] if case.split else 0
-        if size >= case.least() and (size >= case.least(16 * MB, 0.15) or part in case.growing_parts):
-            command = case.process_command("rss", "--by=mapping")
-            yield Finding(part, size, f"{evidence}{growth_of(case, part)}.", cure, command)
+def unexplained(case: Case) -> Iterator[Finding]:
+    size = case.split.parts["unexplained"] if case.split else 0
+    if size >= case.least() and (size >= case.least(16 * MB, 0.15) or "unexplained" in case.growing_parts):
+        growth = growth_of(case, "unexplained")
+        yield Finding(
+            "unexplained",
+            size,
+            f"This was mapped by a raw system call, or before the recording began{growth}.",
+            "Look for a library with an allocator of its own.",
+            case.process_command("rss", "--by=mapping"),
+        )
 
 
 def tracer(case: Case) -> Iterator[Finding]:

@@ -16,10 +16,11 @@ namespace mxt {
 namespace {
 
 // Frees come first, so that no block is counted whose free could be missed.
-constexpr const char* releasing_functions[] = {"free", "free_sized", "free_aligned_sized", "dlclose"};
-constexpr const char* other_functions[] = {"malloc",   "calloc",         "realloc",           "reallocarray",
-                                           "memalign", "posix_memalign", "aligned_alloc",     "valloc",
-                                           "pvalloc",  "prctl",          "pthread_setname_np"};
+constexpr const char* releasing_functions[] = {"free",    "free_sized",   "free_aligned_sized",
+                                               "dlclose", "pthread_join", "pthread_detach"};
+constexpr const char* other_functions[] = {
+    "malloc",        "calloc", "realloc", "reallocarray", "memalign",           "posix_memalign",
+    "aligned_alloc", "valloc", "pvalloc", "prctl",        "pthread_setname_np", "pthread_create"};
 
 enum class Pass { redirect_releases, redirect_all, restore };
 

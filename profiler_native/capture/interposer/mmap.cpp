@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 
 #include "profiler_native/capture/interposer/next_allocator.h"
+#include "profiler_native/capture/interposer/tail_call.h"
+#include "profiler_native/capture/mappings/callers.h"
 #include "profiler_native/capture/mappings/libraries.h"
 #include "profiler_native/capture/mappings/mapped_heap.h"
 #include "profiler_native/capture/native_blocks.h"
@@ -46,8 +48,13 @@ MXT_INLINE bool is_recording() { return switches.active.load(relaxed); }
 
 MXT_INLINE void* map(void* hint, size_t size, int protection, int flags, int file, int64_t offset) {
     void* address = pass_on_map(hint, size, protection, flags, file, offset);
-    if (address != MAP_FAILED && is_recording())
+    if (!is_recording()) return address;
+    if (address != MAP_FAILED) {
         note_map({address, size}, hint, protection, flags, file, caller_registers());
+    } else if (errno == ENOMEM && protection != PROT_NONE && !hint) {
+        // Programs probe for the largest reservation and for a free address, and expect to be refused.
+        count_failed_mapping(size, caller_registers());
+    }
     return address;
 }
 
@@ -88,21 +95,17 @@ MXT_EXPORT void* mremap(void* old, size_t old_size, size_t size, int flags, ...)
     Range before = is_recording() ? range_at(old) : Range{};
     uint64_t serial = mapping_serial();
     void* address = pass_on(next, SYS_mremap, old, old_size, size, flags, wanted);
-    if (address == MAP_FAILED || !is_recording()) return address;
+    if (!is_recording()) return address;
+    if (address == MAP_FAILED) {
+        if (errno == ENOMEM && flags & MREMAP_MAYMOVE) count_failed_mapping(size, caller_registers());
+        return address;
+    }
     if (old_size && !(flags & keep_old)) note_unmap({old, old_size}, serial);
     note_remap({address, size}, before, caller_registers());
     return address;
 }
 
 // The loader takes the search path and the namespace from its caller, so this must end in a jump.
-#ifdef __clang__
-#define ENDS_IN_JUMP
-#define JUMP_TO [[clang::musttail]] return
-#else
-#define ENDS_IN_JUMP __attribute__((optimize("O2", "optimize-sibling-calls")))
-#define JUMP_TO return
-#endif
-
 MXT_EXPORT ENDS_IN_JUMP void* dlopen(const char* path, int mode) {
     MXT_NEXT(next, "dlopen", void*(const char*, int));
     if (path && !(mode & RTLD_NOLOAD) && is_recording()) {

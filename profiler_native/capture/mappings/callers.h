@@ -15,6 +15,9 @@ struct Caller {
 Caller caller_at(uintptr_t code);
 
 // The calling thread's counter on the mapped heap, or 0 if nothing is to be counted now. Never sampled.
-CounterId mapping_counter(NativeModuleId module, uint64_t size, const Registers& from);
+CounterId mapping_counter(NativeModuleId module, uint64_t size, const Registers& from, Area area = {});
+
+// For a mapping or a thread that the system has refused.
+void count_failed_mapping(uint64_t size, const Registers& from, Area area = {});
 
 }  // namespace mxt

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "profiler_native/capture/mappings/callers.h"
+#include "profiler_native/capture/mappings/mapped_lock.h"
 #include "profiler_native/model/block.h"
 #include "profiler_native/model/losses.h"
 #include "profiler_native/model/switches.h"
@@ -11,35 +12,13 @@
 namespace mxt {
 namespace {
 
-SpinLock lock;
+using namespace mapped;
+
 RangeTable ranges;
-Accounts accounts;
 std::atomic<uint64_t> last_serial{0};
-std::atomic<bool> is_holder_waiting{false};
 
 // With W^X the runtime keeps its code in one file, and maps a part of it a second time for each write.
 std::atomic<int> code_file{-1};
-
-// Runs `change` under the lock, unless a signal handler has interrupted this thread while it held it.
-template <class Change>
-void update(Change change) {
-    if (this_thread.mapping) return count_loss(Loss::calls_in_signal_handlers);
-    RaisedFlag<&ThreadFlags::mapping> inside;
-    Locked locked(lock);
-    change();
-}
-
-// The writer's way to the tables. It goes without them while their lock's holder is waiting for the writer.
-template <class Change>
-bool update_if_free(Change change) {
-    for (unsigned attempt = 0; !lock.try_lock(); attempt++) {
-        if (is_holder_waiting.load()) return false;
-        back_off(attempt);
-    }
-    change();
-    lock.unlock();
-    return true;
-}
 
 bool is_counted(Part part) { return part != Part::gc && part != Part::malloc; }
 
