@@ -1,6 +1,7 @@
 """Methods that the JIT inlined keep their frames and lines."""
 
 import functools
+import os
 
 import numpy as np
 import pytest
@@ -14,8 +15,6 @@ from tests.test_lines import marked, numbers, stacks
 ROUNDS = 10
 OPTIMISED = {"DOTNET_TieredCompilation": 0}
 ROUND = "Inlined.Round"
-
-END_IN_TAIL_CALLS = {"Large.EndsInATailCall", "Small.Grows"}
 
 # For each type: the program's frames below Main, with the marks of their lines.
 STACKS = {
@@ -94,8 +93,6 @@ def test_the_inline_tree_adds_other_assemblies_and_native_calls(optimised, runti
     add = "System.Collections.Generic.List<System.Decimal>.Add"
     assert arrays.total(ROUND, "Small.Grows", add, f"{add}WithResize") == ROUNDS
     native = traced.folded(heap="native", metric="allocated").total(ROUND, "Small.Native")
-    if runtime == 8 and not native:
-        pytest.xfail("On .NET 8 this inlined P/Invoke is put under another method that the caller inlined")
     assert native >= ROUNDS * 4321
 
 
@@ -103,13 +100,22 @@ def test_the_program_does_not_see_the_setting(optimised, runtime):
     assert optimised(runtime).stdout == "not set\n"
 
 
-def test_counts_do_not_depend_on_when_methods_are_optimised(program, trace):
+def test_counts_do_not_depend_on_when_methods_are_optimised(program, trace, runtime):
     rounds = 50_000
-    traced = trace(program("Inlined.cs"), rounds, env={"DOTNET_TC_CallCountingDelayMs": 0})
+    traced = trace(program("Inlined.cs"), rounds, runtime=runtime, env={"DOTNET_TC_CallCountingDelayMs": 0})
     objects = traced.folded(heap="managed", metric="allocations")
     for name, frames in STACKS.items():
-        if not frames.keys() & END_IN_TAIL_CALLS:
-            assert objects.total(*frames, f"[{name}]") == rounds, name
+        assert objects.total(*frames, f"[{name}]") == rounds, name
+    # Only the time before it was optimised tells which method this virtual call reaches.
+    assert objects.total("Inlined.Restock", "Bakery.Supply", "Bakery.Bake", "[Loaf]") == rounds
+
+
+def test_multicore_jit_works_while_sampling(program, trace, runtime, tmp_path):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("the runtime needs two processors for it")
+    traced = trace(program("Inlined.cs"), 1, tmp_path, runtime=runtime, options=["--sample"])
+    assert traced.stdout == "not set\n"
+    assert (tmp_path / "start-up").stat().st_size > 0
 
 
 def test_a_merged_trace_keeps_inlined_methods(optimised, cli, tmp_path):
@@ -126,14 +132,22 @@ def table(**columns):
 
 def test_the_latest_rows_of_a_frame_replace_it():
     inlined = table(frame=[1, 1, 1, 1, 1], height=[0, 1, 0, 1, 2], name=[11, 12, 13, 14, 15])
-    inlining = Inlining(inlined, table(name=[0, 1, 2]), table(frame=[0, 1, 2, 2]))
-    nodes = inlining.nodes(np.array([0, 0, 1, 0]))
+    inlining = Inlining(inlined, table(name=[0, 1, 2]), np.array([0, 1, 2, 2]), np.array([0, 0, 1, 0]))
+    nodes = inlining.nodes()
     assert inlining.frames()["name"][nodes["frame"]].tolist() == [0, 15, 14, 13, 2, 2]
     assert nodes["parent_distance"].tolist() == [0, 1, 1, 1, 1, 5]
     assert inlining.innermost_node.tolist() == [0, 3, 4, 5]
 
 
+def test_a_tail_call_is_put_back_only_under_its_caller():
+    inlined = table(frame=[2, 2, 2, 2], caller=[1, 1, 0, 0], height=[0, 1, 0, 1], name=[11, 12, 13, 14])
+    inlining = Inlining(inlined, table(name=[0, 1, 2, 3]), np.array([0, 1, 2, 3, 2]), np.array([0, 0, 1, 1, 3]))
+    nodes = inlining.nodes()
+    assert inlining.frames()["name"][nodes["frame"]].tolist() == [0, 1, 12, 11, 14, 13, 3, 14, 13]
+    assert nodes["parent_distance"].tolist() == [0, 1, 1, 1, 1, 1, 5, 1, 1]
+
+
 @pytest.mark.parametrize("frame, height", [([1], [1]), ([1, 2], [0, 1]), ([1, 1], [0, -1]), ([0], [0])])
 def test_rows_out_of_order_are_refused(frame, height):
     with pytest.raises(ValueError, match="out of order"):
-        Inlining(table(frame=frame, height=height), table(name=[0, 1, 2]), table(frame=[0]))
+        Inlining(table(frame=frame, height=height), table(name=[0, 1, 2]), np.array([0]), np.array([0]))

@@ -222,7 +222,8 @@ class Trace:
         if not len(self._stored("inlined")):
             return None
         try:
-            inlining = Inlining(*map(self._stored, ("inlined", "frames", "nodes")))
+            inlined, frames, nodes = map(self._stored, ("inlined", "frames", "nodes"))
+            inlining = Inlining(inlined, frames, nodes["frame"], self._parents_in(nodes))
         except ValueError as error:
             raise self.corrupt(str(error)) from None
         if 2 * inlining.innermost_node[-1] > MAX_TABLE_VALUES:
@@ -233,7 +234,7 @@ class Trace:
     def _with_inlined(self) -> dict[str, Table]:
         frames, nodes = self._stored("frames"), self._stored("nodes")
         if self._inlining:
-            frames, nodes = self._inlining.frames(), self._inlining.nodes(self._parents_in(nodes))
+            frames, nodes = self._inlining.frames(), self._inlining.nodes()
         return {"frames": frames, "nodes": nodes}
 
     def _stored(self, name: str) -> Table:

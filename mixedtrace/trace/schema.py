@@ -59,7 +59,7 @@ REFERENCES: dict[str, dict[str, str]] = {
     "dependency_files": {"path": "strings", "text": "strings"},
     "unloads": {"module": "modules"},
     "frames": _METHOD,
-    "inlined": {"frame": "frames", **_METHOD},
+    "inlined": {"frame": "frames", "caller": "frames", **_METHOD},
     "types": {"name": "strings", "module": "modules"},
     "nodes": {"frame": "frames"},
     "call_sites": {"site": "frames", "callee": "frames"},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "profiler_native/coreclr/assemblies.h"
+#include "profiler_native/coreclr/handlers.h"
 
 namespace mxt {
 namespace {
@@ -31,32 +32,89 @@ bool can_be_inlined(MethodToken method, const IlCode& code) {
 }  // namespace
 
 Certainty CallPlaceSearch::search(const Call& call, const CallTarget& seen) {
-    seen_ = seen;
-    calls_left_ = most_calls;
-    for (Choice& made : choices_) made = {};
-    has_tree_ = tree_.read(call.code_start, call.function);
-    methods_.clear();
-    if (!methods_.reserve(tree_.methods.size() + most_calls + 1)) return Certainty::none;
+    tail_caller_ = {};
+    bool is_dynamic = !call.code_start;
+    has_tree_ =
+        is_dynamic ? read_handlers_in(call.function, tree_) : tree_.read(call.code_start, call.function);
+    if ((is_dynamic && !has_tree_) || !start(seen)) return Certainty::none;
     for (const InlineTree::Method& method : tree_.methods)
         methods_.push_reserved({method, {}, {}, {}, false, false});
 
-    if (!methods_.empty()) {
+    if (is_dynamic) {
+        search_handlers();
+    } else if (!methods_.empty()) {
         search_tree(static_cast<uint32_t>(call.return_address - 1 - call.code_start));
     } else if (IlSpan span = call.statement; span.offset) {
         methods_.push_reserved({{call.function, 0, 0, 0}, {}, {}, {}, false, false});
         search_range(0, span.offset - 1, span.offset + span.length, 0);
     }
+    // An expression's own IL cannot be read, so what a handler does not name may as well be the expression's.
+    Certainty certainty = choose(is_dynamic ? Certainty::related : Certainty::possible);
+    if (certainty >= Certainty::related) stop_at_tail_caller();
+    return certainty;
+}
+
+bool CallPlaceSearch::search_tail_calls(TailCallerId instruction, const CallTarget& seen) {
+    MethodToken first = tail_callers_[instruction];
+    if (!first.token || !seen.is_call() || !start(seen)) return false;
+    // A method of the same name is another override, which the instruction can have called itself.
+    if (CallTarget::of_method(first).method == seen.method && seen.is_virtual()) {
+        tail_callers_.note_again(instruction, seen.definition);
+        return false;
+    }
+    has_tree_ = true;  // Nothing is left in the frame of a method that is gone.
+    methods_.push_reserved({{}, first, {}, {}, false, true});
+    search_range(0, 0, UINT32_MAX, 0);
+    return choose(Certainty::related) != Certainty::none;
+}
+
+bool CallPlaceSearch::start(const CallTarget& seen) {
+    seen_ = seen;
+    calls_left_ = most_calls;
+    is_far_from_statement_ = false;
+    for (Choice& made : choices_) made = {};
+    methods_.clear();
+    return methods_.reserve(tree_.methods.size() + most_calls + 1);
+}
+
+Certainty CallPlaceSearch::choose(Certainty weakest) {
     for (Certainty certainty :
          {Certainty::named, Certainty::inferred, Certainty::related, Certainty::possible}) {
         found_ = choice(certainty);
-        if (found_.is_made && (calls_left_ || certainty == Certainty::named)) return certainty;
+        if (certainty >= weakest && found_.is_made && (calls_left_ || certainty == Certainty::named))
+            return certainty;
     }
     return Certainty::none;
 }
 
+void CallPlaceSearch::search_handlers() {
+    methods_[0].function = 0;
+    for (uint32_t handler = methods_[0].first_inlinee; handler; handler = methods_[handler].next_sibling) {
+        if (definition_of(handler) == seen_.definition) return;  // It has a frame of its own.
+    }
+    for (uint32_t handler = methods_[0].first_inlinee; handler; handler = methods_[handler].next_sibling)
+        search_range(handler, 0, UINT32_MAX, 1);
+}
+
+void CallPlaceSearch::stop_at_tail_caller() {
+    MethodToken callee =
+        choice(Certainty::named).is_made && seen_.is_call() ? seen_.definition : MethodToken{};
+    for (uint32_t method = found_.method; method != 0; method = methods_[method].caller) {
+        if (!methods_[method].is_gone) continue;
+        callee = methods_[method].definition;
+        found_.method = methods_[method].caller;
+        found_.span = methods_[method].call;
+    }
+    MethodToken caller = definition_of(found_.method);
+    // Of several calls, only those of a method that is gone are known to have the same callee.
+    bool is_one_call = !found_.span.length || !(callee == seen_.definition);
+    if (callee.token && caller.token && is_one_call)
+        tail_caller_ = tail_callers_.note(caller, found_.span.offset - 1, callee);
+}
+
 MethodToken CallPlaceSearch::definition_of(uint32_t index) {
     Method& method = methods_[index];
-    if (!method.definition.token) method.definition = MethodToken::of(method.function);
+    if (!method.definition.token && method.function) method.definition = MethodToken::of(method.function);
     return method.definition;
 }
 
@@ -131,9 +189,14 @@ void CallPlaceSearch::search_tree(uint32_t native_offset) {
         if (method != mapped.method) search_range(method, start, end, 0);
         settle();
     });
-    // The JIT also moves a variable's only assignment to where the variable is used.
-    if (seen_.is_allocation())
-        climb([this](uint32_t method, IlSpan span) { search_range(method, 0, span.offset - 1, 0); });
+    // The JIT also moves a variable's only assignment to where the variable is used. But the object can as
+    // well be the runtime's own, made while it prepared a call. So this is a last resort, and never certain.
+    if (!seen_.is_allocation() || choice(Certainty::related).is_made) return;
+    is_far_from_statement_ = true;
+    climb([&](uint32_t method, IlSpan span) {
+        search_range(method, 0, span.offset - 1, 0);
+        settle();
+    });
 }
 
 // Optimised code leaves statements out of the map, so each covers all the IL up to the next one.
@@ -152,13 +215,13 @@ void CallPlaceSearch::search_range(uint32_t method, uint32_t start, uint32_t end
     bool is_known = methods_[method].function;
     if (depth == deepest) calls_left_ = 0;
     IlCode(definition).for_each_call(start, end, [&](const IlCall& call) {
-        if (!calls_left_ || (methods_[method].is_gone && !call.is_last)) return;
+        if (!calls_left_ || (methods_[method].is_gone && !call.is_in_tail_position())) return;
         calls_left_--;
         CallTarget target = CallTarget::of_instruction(definition.module, call);
         bool is_inlined = search_inlinees(method, call.offset, target, depth);
         if (target.names(seen_)) {
             // An inlined virtual call keeps a real one, for objects of other types.
-            bool is_certain = is_known && (!is_inlined || seen_.is_allocation());
+            bool is_certain = is_known && !is_far_from_statement_ && (!is_inlined || seen_.is_allocation());
             consider(is_certain ? Certainty::named : Certainty::inferred, method, call.offset);
         } else if (!is_inlined) {
             if (is_known && (target.is_call() || !seen_.is_call()))
@@ -168,7 +231,12 @@ void CallPlaceSearch::search_range(uint32_t method, uint32_t start, uint32_t end
                                   ? !seen_.is_call() && !IlCode(target.definition).size()
                                   : (!is_known || !has_tree_) && target.is_related_to(seen_);
             if (is_related) consider(Certainty::related, method, call.offset);
-            follow_call(method, call.offset, target.definition, depth);
+            if (target.definition.token) {
+                follow_call(method, call.offset, target.definition, has_tree_, depth);
+            } else if (seen_.is_call()) {
+                follow_call(method, call.offset, tail_callers_[tail_callers_.find(definition, call.offset)],
+                            true, depth);
+            }
         }
     });
 }
@@ -195,10 +263,11 @@ bool CallPlaceSearch::search_inlinees(uint32_t method, uint32_t offset, const Ca
 }
 
 // The callee was not seen, so either the frame's call is another one or the callee has no frame.
-void CallPlaceSearch::follow_call(uint32_t method, uint32_t offset, MethodToken callee, unsigned depth) {
+void CallPlaceSearch::follow_call(uint32_t method, uint32_t offset, MethodToken callee, bool is_gone,
+                                  unsigned depth) {
     if (!callee.token || seen_.kind == CallTarget::Kind::unknown) return;
     IlCode code(callee);
-    bool is_gone = has_tree_ || !can_be_inlined(callee, code);
+    is_gone = is_gone || !can_be_inlined(callee, code);
     if (!code.size() || (is_gone && !seen_.is_call())) return;
     for (uint32_t caller = method; caller != 0; caller = methods_[caller].caller) {
         if (methods_[caller].definition == callee) return;

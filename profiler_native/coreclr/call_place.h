@@ -6,6 +6,7 @@
 #pragma once
 
 #include "profiler_native/coreclr/call_target.h"
+#include "profiler_native/coreclr/tail_callers.h"
 #include "shadowstack/clr_internals/inline_tree.h"
 
 namespace mxt {
@@ -24,20 +25,27 @@ class CallPlaceSearch {
 public:
     struct Call {
         RuntimeId function;
-        uintptr_t code_start;
+        uintptr_t code_start;  // 0 for a dynamic method. That may be gone, so its ID is only compared.
         uintptr_t return_address;
         IlSpan statement;  // From il_span_at.
     };
 
     Certainty search(const Call& call, const CallTarget& seen);
 
-    // Calls `visit(function, definition, span)` for each method around the place found, from the innermost
-    // to the frame's own. `function` is 0 for a method that only the IL leads to.
+    // A method that ended in a tail call belongs to one callee of a frame, and not to the frame. So `search`
+    // stops short of it, and this gives the instruction that called it. 0 if there can be no such method.
+    TailCallerId tail_caller() const { return tail_caller_; }
+
+    // Finds the tail calls that led from such an instruction's callee to what was seen.
+    bool search_tail_calls(TailCallerId instruction, const CallTarget& seen);
+
+    // Calls `visit(function, definition, span, is_outermost)` for each method around the place found, from
+    // the innermost outwards. `function` is 0 for a method that only the IL leads to.
     template <class Visit>
     void for_each_method(Visit visit) {
         IlSpan span = found_.span;
         for (uint32_t index = found_.method;; index = methods_[index].caller) {
-            visit(methods_[index].function, definition_of(index), span);
+            visit(methods_[index].function, definition_of(index), span, index == 0);
             if (index == 0) return;
             span = call_to(index);
         }
@@ -61,6 +69,10 @@ private:
         IlSpan span;
     };
 
+    bool start(const CallTarget& seen);
+    Certainty choose(Certainty weakest);
+    void search_handlers();
+    void stop_at_tail_caller();
     MethodToken definition_of(uint32_t method);
     IlSpan call_to(uint32_t inlinee);
     void locate_inlinees(uint32_t caller);
@@ -68,7 +80,7 @@ private:
     std::pair<uint32_t, uint32_t> statement_around(uint32_t method, IlSpan span) const;
     void search_range(uint32_t method, uint32_t start, uint32_t end, unsigned depth);
     bool search_inlinees(uint32_t method, uint32_t offset, const CallTarget& target, unsigned depth);
-    void follow_call(uint32_t method, uint32_t offset, MethodToken callee, unsigned depth);
+    void follow_call(uint32_t method, uint32_t offset, MethodToken callee, bool is_gone, unsigned depth);
     void consider(Certainty certainty, uint32_t method, uint32_t offset);
     Choice& choice(Certainty certainty) { return choices_[static_cast<int>(certainty)]; }
 
@@ -82,8 +94,11 @@ private:
     Vector<Instruction> instructions_;
     CallTarget seen_;
     unsigned calls_left_ = 0;
+    bool is_far_from_statement_ = false;
     Choice choices_[static_cast<int>(Certainty::named) + 1] = {};
     Choice found_{};
+    TailCallers tail_callers_;
+    TailCallerId tail_caller_{};
 };
 
 }  // namespace mxt

@@ -20,6 +20,9 @@ enum Table : uint32_t {
     method_spec = 0x2B
 };
 
+// The attributes of a method (II.23.1.10).
+constexpr uint32_t static_method = 0x10, virtual_method = 0x40;
+
 // Only the last part counts: an explicit implementation's name starts with its interface.
 uint64_t hash_of(Name name) {
     uint64_t hash = 0;
@@ -66,8 +69,9 @@ bool is_jit_helper(Name owner) {
 
 }  // namespace
 
-CallTarget CallTarget::of_callee(RuntimeId function) {
-    MethodToken callee = MethodToken::of(function);
+CallTarget CallTarget::of_callee(RuntimeId function) { return of_method(MethodToken::of(function)); }
+
+CallTarget CallTarget::of_method(MethodToken callee) {
     Metadata* metadata = callee.token ? metadata_of(callee.module) : nullptr;
     Metadata::Name name, owner_name;
     Token owner;
@@ -92,7 +96,6 @@ CallTarget CallTarget::of_allocation(RuntimeId type) {
 }
 
 CallTarget CallTarget::of_instruction(RuntimeId module, const IlCall& call) {
-    constexpr uint32_t is_static = 0x10, is_virtual = 0x40;
     Metadata* metadata = metadata_of(module);
     Metadata::Name name;
     if (!metadata || call.opcode == IlCall::throw_) return {};
@@ -109,7 +112,7 @@ CallTarget CallTarget::of_instruction(RuntimeId module, const IlCall& call) {
     if (method >> 24 != method_def || metadata->method(method, &owner, name) < 0) return {};
     CallTarget target = method_target(*metadata, owner, name);
     uint32_t attributes = metadata->method_flags(method).attributes;
-    if (!(attributes & is_virtual) || (call.opcode == IlCall::call && !(attributes & is_static)))
+    if (!(attributes & virtual_method) || (call.opcode == IlCall::call && !(attributes & static_method)))
         target.definition = {module, method};
     return target;
 }
@@ -127,6 +130,11 @@ bool CallTarget::names(const CallTarget& seen) const {
 
 bool CallTarget::is_related_to(const CallTarget& seen) const {
     return is_call() && type && type == seen.type && seen.kind != Kind::array;
+}
+
+bool CallTarget::is_virtual() const {
+    return definition.token &&
+           (metadata_of(definition.module)->method_flags(definition.token).attributes & virtual_method);
 }
 
 bool CallTarget::invokes_delegate() const { return method == hash_of(u"Invoke"); }

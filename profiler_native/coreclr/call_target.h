@@ -18,6 +18,7 @@ struct CallTarget {
     };
 
     static CallTarget of_callee(RuntimeId function);
+    static CallTarget of_method(MethodToken callee);
     static CallTarget of_allocation(RuntimeId type);
     static CallTarget of_instruction(RuntimeId module, const IlCall& call);
 
@@ -29,6 +30,7 @@ struct CallTarget {
     // Whether it is another method of the type that was seen, as List.Add is for List.AddWithResize.
     bool is_related_to(const CallTarget& seen) const;
     bool invokes_delegate() const;
+    bool is_virtual() const;  // For a callee.
 
     Kind kind = Kind::unknown;
     uint64_t type = 0;  // A method's owner, or an array's element. 0 for a type parameter and the like.

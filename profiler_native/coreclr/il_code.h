@@ -33,6 +33,8 @@ struct IlCall {
         newarr
     };
 
+    bool is_in_tail_position() const { return is_last && (opcode == call || opcode == callvirt); }
+
     uint32_t offset;
     uint8_t opcode;
     Token token;

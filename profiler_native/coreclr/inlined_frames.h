@@ -1,5 +1,5 @@
-// Gives a frame the methods that were compiled into it, as rows for the `inlined` table. Stacks are walked
-// and interned without them, so inlining costs an allocation nothing.
+// Gives a frame the methods that were compiled into it, and those that tail calls took away above it, as rows
+// for the `inlined` table. Stacks are walked and interned without them, so they cost an allocation nothing.
 #pragma once
 
 #include "profiler_native/coreclr/call_place.h"
@@ -11,17 +11,23 @@ namespace mxt {
 
 struct InlinedFrame {
     FrameId frame;
-    uint32_t height;  // 0 for the innermost method. The last row is the frame's own method.
+    FrameId caller;   // If not 0, the rows are the tail calls that lie between this frame and `frame`.
+    uint32_t height;  // 0 for the innermost method. Without a caller, the last row is the frame's own method.
     MethodName method;
 };
 
 // Rows are only ever added. A frame's later rows replace its earlier ones.
 class InlinedFrames {
 public:
-    // Takes note of what a frame has called or allocated: `subject` is a function or class ID, which
-    // `describe` turns into a target if it is needed, or 0 for native code. One caller at a time.
-    void note(FrameId frame, const CallPlaceSearch::Call& call, RuntimeId subject,
-              CallTarget (*describe)(RuntimeId subject));
+    // What a frame has called or allocated.
+    struct Target {
+        RuntimeId subject;                          // A function or class ID, or 0 for native code.
+        CallTarget (*describe)(RuntimeId subject);  // Called only if it is needed.
+        FrameId frame;                              // 0 for an allocation.
+    };
+
+    // `own` is the name of the frame's method. One caller at a time.
+    void note(FrameId frame, const MethodName& own, const CallPlaceSearch::Call& call, const Target& target);
 
     // For any thread. Rows are numbered from 1.
     uint32_t last() const { return last_.load(acquire); }
@@ -30,15 +36,25 @@ public:
 private:
     struct Progress {
         uint32_t last_subject;  // Its low bits.
+        TailCallerId tail_caller;
         Certainty certainty;
         uint8_t searches;
         bool has_rows;
     };
 
-    void add_rows(FrameId frame);
+    enum class PairId : uint32_t {};
+    struct Pair {
+        FrameId caller, callee;
+    };
+
+    void find_place(FrameId frame, const MethodName& own, const CallPlaceSearch::Call& call,
+                    const Target& target, Progress& progress);
+    void find_tail_calls(FrameId frame, TailCallerId instruction, const Target& target);
+    void add_rows(FrameId frame, FrameId caller, const MethodName* own);
 
     CallPlaceSearch search_;
     Slab<Progress> progress_;
+    InternTable<PairId, Pair, 8> searched_for_tail_calls_;
     Slab<InlinedFrame> rows_;
     std::atomic<uint32_t> last_{0};
 };

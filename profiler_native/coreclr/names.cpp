@@ -180,26 +180,27 @@ private:
 
     void note_call(const Node& node) {
         const NamedFrame* callee = frames[node.frame].retired.load(relaxed) ? nullptr : spell(node.frame);
-        if (!callee || !callee->function) return note_target(node.parent, 0, nullptr);
+        if (!callee || !callee->function) return note_target(node.parent, {});
         // A dynamic method or a stub may be gone by now.
         auto nameless = [](RuntimeId) { return CallTarget{CallTarget::Kind::method}; };
-        note_target(node.parent, callee->function, callee->method.token ? CallTarget::of_callee : +nameless);
+        note_target(node.parent,
+                    {callee->function, callee->method.token ? CallTarget::of_callee : +nameless, node.frame});
     }
 
     void note_allocation(const CounterKey& key) {
         const Type* type = key.heap == Heap::managed && key.detail ? &types[TypeId{key.detail}] : nullptr;
-        note_target(key.node, type && !type->retired.load(relaxed) ? type->type : 0,
-                    CallTarget::of_allocation);
+        note_target(key.node,
+                    {type && !type->retired.load(relaxed) ? type->type : 0, CallTarget::of_allocation, {}});
     }
 
-    void note_target(NodeId caller, RuntimeId subject, CallTarget (*describe)(RuntimeId)) {
+    void note_target(NodeId caller, const InlinedFrames::Target& target) {
         if (caller == NodeId{}) return;
         FrameId id = nodes[caller].frame;
         const NamedFrame* named = frames[id].retired.load(relaxed) ? nullptr : spell(id);
-        if (!named || !named->native_offset) return;
-        uintptr_t address = frames[id].value;
-        inlined_.note(id, {named->function, address - named->native_offset, address, named->method.il},
-                      subject, describe);
+        if (!named || (!named->native_offset && named->method.kind != MethodKind::dynamic)) return;
+        uintptr_t address = frames[id].value,
+                  start = named->native_offset ? address - named->native_offset : 0;
+        inlined_.note(id, named->method, {named->function, start, address, named->method.il}, target);
     }
 
     Slab<NamedFrame, Use::essential> frames_;

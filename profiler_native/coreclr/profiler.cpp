@@ -1,8 +1,9 @@
 #include "profiler_native/coreclr/profiler.h"
 
 #include "profiler_native/coreclr/awaits/await_chains.h"
+#include "profiler_native/coreclr/early_jit.h"
+#include "profiler_native/coreclr/handlers.h"
 #include "profiler_native/coreclr/hook_choice.h"
-#include "profiler_native/coreclr/inline_tree_request.h"
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/coreclr/runtime_walk.h"
 #include "profiler_native/model/facts.h"
@@ -34,7 +35,6 @@ bool Profiler::start() {
     uint64_t events = naming_events | recording_events;
     if (exact_) events |= monitor_object_allocated | enable_object_allocated;
     if (options_.no_inline) events |= disable_inlining;
-    if (!options_.attached) events |= monitor_jit_compilation;  // For inline trees and handlers.
     if (options_.attached && GenerationTableGate::is_needed(runtime_major_version())) {
         events &= ~uint64_t{basic_gc};
         basic_gc_gate_.close();
@@ -43,7 +43,10 @@ bool Profiler::start() {
     // Precompiled code has had its methods inlined already.
     if (options_.no_inline) change_events(disable_precompiled_code);
     start_await_chains(exact_.has_value());
-    if (!options_.attached) request_inline_trees();
+    if (!options_.attached) {
+        start_early_jit();
+        watch_for_handlers();
+    }
     if (exact_) ask_for_unreported_objects();
     if (sampler_ && options_.attached)
         runtime->for_each_thread([this](RuntimeId thread) { sampler_->note_thread(thread, true); });

@@ -14,6 +14,7 @@ enum EventFlags : uint64_t {
     monitor_threads = 0x200,
     monitor_enter_leave = 0x1000,
     monitor_suspends = 0x10000,
+    monitor_precompiled_code_searches = 0x20000,
     disable_inlining = 0x200000,
     enable_object_allocated = 0x800000,
     enable_stack_snapshot = 0x10000000,

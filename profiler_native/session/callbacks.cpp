@@ -6,12 +6,12 @@
 #include <iterator>
 
 #include "profiler_native/capture/thread_names.h"
+#include "profiler_native/coreclr/early_jit.h"
 #include "profiler_native/coreclr/failed_objects.h"
 #include "profiler_native/coreclr/handlers.h"
 #include "profiler_native/coreclr/heap_graph/heap_graph.h"
 #include "profiler_native/coreclr/heap_history.h"
 #include "profiler_native/coreclr/hook_choice.h"
-#include "profiler_native/coreclr/inline_tree_request.h"
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/coreclr/snapshot_gc.h"
 #include "profiler_native/model/given_names.h"
@@ -35,6 +35,7 @@ enum Slot {
     ModuleUnloadStarted = 15,
     JITCompilationStarted = 23,
     JITCompilationFinished = 24,
+    JITCachedFunctionSearchStarted = 25,
     JITInlining = 28,
     ThreadDestroyed = 30,
     ThreadAssignedToOSThread = 31,
@@ -92,21 +93,24 @@ void on_shutdown() {
     stop_naming();
 }
 
+void on_module_loading(RuntimeId module) {
+    end_early_jit();
+    note_module_load_started(module);
+}
+
 void on_module_loaded(RuntimeId module, Result result) {
     Untracked untracked;
     note_module_load_ended(module);
-    if (result >= 0) note_module_loaded(module);
+    if (result >= 0) {
+        note_module_loaded(module);
+        look_for_aspnet(module);
+    }
     ToProfiler<&Profiler::on_module_loaded>::call();
 }
 
-void on_compilation_started(RuntimeId function) {
-    before_compilation();
-    note_compilation_started(function);
-}
-
-void on_compilation_finished(RuntimeId function) {
-    note_compilation_finished(function);
-    after_compilation();
+void on_dynamic_method_unloaded(RuntimeId function) {
+    forget_dynamic_method(function);
+    forget_handlers_in(function);
 }
 
 void on_module_unloading(RuntimeId module) {
@@ -191,17 +195,18 @@ public:
 
         notify<on_module_loaded>(ModuleLoadFinished);
         notify<on_module_unloading>(ModuleUnloadStarted);
-        notify<forget_dynamic_method>(DynamicMethodUnloaded);
+        notify<on_dynamic_method_unloaded>(DynamicMethodUnloaded);
         notify<on_thread_started>(ThreadAssignedToOSThread);
         notify<on_thread_ended>(ThreadDestroyed);
         notify<on_thread_renamed>(ThreadNameChanged);
 
-        notify<note_module_load_started>(ModuleLoadStarted);
-        notify<on_compilation_started>(JITCompilationStarted);
-        notify<on_compilation_finished>(JITCompilationFinished);
-        notify<before_compilation>(DynamicMethodJITCompilationStarted);
-        notify<after_compilation>(DynamicMethodJITCompilationFinished);
-        notify<decide_inlining>(JITInlining);
+        notify<on_module_loading>(ModuleLoadStarted);
+        notify<note_compilation_started>(JITCompilationStarted);
+        notify<note_compilation_finished>(JITCompilationFinished);
+        notify<note_dynamic_compilation_started>(DynamicMethodJITCompilationStarted);
+        notify<note_dynamic_compilation_finished>(DynamicMethodJITCompilationFinished);
+        notify<note_inlining>(JITInlining);
+        notify<on_precompiled_code_search>(JITCachedFunctionSearchStarted);
 
         set(ObjectAllocated, on_object_allocated);
         forward<&Profiler::on_event>(EventPipeEventDelivered);

@@ -1,5 +1,7 @@
 #include "profiler_native/session/definitions.h"
 
+#include <algorithm>
+
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/model/facts.h"
 #include "profiler_native/model/measures.h"
@@ -79,11 +81,11 @@ void Definitions::add_frames(uint32_t last) {
 
 void Definitions::add_inlined_frames(uint32_t last) {
     for (; written_.inlined < last; written_.inlined++) {
-        const auto& [frame, height, method] = inlined_frames()[written_.inlined + 1];
-        if (static_cast<uint32_t>(frame) > written_.frames) return;
-        inlined_.add(frame, height, assembly_rows_[static_cast<uint32_t>(method.assembly)], method.owner,
-                     method.generated, method.name, method.arguments, method.token, method.il.offset,
-                     method.il.length);
+        const auto& [frame, caller, height, method] = inlined_frames()[written_.inlined + 1];
+        if (static_cast<uint32_t>(std::max(frame, caller)) > written_.frames) return;
+        inlined_.add(frame, caller, height, assembly_rows_[static_cast<uint32_t>(method.assembly)],
+                     method.owner, method.generated, method.name, method.arguments, method.token,
+                     method.il.offset, method.il.length);
     }
 }
 

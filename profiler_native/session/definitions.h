@@ -43,7 +43,7 @@ private:
                   "frames kind module address owner~ generated name~ arguments token~ il_offset il_length"};
     Table inlined_{
         output_, Holds::definitions,
-        "inlined frame~ height module owner~ generated name~ arguments token~ il_offset il_length"};
+        "inlined frame~ caller height module owner~ generated name~ arguments token~ il_offset il_length"};
     Table types_{output_, Holds::definitions, "types name~ module boxed"};
     Table nodes_{output_, Holds::definitions, "nodes parent_distance frame"};
     Table resumptions_{output_, Holds::definitions, "resumptions node~ resumer"};

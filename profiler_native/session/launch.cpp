@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "profiler_native/capture/interposer/next_allocator.h"
-#include "profiler_native/coreclr/inline_tree_request.h"
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/model/facts.h"
 #include "profiler_native/session/complain.h"
@@ -16,6 +15,7 @@
 #include "profiler_native/session/recording.h"
 #include "profiler_native/session/selection.h"
 #include "profiler_native/session/signals.h"
+#include "shadowstack/clr_internals/inline_tree_request.h"
 
 MXT_EXPORT const char* mixedtrace_version() { return MXT_VERSION; }
 
@@ -76,7 +76,7 @@ public:
 
     // Returns null if this process is not to be recorded.
     Recording* on_runtime_start() {
-        restore_environment();
+        unset_inline_tree_variable();
         if (!has_decided_.exchange(true)) read_options();
         if (may_record_ && !recording_) recording_ = Recording::start(options_);
         if (!recording_) return nullptr;
@@ -131,7 +131,7 @@ private:
         Untracked untracked;
         Text obstacle;
         if (role_ != Role::application) return;
-        if (!find_profiler_obstacle(obstacle)) return prepare_inline_tree_request();
+        if (!find_profiler_obstacle(obstacle)) return set_inline_tree_variable();
         // Said at the start, because a service is usually killed before it ends.
         add_notice("no-profiler", obstacle.c_str());
         // The launcher has checked its own child's variables. Preloading alone is a fair way to trace malloc.

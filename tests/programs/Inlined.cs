@@ -1,6 +1,7 @@
 // Small methods that the JIT inlines, each of which allocates in its own way. Comments mark the lines.
 using System;
 using System.Collections.Generic;
+using System.Runtime;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 
@@ -46,7 +47,20 @@ static class Large {
     static object AllocateToo() => new ulong[5];  // @AllocateToo
 }
 
+class Loaf { }
+interface ISupplier { object Supply(); }
+class Bakery : ISupplier {
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public object Supply() => Bake();
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    object Bake() => new Loaf();
+}
+
 static class Inlined {
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Restock(ISupplier supplier) { Small.Sink = supplier.Supply(); }
+
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Round(int number) {
         Small.Sink = Small.Returned();  // @calls Returned
@@ -68,7 +82,15 @@ static class Inlined {
     }
 
     static void Main(string[] arguments) {
-        for (int number = 0; number < int.Parse(arguments[0]); number++) Round(number);
+        if (arguments.Length > 1) {
+            ProfileOptimization.SetProfileRoot(arguments[1]);
+            ProfileOptimization.StartProfile("start-up");
+        }
+        var supplier = new Bakery();
+        for (int number = 0; number < int.Parse(arguments[0]); number++) {
+            Round(number);
+            Restock(supplier);
+        }
         Console.WriteLine(Environment.GetEnvironmentVariable("DOTNET_RichDebugInfo") ?? "not set");
     }
 }
