@@ -26,7 +26,7 @@ def ledger(trace):
         ("Int64", "<int64>", "pages"),
         ("UInt64", "<uint64>", "each.<lambda>"),
         ("Single", "<float32>", "loop"),
-        ("Decimal", "<decimal>", "Post"),
+        ("Decimal", "<decimal>", "Account.Post"),
     ],
 )
 def test_the_site_is_the_function_and_its_line(ledger, element, written, function):

@@ -141,7 +141,9 @@ def test_the_latest_rows_of_a_frame_replace_it():
 
 def test_a_tail_call_is_put_back_only_under_its_caller():
     inlined = table(frame=[2, 2, 2, 2], caller=[1, 1, 0, 0], height=[0, 1, 0, 1], name=[11, 12, 13, 14])
-    inlining = Inlining(inlined, table(name=[0, 1, 2, 3]), np.array([0, 1, 2, 3, 2]), np.array([0, 0, 1, 1, 3]))
+    inlining = Inlining(
+        inlined, table(name=[0, 1, 2, 3]), np.array([0, 1, 2, 3, 2]), np.array([0, 0, 1, 1, 3])
+    )
     nodes = inlining.nodes()
     assert inlining.frames()["name"][nodes["frame"]].tolist() == [0, 1, 12, 11, 14, 13, 3, 14, 13]
     assert nodes["parent_distance"].tolist() == [0, 1, 1, 1, 1, 1, 5, 1, 1]

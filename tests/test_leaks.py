@@ -108,7 +108,7 @@ def test_diff_matches_two_runs_by_name(app, trace, grown):
 
 def test_a_missing_dispose_is_blamed_on_the_creator(app, trace):
     rows = trace(app, "finalized").json("leaks")["finalized"]
-    assert {row["name"] for row in rows} == {"Growth.ForgetToDispose"}
+    assert [row["name"] for row in rows] == ["Growth.ForgetToDispose"]
     assert sum(row["bytes"] for row in rows) > 300 * 100_000
 
 

@@ -7,6 +7,7 @@ import pytest
 
 import mixedtrace
 from devtools.programs import Program
+from mixedtrace.reports.holder_advice import holder_command
 from tests import harness, puppets
 from tests.trace_builder import TraceBuilder
 from tests.view_traces import line_of
@@ -79,6 +80,12 @@ def test_mine_overrides_the_default(packaged, cli):
     assert groups.name(groups.own(view.values).argmax()) == "Lender.Lend"
     refusal = cli("top", packaged, "--mine", "Nobody", status=2).stderr
     assert "no assembly or library matches 'Nobody'" in refusal
+
+
+def test_the_proposed_why_keeps_mine(market_trace):
+    profile = mixedtrace.load(market_trace("graph"), mine="Market")
+    command = holder_command(profile.select())
+    assert command.startswith("mixedtrace why ") and command.endswith(" --mine=Market")
 
 
 def test_run_takes_mine_for_its_report(tmp_path, cli):

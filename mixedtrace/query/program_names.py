@@ -96,7 +96,7 @@ class _Program:
             files = self._symbols.elf_files(module)
             if isinstance(files, UnusableFile):
                 raise files
-            yield from ElfSymbols(files.names).every_name()
+            yield from ElfSymbols(files.names, self._symbols.module_names[module]).every_name()
 
     @cached_property
     def _bundled(self) -> dict[str, BundledFile]:

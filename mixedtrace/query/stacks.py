@@ -215,7 +215,7 @@ class Stacks:
     def _is_second_best(self) -> Mask:
         symbols = self._symbols
         is_applications = np.isin(symbols.role, (Role.USER, Role.PACKAGE))
-        is_users_native = symbols.is_native & is_applications & ~symbols.is_host
+        is_users_native = symbols.is_native & is_applications & ~symbols.is_host & ~symbols.is_aot_library
         found: Mask = symbols.is_managed & ~symbols.is_stub | is_users_native
         return found
 

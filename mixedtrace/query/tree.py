@@ -54,6 +54,16 @@ class Tree:
         """The metric, for each row with everything that it called."""
         return self.accumulate(self.own)
 
+    def rows_above(self, symbols: Ints) -> Ints:
+        """For each of `counters`, the innermost row of its stack that has its element of `symbols`, or 0."""
+        rows = self.counter_row.copy()
+        climbing = np.arange(len(rows))
+        while (
+            climbing := climbing[(rows[climbing] > 0) & (self.symbol[rows[climbing]] != symbols[climbing])]
+        ).size:
+            rows[climbing] = self.parent[rows[climbing]]
+        return rows
+
     @cached_property
     def depth(self) -> Ints:
         return np.repeat(np.arange(len(self.levels) - 1), np.diff(self.levels))

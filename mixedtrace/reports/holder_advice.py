@@ -19,6 +19,7 @@ def holder_command(view: View, type_name: str | None = None) -> str:
     if len(places) > 1:
         number = earlier[-1].number
         words += ["--at", moment_labels(trace.moments).get(number, f"moment:{number}")]
+    words += [f"--mine={pattern}" for pattern in view.profile.mine]
     return " ".join(("mixedtrace why", quoted_path(str(trace.path)), *map(shlex.quote, words)))
 
 

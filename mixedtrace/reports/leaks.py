@@ -197,11 +197,13 @@ def _leak_row(view: View, leak: Leak, culprit: Culprit) -> LeakRow:
 
 def _finalized(view: View, finalized: Ints, top: int) -> list[FinalizedRow]:
     """By library, and by the stack down to the user's method: below that, one object makes many blocks."""
-    stacks, counters = view.profile.stacks, np.flatnonzero(finalized)
-    details = stacks.details(counters)
-    keys, group = np.unique(
-        stacks.site_nodes(counters) * len(view.profile.symbols) + details, return_inverse=True
-    )
+    if not finalized.any():
+        return []
+    # The tree merges by name, so a stack stays one while its methods are compiled anew.
+    stacks, tree = view.profile.stacks, view.tree(values=finalized)
+    counters = tree.counters
+    details, site_rows = stacks.details(counters), tree.rows_above(stacks.sites(counters))
+    keys, group = np.unique(site_rows * len(view.profile.symbols) + details, return_inverse=True)
     sums = sum_by(group, finalized[counters], len(keys))
     members = [
         counters[group == number] for number in largest(sums * (sums >= _LEAST_FINALIZED), top).tolist()

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pycxxfilt
 
-from mixedtrace.arrays import Ints
+from mixedtrace.arrays import Ints, Mask
+from mixedtrace.symbols import native_aot
 from mixedtrace.symbols.elf_files import open_elf
 from mixedtrace.symbols.search import File
 from mixedtrace.trace.strings import printable
@@ -20,9 +21,22 @@ _FUNCTION = 2
 class ElfSymbols:
     """Names only addresses inside a function's stated extent: in a stripped file, the nearest is wrong."""
 
-    def __init__(self, file: File) -> None:
+    def __init__(self, file: File, module_name: str) -> None:
+        self._program = module_name.removesuffix(".so")
         with open_elf(file) as elf:
             self._read_table(elf)
+            section = elf.get_section_by_name(native_aot.SECTION)
+            self._managed = (
+                range(section["sh_addr"], section["sh_addr"] + section["sh_size"]) if section else range(0)
+            )
+
+    @property
+    def is_native_aot(self) -> bool:
+        return bool(self._managed)
+
+    def is_managed(self, addresses: Ints) -> Mask:
+        """Whether NativeAOT compiled the code there from a method."""
+        return (addresses >= self._managed.start) & (addresses < self._managed.stop)
 
     def names(self, addresses: Ints) -> list[str | None]:
         if not len(self._start):
@@ -58,7 +72,10 @@ class ElfSymbols:
         aliases = [self._names[offset : self._names.find(b"\0", offset)] for offset in offsets]
         # Of `strdup` and `__strdup`, the user knows the first.
         alias = min(aliases, key=lambda name: (len(name) - len(name.lstrip(b"_")), len(name), name))
-        return demangle(printable(alias.partition(b"@")[0])) or None
+        name = printable(alias.partition(b"@")[0])
+        if int(self._start[position]) in self._managed:
+            return native_aot.managed_name(name, self._program) or None
+        return demangle(name) or None
 
 
 def demangle(name: str) -> str:

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, distinct
+from mixedtrace.symbols import fsharp
 from mixedtrace.symbols.allocation_helpers import allocation_helpers
 from mixedtrace.symbols.managed import method_name, type_name
 from mixedtrace.symbols.modules import Role
+from mixedtrace.symbols.native_aot import is_library_method
 from mixedtrace.symbols.ownership import module_roles
 from mixedtrace.symbols.search import File, Search, UnusableFile
 from mixedtrace.trace import FrameKind, Trace
@@ -122,6 +124,20 @@ class Symbols:
         return found
 
     @cached_property
+    def is_aot_library(self) -> Mask:
+        """For each frame, whether it is one of .NET's own, which NativeAOT links into the user's file."""
+        frames, found = self.trace.table("frames"), np.zeros(len(self.role), np.bool_)
+        if "runtime_version" in self.trace.properties:
+            return found
+        is_unnamed = self.is_native & (self.role == Role.USER) & (frames["name"] == 0)
+        for module in distinct(frames["module"][is_unnamed], len(self.module_names)).tolist():
+            if (file := self._elf_symbols(module)) and file.is_native_aot:
+                own = np.flatnonzero(is_unnamed & (frames["module"] == module))
+                found[own] = [is_library_method(self[symbol].name) for symbol in self.of_frames(own)]
+                found[own] |= ~file.is_managed(frames["address"][own] - 1)
+        return found
+
+    @cached_property
     def sources(self) -> "Sources":
         from mixedtrace.symbols.sources import Sources
 
@@ -147,7 +163,12 @@ class Symbols:
         for row in dict.fromkeys(rows):  # Unwound stacks have a frame for each call in a method.
             kind, module, *parts = row
             owner, generated, name, arguments = (strings[part] if part else "" for part in parts)
-            if kind == FrameKind.MANAGED:
+            if kind == FrameKind.MANAGED and (starter := self._fsharp_starters.get((module, parts[0]))):
+                text, category = (
+                    method_name(strings[starter[0]], "", strings[starter[1]], ""),
+                    Category.MANAGED,
+                )
+            elif kind == FrameKind.MANAGED:
                 text, category = method_name(owner, generated, name, arguments), Category.MANAGED
             elif kind == FrameKind.DYNAMIC:
                 text, category = f"<dynamic {name or 'method'}>", Category.MANAGED
@@ -159,6 +180,10 @@ class Symbols:
                 text, category = f"<{name or 'unknown'}>", Category.MARKER
             numbers[row] = self.intern(Symbol(text or "<unknown>", category, self.module_names[module]))
         self._of_frame[frames] = [numbers[row] for row in rows]
+
+    @cached_property
+    def _fsharp_starters(self) -> dict[tuple[int, int], tuple[int, int]]:
+        return fsharp.task_starters(self.trace)
 
     def _name_native(self, module: int, frames: Ints) -> None:
         table = self.trace.table("frames")
@@ -181,7 +206,7 @@ class Symbols:
             return None
         if files.names not in self._elf_tables:
             try:
-                self._elf_tables[files.names] = ElfSymbols(files.names)
+                self._elf_tables[files.names] = ElfSymbols(files.names, self.module_names[module])
             except UnusableFile as error:
                 self._elf_tables[files.names] = None
                 self._give_up(module, error)
