@@ -118,7 +118,9 @@ CallTarget CallTarget::of_instruction(RuntimeId module, const IlCall& call) {
 }
 
 bool CallTarget::names(const CallTarget& seen) const {
-    if (kind == Kind::constructor && seen.kind == Kind::object) return type == seen.type;
+    // A string's constructors stand for methods named Ctor.
+    if (kind == Kind::constructor && (seen.kind == Kind::object || seen.method == hash_of(u"Ctor")))
+        return type == seen.type;
     if (is_allocation()) {
         return kind == seen.kind ? !type || type == seen.type
                                  : kind == Kind::object && seen.kind == Kind::box_helper;
