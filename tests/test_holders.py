@@ -57,7 +57,11 @@ def test_suspended_methods_are_counted_by_await_chain(recorded, cli):
         [("Fetch", 300), ("Load", 300), ("Handle", 300)],
         [("Fetch", 200), ("Gather", 1)],
         [("Fetch", 100), ("Impatient", 100)],
-        [("Fetch", 1), ("Descend", 50)],
+        [("Fetch", 40), ("Pooled", 40), ("Thrifty", 40)],
+        [("Fetch", 30), ("Pooled", 30), ("Converted", 30)],
+        [("Fetch", 20), ("Pages", 20), ("Browse", 20)],
+        [("Fetch", 2), ("Descend", 100)],
+        [("Fetch", 1), ("Linger", 1)],
     ]
     assert document["suspended"] == sum(count for chain in chains for _, count in chain)
     screen = cli("why", recorded.path, "--async", "--at=before").stdout

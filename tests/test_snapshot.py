@@ -10,6 +10,7 @@ import pytest
 
 import mixedtrace
 from devtools.other_runtimes import major
+from mixedtrace.control import snapshot
 from mixedtrace.control.channel import Channel
 from mixedtrace.control.process import Process
 from tests import harness, puppets, system
@@ -133,6 +134,32 @@ def test_snapshots_are_whole_while_the_program_collects_and_unloads(path, runtim
             assert roots_of(trace, "OnThreadInGeneric") == [ROOTS["OnThreadInGeneric"]]
         rounds = app("rounds")
         wait_until(lambda: app("rounds") != rounds)
+
+
+def test_an_assembly_outlasts_the_copy_that_reads_its_types(path, monkeypatch):
+    """The runtime clears an unloaded assembly's types in memory that a copy of the process shares."""
+    framed, dropped = snapshot._framed, []
+
+    def drop_plugin_during_walk(table, payload, resting):
+        if len(payload) > 30_000 and not dropped:  # The first objects. The rest do not fit in the pipe.
+            dropped.append(app("drop-plugin"))
+        return framed(table, payload, resting)
+
+    monkeypatch.setattr(snapshot, "_framed", drop_plugin_during_walk)
+    with grown() as app:
+        app("plugin")
+        trace = mixedtrace.load(mixedtrace.snapshot(app.pid, path)).trace
+        app("finalize")
+    assert dropped and not graph_row(trace)["in_place"]
+    assert graph_row(trace)["references"] > census(trace)["PluginLink"] == 1_500_000
+
+
+def test_a_process_that_uses_direct_io_is_not_copied(path, tmp_path):
+    (file := tmp_path / "pages").touch()
+    with grown() as app:
+        if app(f"open {file} {os.O_DIRECT}") != "True":
+            pytest.skip("needs a file system with O_DIRECT")
+        assert graph_row(mixedtrace.load(mixedtrace.snapshot(app.pid, path)).trace)["in_place"]
 
 
 @pytest.mark.parametrize("options", [[], ["--sample"]], ids=["exact", "sampled"])

@@ -124,9 +124,7 @@ def show(document: Types, screen: Screen) -> None:
         screen.line()
         _show_types(document, screen)
     if census := document["generations"]:
-        screen.heading(
-            "Generations", f"after the full GC at {figures.duration(document['census_time'])}"
-        )
+        screen.heading("Generations", f"after the full GC at {figures.duration(document['census_time'])}")
         cells = [
             [figures.size(part["bytes"]), figures.count(part["count"]), name] for name, part in census.items()
         ]

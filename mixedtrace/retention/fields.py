@@ -22,6 +22,9 @@ class Fields:
     def __bool__(self) -> bool:
         return bool(self._by_type)
 
+    def has(self, holder: int, name: str) -> bool:
+        return any(self._strings[own] == name for _, own in self._by_type.get(holder, []))
+
     def name(self, holder: int, offset: int) -> str:
         """Empty for an array, and the struct's name for a reference inside a struct."""
         if offset == DEPENDENT:

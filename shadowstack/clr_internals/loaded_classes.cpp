@@ -69,12 +69,15 @@ LoadedClasses::LoadedClasses(unsigned runtime_version, uintptr_t core_library, u
         // A module has other hash tables, for definitions and for methods.
         unsigned tries = 256;
         for_each_entry(core_library, slot, [&](uintptr_t type) {
-            if (MethodTable table; table.read(type) && table.is_instantiation()) instantiations_slot_ = slot;
+            if (MethodTable table;
+                derives_from_object(type, core_library) && table.read(type) && table.is_instantiation())
+                instantiations_slot_ = slot;
             return instantiations_slot_ != slot && --tries;
         });
     }
 }
 
+// Interfaces have static fields too, but no base class. So the tables that were found get the looser check.
 void LoadedClasses::add_definitions(uintptr_t module, Vector<uintptr_t>& classes) const {
     OwnedVector<uintptr_t> rows;
     RowMap map{definitions_slot_ ? module + definitions_slot_ * sizeof(void*) : 0, 0, 0};

@@ -58,7 +58,7 @@ inline bool is_system_object(uintptr_t type, uintptr_t core_library) {
 // Stricter than `read`, for a word that could be anything: the head of an empty list also points back at
 // itself.
 inline bool derives_from_object(uintptr_t type, uintptr_t core_library) {
-    constexpr unsigned most_bases = 64;
+    constexpr unsigned most_bases = 1024;
     MethodTable table;
     for (unsigned bases = 0; bases < most_bases && table.read(type); bases++, type = table.parent) {
         if (!table.parent) return is_system_object(type, core_library);
@@ -74,8 +74,9 @@ inline constexpr uintptr_t first_element_offset = 2 * sizeof(void*);
 
 // Whether an array starts at this address. The GC must not be moving objects.
 inline bool is_array_at(uintptr_t object) {
-    MethodTable table;
-    return table.read(peek_word(object)) && table.is_array();
+    MethodTable table, array_class;
+    return table.read(peek_word(object)) && table.is_array() && peek(table.parent, array_class) &&
+           derives_from_object(table.parent, array_class.module);
 }
 
 }  // namespace mxt

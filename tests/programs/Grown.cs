@@ -17,6 +17,7 @@ class OnThreadInStruct { }
 class OnStack { }
 class InHandle { }
 class InPlugin { }
+class PluginLink { public PluginLink Next; }
 class Attached { }
 class Garbage { }
 struct Holder<T> { public long Number; public T Value; }
@@ -36,6 +37,12 @@ public static class Plugin {
     static InPlugin kept;
 
     public static object Visit() => kept = new InPlugin();
+
+    public static object Chain() {
+        PluginLink head = null;
+        for (int i = 0; i < 1_500_000; i++) head = new PluginLink { Next = head };
+        return head;
+    }
 }
 
 static class Grown {
@@ -83,12 +90,24 @@ static class Grown {
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static void VisitPlugin() {
+    static void VisitPlugin(string method = "Visit") {
         var context = new AssemblyLoadContext(null, true);
         visited = context.LoadFromAssemblyPath(typeof(Grown).Assembly.Location)
-            .GetType("Plugin").GetMethod("Visit").Invoke(null, null);
+            .GetType("Plugin").GetMethod(method).Invoke(null, null);
         context.Unload();
     }
+
+    // Unloading takes several GCs, with finalizers in between. It does not wait for those, which may be held up.
+    static string DropPlugin() {
+        visited = null;
+        for (int i = 0; i < 10; i++) {
+            GC.Collect();
+            Thread.Sleep(10);
+        }
+        return "dropped";
+    }
+
+    [DllImport("libc")] static extern int open(string path, int flags);
 
     // Random references do not compress.
     static string Tangle(int count) {
@@ -130,6 +149,14 @@ static class Grown {
                 for (int i = int.Parse(words[1]); i > 0; i--) head = new Link { Next = head };
                 return "linked";
             case "tangle": return Tangle(int.Parse(words[1]));
+            case "plugin":
+                VisitPlugin("Chain");
+                return "loaded";
+            case "drop-plugin": return DropPlugin();
+            case "finalize":
+                GC.WaitForPendingFinalizers();
+                return "finalized";
+            case "open": return open(words[1], int.Parse(words[2])) >= 0;
             case "collect":
                 GC.Collect();
                 return "collected";

@@ -46,6 +46,26 @@ static class Requests {
 
     public static async Task Impatient() => await Task.WhenAny(Fetch().WaitAsync(TimeSpan.FromDays(1)), Task.Delay(-1));
     public static async Task<int> Descend(int depth) => depth == 0 ? await Fetch() : await Descend(depth - 1);
+
+    [AsyncMethodBuilder(typeof(PoolingAsyncValueTaskMethodBuilder<>))]
+    static async ValueTask<int> Pooled(Task<int> answer) => await answer;
+    public static async Task Thrifty() => await Pooled(Fetch());
+    public static async Task Converted() => await Pooled(Fetch()).AsTask();
+
+    // Leaves a box in the pool.
+    public static void Recycle() {
+        var answer = new TaskCompletionSource<int>();
+        Task<int> result = Pooled(answer.Task).AsTask();
+        answer.SetResult(0);
+        result.Wait();
+    }
+
+    static async IAsyncEnumerable<int> Pages(Task<int> first) { yield return await first; }
+    public static async Task Browse() { await foreach (int _ in Pages(Fetch())) { } }
+
+    // Its iterator has been suspended once, and now stands at its `yield`, where it awaits nothing.
+    public static async Task Linger(Task<int> first) { await foreach (int _ in Pages(first)) await Fetch(); }
+
     public static async Task Brief() => await Task.Delay(1);
 }
 
@@ -66,7 +86,14 @@ static class Holders {
         for (int i = 0; i < 300; i++) _ = Requests.Handle();
         _ = Requests.Gather(200);
         for (int i = 0; i < 100; i++) _ = Requests.Impatient();
-        _ = Requests.Descend(49);
+        for (int i = 0; i < 40; i++) _ = Requests.Thrifty();
+        for (int i = 0; i < 30; i++) _ = Requests.Converted();
+        Requests.Recycle();
+        for (int i = 0; i < 20; i++) _ = Requests.Browse();
+        var first = new TaskCompletionSource<int>();
+        _ = Requests.Linger(first.Task);
+        first.SetResult(0);
+        for (int i = 0; i < 2; i++) _ = Requests.Descend(49);
         for (int i = 0; i < 500; i++) Requests.Finished.Add(Requests.Brief());
         Task.WaitAll(Requests.Finished.ToArray());
     }

@@ -2,7 +2,6 @@
 
 #include <iterator>
 
-#include "profiler_native/coreclr/assemblies.h"
 #include "profiler_native/coreclr/runtime.h"
 
 namespace mxt {
@@ -42,8 +41,7 @@ const char* GraphPause::prepare() {
     if (masks_.is_gc_monitored()) return "another profiler is following every GC, and the two would clash";
     // The runtime takes a lock for this, so it cannot wait for the GC.
     add_frozen_ranges(ranges_);
-    // A collectible assembly's types can lie in memory that a copy shares, and go while it still reads them.
-    may_copy_ = !has_used_collectible_modules() && ProcessCopy::has_room();
+    may_copy_ = ProcessCopy::is_harmless();
     return nullptr;
 }
 

@@ -33,7 +33,6 @@ private:
     GraphTables tables_{receiver_};
     Blocks received_;
     OwnedVector<TypeId> types_with_fields_;
-    bool has_types_ = false;
     bool has_totals_ = false;
     bool is_refused_ = false;
     WalkTotals totals_{};
@@ -64,7 +63,7 @@ public:
     }
 
     SpinLock turn;
-    std::atomic<bool> has_untold_types{false};
+    std::atomic<bool> is_reading_types{false};
 
 private:
     SpinLock lock_;
@@ -81,7 +80,6 @@ void HeapGraph::number_types(WalkedType* begin, WalkedType* end) {
         }
         receiver_.count(*walked);
     }
-    has_types_ = true;
 }
 
 // A block is given back before the sink gets it, so that the walk goes on meanwhile.
@@ -95,7 +93,6 @@ void HeapGraph::handle(Mailbox::Message& message) {
         has_totals_ = true;
     } else {
         received_.add(static_cast<uint16_t>(message.table), message.bytes, message.length);
-        if (has_types_) current.has_untold_types.store(false);
     }
     mailbox_.give_back();
     if (is_refused_ || received_.empty()) return;
@@ -149,7 +146,7 @@ void HeapGraph::serve() {
     steps_.advance();
     if (outcome_.has_asked_for_gc) {
         pass_messages_on();
-        current.has_untold_types.store(false);
+        current.is_reading_types.store(false);
         pause.copy.end();
         if (!is_refused_ && !has_totals_) outcome_.problem = why_incomplete();
     }
@@ -213,7 +210,7 @@ void on_dependent_handles(uint32_t count, const RuntimeId* keys, const RuntimeId
 void on_gc_finished() {
     current.with_pause([](GraphPause& pause) {
         if (!pause.is_in_gc()) return;
-        current.has_untold_types.store(true);
+        current.is_reading_types.store(true);
         pause.finish();
     });
 }
@@ -227,7 +224,7 @@ void on_thread(ManagedThread change) {
 }
 
 void on_module_unloading() {
-    for (unsigned attempt = 0; current.has_untold_types.load(); attempt++) back_off(attempt);
+    for (unsigned attempt = 0; current.is_reading_types.load(); attempt++) back_off(attempt);
 }
 
 }  // namespace graph_callbacks

@@ -58,7 +58,9 @@ void on_gc_judged();
 
 void on_thread(ManagedThread change);
 
-// Waits while a copy of the process may hold class IDs that the recorder has not been told of.
+// Waits until the walk has ended. With W^X, a collectible assembly's first types lie in a shared mapping,
+// which the runtime fills with zeros after the unload. A copy of the process would see their objects lose all
+// references.
 void on_module_unloading();
 
 }  // namespace graph_callbacks

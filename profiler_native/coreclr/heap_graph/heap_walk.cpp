@@ -1,5 +1,6 @@
 #include "profiler_native/coreclr/heap_graph/heap_walk.h"
 
+#include "profiler_native/coreclr/assemblies.h"
 #include "shadowstack/clr_internals/method_table.h"
 
 namespace mxt {
@@ -59,7 +60,11 @@ MXT_NOINLINE HeapWalk::Shape* HeapWalk::add_shape(RuntimeId type, RuntimeId obje
                 table.is_gap()};
     if (!shape.is_gap) {
         size_t size = 0;
-        if (!table.read(type) || runtime->object_size(object, &size) != ok ||
+        // Most types derive from one that has been checked, and that spares the rest of the chain.
+        bool is_class = table.parent && slot_of(table.parent).type
+                            ? table.read(type)
+                            : derives_from_object(type, core_library_module());
+        if (!is_class || runtime->object_size(object, &size) != ok ||
             aligned(size) != aligned(shape.size_of(object))) {
             return nullptr;
         }

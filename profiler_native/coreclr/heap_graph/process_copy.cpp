@@ -1,5 +1,6 @@
 #include "profiler_native/coreclr/heap_graph/process_copy.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -8,6 +9,7 @@
 #include "profiler_native/model/cgroup.h"
 #include "profiler_native/model/own_thread.h"
 #include "shadowstack/base/proc.h"
+#include "shadowstack/base/strings.h"
 
 namespace mxt {
 namespace {
@@ -26,9 +28,8 @@ void become_harmless() {
 
 long wait_for(pid_t pid, long options) { return syscall(SYS_wait4, pid, nullptr, options | __WALL, nullptr); }
 
-}  // namespace
-
-bool ProcessCopy::has_room() {
+// Whether there is memory for the worst case, in which the program rewrites every page meanwhile.
+bool has_room() {
     constexpr int64_t reserve = 64 << 20;
     // Under strict accounting, all that a copy could ever write is charged at once, at the program's expense.
     char overcommit[4];
@@ -36,6 +37,33 @@ bool ProcessCopy::has_room() {
     int64_t resident = process_size().resident_bytes;
     return overcommit[0] != '2' && resident && memory_room() > resident + resident / 4 + reserve;
 }
+
+// The number that follows `label` in a file of /proc, or 0.
+long number_in(const char* path, const char* label, int base) {
+    char text[2048];
+    read_small_file(path, text, sizeof text);
+    const char* found = strstr(text, label);
+    return found ? strtol(found + strlen(label), nullptr, base) : 0;
+}
+
+// A page that the program touches after a fork becomes a new page, and a transfer that is under way may still
+// go to the old one. open(2) warns of this for O_DIRECT. Pinned pages are those of RDMA, io_uring and the
+// like.
+bool lets_devices_write_to_memory() {
+    bool is_direct = number_in("/proc/thread-self/status", "\nVmPin:", 10);
+    DIR* descriptors = opendir("/proc/self/fdinfo");
+    if (!descriptors) return is_direct;
+    for (const dirent* entry; !is_direct && (entry = readdir(descriptors));) {
+        is_direct =
+            number_in(Text().add("/proc/self/fdinfo/").add(entry->d_name).c_str(), "\nflags:", 8) & O_DIRECT;
+    }
+    closedir(descriptors);
+    return is_direct;
+}
+
+}  // namespace
+
+bool ProcessCopy::is_harmless() { return has_room() && !lets_devices_write_to_memory(); }
 
 ProcessCopy::Side ProcessCopy::make() {
     KeepErrno keep;

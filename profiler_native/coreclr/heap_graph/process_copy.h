@@ -17,8 +17,8 @@ public:
     ProcessCopy(const ProcessCopy&) = delete;
     ~ProcessCopy() { end(); }
 
-    // Whether there is memory for the worst case, in which the program rewrites every page meanwhile.
-    static bool has_room();
+    // Whether a copy could neither run the program out of memory, nor make it lose what a device writes.
+    static bool is_harmless();
 
     // Returns twice, unless it fails. The copy must end with `leave`.
     Side make();
