@@ -99,7 +99,7 @@ def many_stacks(stacks: int, rounds: int, runtime: int) -> list[str]:
 WORKLOADS = {
     **{
         name: Workload(partial(_managed, name))
-        for name in ("hello", "trees", "calls", "json", "cache", "interop", "deep", "loh")
+        for name in ("hello", "trees", "calls", "json", "cache", "interop", "deep", "loh", "awaits")
     },
     "csc": Workload(lambda _runtime: compiler_command(SCRATCH / "csc")),
     "vbc": Workload(_visual_basic),
