@@ -5,6 +5,7 @@ import functools
 import pytest
 
 import mixedtrace
+from devtools.other_runtimes import OTHER_RUNTIMES
 from devtools.programs import fsharp_program
 from mixedtrace.query.lines import stack_lines
 from tests import harness, puppets
@@ -30,6 +31,9 @@ CHAINS = {f"{way}.Leaf": ("Awaits.EveryWay", f"{way}.Outer", f"{way}.Middle") fo
     "Runs.Leaf": ("Runs.Outer", "Runs.Middle"),
 }
 OTHER_CHAIN = ("Awaits.EveryWay", "Pooled.OtherCaller", "Pooled.Leaf")
+NET11 = OTHER_RUNTIMES["net11"]
+RUNTIME_ASYNC = ("-features:runtime-async=on",)
+COMMENTS = {"Tasks.Outer": {"first await", "second await"}, "Tasks.Middle": {"middle await"}}
 MODES = ("exact", "sampled", "attached")
 
 
@@ -37,7 +41,11 @@ MODES = ("exact", "sampled", "attached")
 def recording(program, tmp_path_factory):
     @functools.cache
     def recording(mode, runtime=None, *arguments, csflags=(), **env):
-        app, path = program("Awaits.cs", csflags=csflags), tmp_path_factory.mktemp(mode) / "trace.mxt"
+        target = {"oldest_runtime": runtime} if csflags == RUNTIME_ASYNC else {}
+        app, path = (
+            program("Awaits.cs", csflags=csflags, **target),
+            tmp_path_factory.mktemp(mode) / "trace.mxt",
+        )
         if mode == "attached":
             puppets.attach_between_pauses(app.command(*arguments, "pause", runtime=runtime), path, "--native")
         else:
@@ -67,6 +75,18 @@ def chains_not_whole(path, heap, start):
         if sum(size for stack, size in own.items() if stack in whole) <= 0.99 * sum(own.values()):
             failures[leaf] = own
     return failures
+
+
+def awaiters_comments(path):
+    """For the methods of COMMENTS, what the source says at the lines that they have in the chain."""
+    source = (harness.PROGRAMS / "Awaits.cs").read_text().splitlines()
+    tree = mixedtrace.load(path).select(heap="managed", metric="allocated", focus="Payload").tree()
+    [row] = [row for row in tree.own.nonzero()[0] if "Tasks.Leaf" in [tree[r].name for r in tree.path(row)]]
+    return {
+        tree[step].name: {source[line.number - 1].partition("// ")[2] for line in lines}
+        for step, lines in zip(tree.path(row), stack_lines(tree, row), strict=True)
+        if tree[step].name in COMMENTS
+    }
 
 
 def true_start(leaf):
@@ -107,6 +127,22 @@ def test_malloc_finds_chains_in_a_program_that_has_allocated_almost_no_objects(r
     assert chains_not_whole(recording("attached", runtime, "native"), "native", unknown_start) == {}
 
 
+@pytest.mark.nuget
+@pytest.mark.parametrize("mode", MODES[1:])
+def test_runtime_async_methods_have_whole_chains(recording, mode):
+    path = recording(mode, NET11, csflags=RUNTIME_ASYNC)
+    for heap in ("managed", "native"):
+        assert chains_not_whole(path, heap, true_start if mode == "exact" else unknown_start) == {}
+    assert awaiters_comments(path) == COMMENTS
+
+
+@pytest.mark.nuget
+def test_a_continuation_is_named_after_its_method(recording):
+    objects = harness.folded(recording("exact", NET11, csflags=RUNTIME_ASYNC), metric="allocations")
+    # Each of ten rounds calls it twice.
+    assert objects.total("Tasks.Outer", "Tasks.Middle", "[Tasks.Middle.<continuation>]") == 20
+
+
 def test_a_pooled_box_stands_under_each_of_its_callers_in_turn(recording):
     stacks = work(recording("exact", 10))
     through_middle = ("Awaits.Main", *CHAINS["Pooled.Leaf"], "Pooled.Leaf")
@@ -127,18 +163,7 @@ def test_a_method_that_nothing_awaits_is_never_under_what_completed_it(recording
 @pytest.mark.everywhere
 @pytest.mark.parametrize("mode", ["exact", "sampled"])
 def test_each_awaiter_has_its_line(recording, mode, runtime):
-    source = (harness.PROGRAMS / "Awaits.cs").read_text().splitlines()
-    view = mixedtrace.load(recording(mode, runtime)).select(
-        heap="managed", metric="allocated", focus="Payload"
-    )
-    tree = view.tree()
-    [row] = [row for row in tree.own.nonzero()[0] if "Tasks.Leaf" in [tree[r].name for r in tree.path(row)]]
-    comments = {
-        tree[step].name: {source[line.number - 1].partition("// ")[2] for line in lines}
-        for step, lines in zip(tree.path(row), stack_lines(tree, row), strict=True)
-    }
-    assert comments["Tasks.Outer"] == {"first await", "second await"}
-    assert comments["Tasks.Middle"] == {"middle await"}
+    assert awaiters_comments(recording(mode, runtime)) == COMMENTS
 
 
 @pytest.mark.parametrize("mode", ["exact", "sampled"])

@@ -13,6 +13,7 @@ from mixedtrace.symbols.modules import Role
 from mixedtrace.trace import FrameKind, Trace
 
 MAX_DEPTH = 1 << 17
+_FIRST_WITH_RUNTIME_ASYNC = 11
 _MAINS = ("<Main>d__", "<<Main>$>d__")
 
 
@@ -36,6 +37,8 @@ def with_async_joined(trace: Trace, symbols: Symbols) -> Ints:
         same = symbols.of_frames(frame[nodes]) == symbols.of_frames(frame[callers])
         parent[nodes[same]] = parent[callers[same]]
 
+    if _has_runtime_async(trace):
+        parent = _without_thunks(trace, parent)
     is_method, names = frames["kind"] == FrameKind.MANAGED, trace.strings.numbers
     is_move_next = is_method & np.isin(frames["name"], names("MoveNext"))
     is_machine = frames_with(trace, "generated", is_state_machine, is_move_next)
@@ -57,11 +60,29 @@ def with_async_joined(trace: Trace, symbols: Symbols) -> Ints:
         parent[nodes] = callers  # For when the JIT has inlined the method that starts the machine.
         started = ~is_machine[frame[callers]]  # Otherwise it is recursion.
         join(nodes[started], callers[started])
-        # Nothing awaits an async Main, but it has no caller to miss.
-        is_resumed = (frames["kind"] == FrameKind.MARKER) & np.isin(frames["name"], names("resumed"))
+    # Nothing awaits an async Main, but it has no caller to miss.
+    is_resumed = (frames["kind"] == FrameKind.MARKER) & np.isin(frames["name"], names("resumed"))
+    if is_resumed.any():
         is_main = frames_with(trace, "generated", lambda name: name.startswith(_MAINS), is_machine)
+        is_main |= is_method & np.isin(frames["name"], names("Main") + names("<Main>$"))
         parent[is_main[frame] & is_resumed[frame][parent]] = 0
     return parent
+
+
+def _has_runtime_async(trace: Trace) -> bool:
+    major = trace.properties.get("runtime_version", "").partition(".")[0]
+    return major.isdecimal() and len(major) < 5 and int(major) >= _FIRST_WITH_RUNTIME_ASYNC
+
+
+def _without_thunks(trace: Trace, parent: Ints) -> Ints:
+    """With runtime async, a method can be reached through a thunk, which has its name and no IL."""
+    frames, frame = trace.table("frames"), trace.table("nodes")["frame"]
+    module, token, has_il = (frames[column][frame] for column in ("module", "token", "il_offset"))
+    has_thunk = (token > 0) & (token == token[parent]) & (module == module[parent]) & (has_il[parent] == 0)
+    # Several in a row are a recursion that has lost its lines.
+    is_thunk = np.zeros(len(parent), np.bool_)
+    is_thunk[parent[has_thunk]] = True
+    return np.where(has_thunk & ~has_thunk[parent] & ~is_thunk, parent[parent], parent)
 
 
 def with_runtime_folded(trace: Trace, symbols: Symbols, parent: Ints) -> Folded:

@@ -17,6 +17,7 @@ _LONGEST = 500
 # Each of these matches the start of a declaring type.
 _ASYNC = re.compile(
     r"System\.Runtime\.CompilerServices\.(\w*Async\w*MethodBuilder|\w*Awaiter|\w*Awaitable)"
+    r"|System\.Runtime\.CompilerServices\.(AsyncHelpers|\w*Continuation)"
     r"|System\.Threading\.(ExecutionContext|ThreadPoolWorkQueue|PortableThreadPool|QueueUserWorkItemCallback"
     r"|TimerQueue|Thread\.StartHelper)"
     r"|System\.Threading\.Tasks\.(\w*Continuation|\w*TaskScheduler|Sources\.ManualResetValueTaskSourceCore)"

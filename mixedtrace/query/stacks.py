@@ -12,6 +12,7 @@ from mixedtrace.query.folding import MAX_DEPTH, Folded, with_async_joined, with_
 from mixedtrace.query.forest import Ancestry, nearest
 from mixedtrace.query.plumbing import Plumbing
 from mixedtrace.symbols import Category, Symbol, Symbols
+from mixedtrace.symbols.managed import CONTINUATION, CONTINUATION_SUFFIX
 from mixedtrace.symbols.modules import Role
 from mixedtrace.trace import Heap, Trace
 
@@ -120,6 +121,9 @@ class Stacks:
         table, symbols = self._trace.counters, self._symbols
         heap, detail = table["heap"][counters], table["detail"][counters]
         found = symbols.of_types(np.where(heap == Heap.MANAGED, detail, 0))
+        is_continuation = (heap == Heap.MANAGED) & np.isin(detail, self._continuation_types)
+        if is_continuation.any():
+            found[is_continuation] = self._continuations(counters[is_continuation], found[is_continuation])
         for number, call in ((Heap.NATIVE, "malloc"), (Heap.MAPPED, "mmap")):
             of_module = zeros(len(symbols.module_names))
             for module in distinct(detail[heap == number], len(of_module)):
@@ -193,6 +197,18 @@ class Stacks:
         found: Mask = hit[innermost] & (self._trace.counters["heap"][counters] != Heap.MANAGED)
         return found
 
+    def _continuations(self, counters: Ints, types: Ints) -> Ints:
+        """Runtime async methods share the classes of their continuations, so each is named by its stack."""
+        symbols, nodes = self._symbols, self._node[counters]
+        methods = symbols.of_frames(self._frame[self._nearest(~symbols.is_stub)[nodes]])
+        names = zeros(len(symbols))
+        for method in distinct(methods, len(names)).tolist():
+            names[method] = symbols.intern(
+                Symbol(f"[{symbols[method].name}{CONTINUATION_SUFFIX}]", Category.TYPE)
+            )
+        # The class library makes its own with `new`, and not through a helper.
+        return np.where(symbols.is_stub[self._frame[nodes]], names[methods], types)
+
     def _threads(self, counters: Ints) -> Ints:
         names = self._trace.table("contexts")["thread"][self._trace.counters["context"][counters]]
         of_name = zeros(len(self._trace.strings))
@@ -202,6 +218,12 @@ class Stacks:
 
     def _nearest(self, frames: Mask) -> Ints:
         return nearest(self._trace.parents, frames[self._frame])
+
+    @cached_property
+    def _continuation_types(self) -> Ints:
+        return np.flatnonzero(
+            np.isin(self._trace.table("types")["name"], self._trace.strings.numbers(CONTINUATION))
+        )
 
     @cached_property
     def _nearest_users_method(self) -> Ints:

@@ -6,6 +6,7 @@ from mixedtrace.query import View
 from mixedtrace.query.graphs import graph_moments, is_heap_snapshot
 from mixedtrace.query.moments import moment_labels
 from mixedtrace.reports.common import quoted_path
+from mixedtrace.symbols.managed import CONTINUATION, CONTINUATION_SUFFIX
 from mixedtrace.trace import Trace
 
 
@@ -15,6 +16,8 @@ def holder_command(view: View, type_name: str | None = None) -> str:
     places = graph_moments(trace)
     if not (earlier := [place.moment for place in places if place.moment.number <= view.at.number]):
         return snapshot_command(trace)
+    if type_name and type_name.endswith(CONTINUATION_SUFFIX):
+        type_name = CONTINUATION  # A graph knows only classes.
     words = [type_name] if type_name else []
     if len(places) > 1:
         number = earlier[-1].number

@@ -10,6 +10,7 @@ _HELPERS = {
     "System.RuntimeTypeHandle": ("InternalAlloc", "<InternalAlloc"),
     "System.Runtime.CompilerServices.CastHelpers": ("Box",),
     "System.Runtime.CompilerServices.RuntimeHelpers": ("Box", "AllocateUninitializedClone"),
+    "System.Runtime.CompilerServices.AsyncHelpers": ("AllocContinuation",),
     "System.RuntimeType": ("Box",),
     "System.RuntimeType.BoxCache": ("Box",),
     "System.RuntimeType.ActivatorCache": ("CreateUninitializedObject",),

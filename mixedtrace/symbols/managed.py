@@ -4,6 +4,10 @@ import re
 
 from mixedtrace.symbols import fsharp
 
+# What a suspended runtime async method keeps: the name of its class, and what views call it after its method.
+CONTINUATION = "System.Runtime.CompilerServices.Continuation"
+CONTINUATION_SUFFIX = ".<continuation>"
+
 _ACCESSOR = re.compile(r"(get|set|add|remove)_([A-Z].*)")
 _CONSTRUCTORS = {".ctor": "<ctor>", ".cctor": "<static ctor>"}
 _STATE_MACHINE = re.compile(r"d(__[0-9a-f]+)?")

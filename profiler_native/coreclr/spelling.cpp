@@ -112,14 +112,22 @@ private:
         RuntimeId module;
         Token token;
         AssemblyId assembly{};
-        // The runtime describes no pointer types, which arrays can hold.
-        if (!type || runtime->class_info(type, &module, &token, most_arguments, &generics.argument_count,
-                                         generics.arguments) < 0) {
+        auto is_described = [&](RuntimeId id) {
+            return id && runtime->class_info(id, &module, &token, most_arguments, &generics.argument_count,
+                                             generics.arguments) >= 0;
+        };
+        // The runtime describes no pointer types, which arrays can hold. Nor does it the classes that it
+        // makes for continuations, so those get the name of their base.
+        if (!is_described(type)) {
             lifetime.ends_with_any = true;
-            text.add("void*");
-        } else if (Metadata* metadata = open(module, assembly)) {
-            add_definition(text, *metadata, token, generics, nullptr);
+            MethodTable table;
+            if (type % sizeof type || !peek(type, table) || !is_described(table.parent)) {
+                text.add("void*");
+                return assembly;
+            }
         }
+        if (Metadata* metadata = open(module, assembly))
+            add_definition(text, *metadata, token, generics, nullptr);
         return assembly;
     }
 

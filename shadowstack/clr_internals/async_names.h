@@ -24,6 +24,7 @@ inline constexpr LinkName link_names[] = {
     {"System.Threading.Tasks.AwaitTaskContinuation", "m_action"},
     {"System.Threading.Tasks.ContinueWithTaskContinuation", "m_task"},
     {"ContinuationWrapper", "_continuation"},
+    {"System.Runtime.CompilerServices.RuntimeAsyncTaskContinuation", "RuntimeAsyncTask"},
 };
 
 // A box holds the state machine of a suspended method, whose class is the box's last generic argument.

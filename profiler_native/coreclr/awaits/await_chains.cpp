@@ -91,7 +91,7 @@ private:
         HeapReader heap(is_same || is_surely_alive(task_) ? HeapReader::none : HeapReader::test_pages,
                         task_.object);
         noted_ = noted_callers(task_, heap);
-        return noted_ != NodeId{} ? noted_ : awaiting_callers(task_, heap, access, scratch);
+        return noted_ != NodeId{} ? noted_ : awaiting_callers(frame, task_, heap, access, scratch);
     }
 
     // A running task is checked against its own fields, which holds even during a GC. Its awaiters are not.
@@ -103,7 +103,7 @@ private:
         HeapReader heap(HeapReader::copy);
         NodeId noted = noted_callers(task, heap);
         NodeId callers =
-            noted != NodeId{} || is_in_gc ? noted : awaiting_callers(task, heap, access, scratch);
+            noted != NodeId{} || is_in_gc ? noted : awaiting_callers(frame, task, heap, access, scratch);
         if (heap_version.load(acquire) != version || frame.self() != task.self) return {};
         task_ = task;
         version_ = version;
@@ -145,6 +145,7 @@ void start_await_chains(bool sees_every_object) {
 }
 
 void note_objects_can_move(bool can_move) {
+    live_pages.clear();
     heap_version.store((heap_version.load(relaxed) | 1) + 1 + can_move);
 }
 
@@ -161,6 +162,7 @@ void note_new_task(ThreadState& state, RuntimeId object, RuntimeId type, NodeId 
     ChainFinder* finder =
         shape && shape->is_task && task_padding.is_ours() ? ChainFinder::of(state) : nullptr;
     if (!finder) return;
+    live_pages.add(object);
     NodeId callers = callers_of_new_task(logical, shape->identity, access, finder->scratch);
     task_padding.write(object, static_cast<uint32_t>(callers));
 }

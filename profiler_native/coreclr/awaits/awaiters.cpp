@@ -1,6 +1,7 @@
 #include "profiler_native/coreclr/awaits/awaiters.h"
 
 #include "shadowstack/clr_internals/method_table.h"
+#include "shadowstack/clr_internals/runtime_async.h"
 
 namespace mxt {
 namespace {
@@ -15,7 +16,7 @@ NodeId callers_in_header(uintptr_t object, const Shape& shape, HeapReader& heap)
     return node <= nodes.last() && (!node || nodes.is_filled(node)) ? NodeId{node} : NodeId{};
 }
 
-// Of a task's several continuations, the first that is an awaiter's box, or else the first.
+// Of a task's several continuations, the first that holds an awaiter or points at one, or else the first.
 uintptr_t choose_continuation(uintptr_t array, HeapReader& heap, const RuntimeAccess& access) {
     constexpr uint32_t most_tried = 16;
     uint32_t count = std::min(heap.at<uint32_t>(array + sizeof array), most_tried);
@@ -23,8 +24,12 @@ uintptr_t choose_continuation(uintptr_t array, HeapReader& heap, const RuntimeAc
     for (uint32_t index = 0; index < count; index++) {
         uintptr_t element = heap.word(array + first_element_offset + index * sizeof array);
         const Shape* shape = element ? shape_of(heap.type(element), access) : nullptr;
-        if (shape && shape->is_box()) return element;
-        if (!first && shape && shape->link) first = element;
+        if (shape && shape->holds_awaiters()) return element;
+        if (!shape || !shape->link) continue;
+        uintptr_t next = shape->is_task ? 0 : heap.word(element + shape->link);
+        const Shape* next_shape = next ? shape_of(heap.type(next), access) : nullptr;
+        if (next_shape && next_shape->holds_awaiters()) return element;
+        if (!first) first = element;
     }
     return first;
 }
@@ -45,27 +50,53 @@ FrameId frame_of(uintptr_t box, const Shape& shape, HeapReader& heap) {
     return frame;
 }
 
-}  // namespace
-
-// An iterator has a new caller for each element, though mostly in the same place.
-NodeId noted_callers(const RunningTask& task, HeapReader& heap) {
-    return task.shape->iterator_link ? NodeId{} : callers_in_header(task.object, *task.shape, heap);
+// Adds the runtime async methods of a chain of continuations. Returns false if it is left unfinished.
+bool add_chain(uintptr_t continuation, HeapReader& heap, const RuntimeAccess& access, FrameList& awaiters) {
+    const Shape* shape = continuation ? heap.continuation_shape(continuation, access) : nullptr;
+    for (unsigned links = 0; continuation && shape && links < most_links; links++) {
+        uintptr_t resume_info = heap.word(continuation + shape->resume_info);
+        // A frame's address is that of a return, so the code that it stands for lies just before it.
+        if (uintptr_t address = resume_info ? heap.word(resume_info + await_address_offset) : 0) {
+            if (!awaiters.push(code_frame(address + 1))) return false;
+            role_of(awaiters.back(), access);  // That finds its identity too.
+        }
+        continuation = heap.word(continuation + shape->link);
+    }
+    return !continuation;
 }
 
-NodeId awaiting_callers(const RunningTask& task, HeapReader& heap, const RuntimeAccess& access,
-                        FrameList& awaiters) {
+}  // namespace
+
+// An iterator has a new caller for each element, though mostly in the same place. The task of runtime async
+// methods knows only the callers of the outermost.
+NodeId noted_callers(const RunningTask& task, HeapReader& heap) {
+    return task.shape->iterator_link || task.shape->is_runtime_async()
+               ? NodeId{}
+               : callers_in_header(task.object, *task.shape, heap);
+}
+
+NodeId awaiting_callers(const RunningFrame& frame, const RunningTask& task, HeapReader& heap,
+                        const RuntimeAccess& access, FrameList& awaiters) {
     awaiters.clear();
-    NodeId callers = callers_in_header(task.object, *task.shape, heap);
     uintptr_t object = task.object;
     const Shape* shape = task.shape;
-    for (unsigned links = 0; links < most_links; links++) {
+    bool is_whole = add_chain(frame.next_continuation(), heap, access, awaiters);
+    NodeId callers = callers_in_header(object, *shape, heap);
+    bool is_done = callers != NodeId{} && !shape->iterator_link;
+    for (unsigned links = 0; is_whole && !is_done && links < most_links; links++) {
         object = next_link(object, *shape, heap, access);
         if (!object || !(shape = shape_of(heap.type(object), access))) break;
-        if (!shape->is_box()) continue;
-        if (!awaiters.push(frame_of(object, *shape, heap))) return overflow_node();
+        if (!shape->holds_awaiters()) continue;
+        if (shape->is_box()) {
+            is_whole = awaiters.push(frame_of(object, *shape, heap));
+        } else {
+            uintptr_t chain = heap.word(object + shape->chain);
+            is_whole = chain && add_chain(chain, heap, access, awaiters);
+        }
         callers = callers_in_header(object, *shape, heap);
-        if (callers != NodeId{} && !shape->iterator_link) break;
+        is_done = callers != NodeId{} && !shape->iterator_link;
     }
+    if (!is_whole) callers = {};
     if (callers == NodeId{} && !awaiters.empty()) callers = unknown_callers();
     for (size_t left = awaiters.size(); left--;)
         callers = child_node(without_deep_recursion(callers, identity_of(awaiters[left])), awaiters[left]);

@@ -10,12 +10,12 @@ namespace mxt {
 // Where every object is reported, each task's header holds the node of its callers.
 inline HeaderPadding task_padding;
 
-// 0 if none were noted, or if others may have taken their place.
+// 0 if none were noted, or if they may not be all the callers.
 NodeId noted_callers(const RunningTask& task, HeapReader& heap);
 
 // Follows the continuations. 0 if nothing awaits the task yet.
-NodeId awaiting_callers(const RunningTask& task, HeapReader& heap, const RuntimeAccess& access,
-                        FrameList& scratch);
+NodeId awaiting_callers(const RunningFrame& frame, const RunningTask& task, HeapReader& heap,
+                        const RuntimeAccess& access, FrameList& scratch);
 
 // What an `awaiter` frame stands for: a state machine that is suspended in some state.
 struct Awaiter {

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstring>
 
+#include "profiler_native/coreclr/awaits/live_pages.h"
 #include "profiler_native/coreclr/awaits/shapes.h"
 #include "shadowstack/base/cursor.h"
+#include "shadowstack/clr_internals/method_table.h"
 
 namespace mxt {
 
@@ -27,7 +30,7 @@ public:
     MXT_INLINE T at(uintptr_t address) {
         if (MXT_LIKELY(care_ == none)) return load<T>(address);
         if (address % sizeof(T)) return {};
-        if (care_ == test_pages) return cursor_.at<T>(address);
+        if (care_ == test_pages) return live_pages.holds(address) ? load<T>(address) : cursor_.at<T>(address);
         if (!copied_.holds(address)) copy_from(address);
         return copied_.holds(address) ? load<T>(reinterpret_cast<uintptr_t>(piece_) + address - copied_.start)
                                       : T{};
@@ -37,6 +40,12 @@ public:
 
     // A GC keeps its marks in the low bits of an object's class.
     RuntimeId type(uintptr_t object) { return word(object) & ~(sizeof object - 1); }
+
+    // The class of a continuation has no shape of its own. Null if the object is none.
+    const Shape* continuation_shape(uintptr_t object, const RuntimeAccess& access) {
+        const Shape* base = shape_of(word(type(object) + offsetof(MethodTable, parent)), access);
+        return base && base->is_continuation() ? base : nullptr;
+    }
 
     // The `this` of a box's state machine.
     uintptr_t machine(uintptr_t box, const Shape& shape) {

@@ -24,7 +24,7 @@ public:
 
     bool is_resumption(NodeId node) {
         Role role = of(node);
-        if (role != Role::machine) return role == Role::task_runner;
+        if (role != Role::machine) return role == Role::task_runner || role == Role::dispatcher;
         NodeId caller = managed_caller(node);
         // The JIT can inline a task's delegate into the resumer, and then the machine is only starting.
         return of(caller) == Role::resumer && of(managed_caller(caller)) != Role::task_runner;
@@ -125,8 +125,15 @@ NodeId Grafts::graft(NodeId callers, NodeId resumption, NodeId physical, const R
         } else if (!inner_.push(node)) {
             return overflow_node();
         } else if (node == resumption) {
-            // The way to a task's delegate is left out.
-            auto is_plumbing = [&] { return is_task_plumbing(role_of(nodes[inner_.back()].frame, access)); };
+            // The way to a task's delegate is left out, and so is the stub that resumes a runtime async
+            // method.
+            bool has_stub = role_of(nodes[node].frame, access) == Role::dispatcher;
+            auto is_plumbing = [&] {
+                const Node& outermost = nodes[inner_.back()];
+                Role role = role_of(outermost.frame, access);
+                return is_task_plumbing(role) ||
+                       (has_stub && role == Role::unmanaged && outermost.parent == resumption);
+            };
             while (inner_.size() > 1 && is_plumbing()) inner_.pop();
             logical =
                 child_node(callers, resumption_frame(static_cast<uint32_t>(nodes[inner_.back()].parent)));

@@ -25,7 +25,8 @@ MXT_INLINE NodeFacts* facts_of(NodeId node) { return node_facts.ensure(static_ca
 // The slow part of resumption_in.
 NodeId find_resumption(NodeId physical, const RuntimeAccess& access);
 
-// The innermost node of a physical stack that is a resumed MoveNext, or that runs a task's delegate; else 0.
+// The innermost node of a physical stack that is a resumed MoveNext, or that runs a task's delegate or
+// continuations; else 0.
 MXT_INLINE NodeId resumption_in(NodeId physical, const RuntimeAccess& access) {
     const NodeFacts* facts = facts_of(physical);
     NodeId found = MXT_LIKELY(facts) ? facts->resumption.load(relaxed) : known_to_be_none;

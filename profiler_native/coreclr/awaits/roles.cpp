@@ -2,6 +2,7 @@
 
 #include "profiler_native/model/thread_flags.h"
 #include "shadowstack/clr_internals/async_names.h"
+#include "shadowstack/clr_internals/runtime_async.h"
 #include "shadowstack/unwind/managed_code.h"
 
 namespace mxt {
@@ -30,8 +31,11 @@ Role role_in_core_library(Metadata& metadata, Token type, const char16_t* method
     if (is_named(name, box_classes) || is_named(name, resuming_class) || is_named(method, resuming_methods))
         return Role::resumer;
     if (is_named(name, task_class) && is_named(method, task_running_method)) return Role::task_runner;
+    if (is_named(name, runtime_async_task_class) && is_named(method, dispatcher_methods))
+        return Role::dispatcher;
     for (Token outer; metadata.enclosing_type(type, &outer) == ok;) type = outer;
-    bool is_of_tasks = metadata.type(type, name) >= 0 && starts_with(name, task_namespace);
+    bool is_of_tasks = metadata.type(type, name) >= 0 &&
+                       (starts_with(name, task_namespace) || is_named(name, async_helpers_class));
     return is_of_tasks ? Role::task_part : Role::library;
 }
 

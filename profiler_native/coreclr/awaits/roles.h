@@ -13,6 +13,7 @@ enum class Role : uint8_t {
     machine,      // The MoveNext of an async method.
     resumer,      // It calls the machine of a suspended method, or a task's delegate.
     task_runner,  // It runs a task that has a delegate.
+    dispatcher,   // It resumes runtime async methods.
     task_part,    // Any other method of the task classes.
 };
 

@@ -1,27 +1,37 @@
 #include "profiler_native/coreclr/awaits/running_task.h"
 
 #include "shadowstack/clr_internals/async_names.h"
+#include "shadowstack/clr_internals/runtime_async.h"
 
 namespace mxt {
 namespace {
 
 constexpr uintptr_t word = sizeof(uintptr_t);
 
+// False for a task with a delegate, whose fields do not tell.
+bool is_in_running_state(const RunningTask& task, HeapReader& heap) {
+    const Shape& shape = *task.shape;
+    if (shape.is_box()) return is_running_state(heap.at<int32_t>(task.self + shape.state));
+    return shape.is_runtime_async() && !heap.word(task.object + shape.chain) &&
+           !(heap.at<uint32_t>(task.object + shape.flags) & task_completed_flags);
+}
+
 // Tells whether a word could be a frame's `this`.
 class Examiner {
 public:
     Examiner(const RunningFrame& frame, const RuntimeAccess& access, HeapReader::Care care)
-        : frame_(frame), access_(access), care_(care) {}
+        : frame_(frame), role_(frame.role()), access_(access), care_(care) {}
 
     // The copy of a box that a GC has left behind fails this test, because its builder has the new address.
     RunningTask examine(uintptr_t self, uintptr_t box_offset) const {
         HeapReader heap(care_);
-        uintptr_t object = frame_.runs_delegate() ? self : heap.word(self + box_offset);
+        uintptr_t object = role_ == Role::machine ? heap.word(self + box_offset) : self;
         const Shape* shape = object ? shape_of(heap.type(object), access_) : nullptr;
         if (!shape) return {};
-        bool fits = frame_.runs_delegate()
-                        ? shape->is_task && !shape->is_box()
-                        : shape->identity == identity() && heap.machine(object, *shape) == self;
+        bool fits = role_ == Role::machine
+                        ? shape->identity == identity() && heap.machine(object, *shape) == self
+                    : role_ == Role::dispatcher ? shape->is_runtime_async()
+                                                : shape->is_task && !shape->holds_awaiters();
         return fits ? RunningTask{self, object, shape} : RunningTask{};
     }
 
@@ -29,7 +39,7 @@ public:
     // task, and from a copy that a GC has left behind.
     bool is_running(const RunningTask& task) const {
         HeapReader heap(care_);
-        if (!frame_.runs_delegate()) return is_running_state(heap.at<int32_t>(task.self + task.shape->state));
+        if (role_ != Role::task_runner) return is_in_running_state(task, heap);
         for (uintptr_t slot = frame_.sp; slot < frame_.caller_sp; slot += word) {
             auto value = load<uintptr_t>(slot);
             if (could_be_object(value) && heap.word(value) == task.object) return true;
@@ -40,7 +50,7 @@ public:
     // A struct lies just inside its box. A class's box can be anywhere.
     RunningTask examine_fields(uintptr_t self, uintptr_t& box_offset) const {
         constexpr uintptr_t largest_machine = 2048, largest_box_header = 1024;
-        if (frame_.runs_delegate()) return examine(self, 0);
+        if (role_ != Role::machine) return examine(self, 0);
         HeapReader heap(care_);
         bool is_class = identity_of_class(heap.type(self)) == identity();
         for (box_offset = 0; box_offset < largest_machine; box_offset += word) {
@@ -49,6 +59,23 @@ public:
             if (RunningTask found = examine(self, box_offset); found.shape) return found;
         }
         return {};
+    }
+
+    // The distance below the caller's stack pointer. 0 unless just one place in a dispatcher's frame fits.
+    uintptr_t find_next_continuation() const {
+        AddressRange frame{frame_.sp, frame_.caller_sp - frame_.sp - next_continuation_offset};
+        HeapReader heap(care_);
+        uintptr_t found = 0;
+        for (uintptr_t slot = frame_.sp; slot < frame_.caller_sp; slot += word) {
+            auto field = load<uintptr_t>(slot);
+            uintptr_t record = could_be_object(field) ? heap.word(field) : 0;
+            if (record % word || !frame.holds(record)) continue;
+            uintptr_t place = record + next_continuation_offset, next = load<uintptr_t>(place);
+            if (next && !heap.continuation_shape(next, access_)) continue;
+            if (found && found != place) return 0;
+            found = place;
+        }
+        return found ? frame_.caller_sp - found : 0;
     }
 
     // Small numbers and addresses on this stack are not worth a system call.
@@ -61,6 +88,7 @@ private:
     uint32_t identity() const { return frame_.facts->identity.load(relaxed); }
 
     const RunningFrame& frame_;
+    Role role_;
     const RuntimeAccess& access_;
     HeapReader::Care care_;
 };
@@ -81,7 +109,8 @@ RunningTask search(const RunningFrame& frame, const RuntimeAccess& access, SlotA
         if (is_running) break;
     }
     if (!best.shape) return {};
-    Recipe recipe = Recipe::with_box_at(box_offset);
+    if (frame.role() == Role::dispatcher && !(box_offset = examiner.find_next_continuation())) return {};
+    Recipe recipe = Recipe::with_offset(box_offset);
     for (unsigned index = 0; slot_at(index); index++) {
         if (frame.value_in(slot_at(index)) == best.self) recipe.add(slot_at(index));
     }
@@ -105,14 +134,16 @@ MXT_NOINLINE RunningTask search_again(const RunningFrame& frame, const RuntimeAc
 
 bool is_surely_alive(const RunningTask& task) {
     HeapReader heap(HeapReader::test_pages, task.self);
-    return task.shape->is_box() && is_running_state(heap.at<int32_t>(task.self + task.shape->state));
+    if (!is_in_running_state(task, heap)) return false;
+    live_pages.add(task.self);
+    return true;
 }
 
 RunningTask find_running_task(const RunningFrame& frame, const RuntimeAccess& access, bool may_search) {
     Recipe recipe = frame.recipe();
     Examiner examiner(frame, access, access.objects_can_move() ? HeapReader::copy : HeapReader::test_pages);
     uintptr_t self = frame.agreed_value(recipe);
-    RunningTask found = self ? examiner.examine(self, recipe.box_offset()) : RunningTask{};
+    RunningTask found = self ? examiner.examine(self, recipe.offset()) : RunningTask{};
     return found.shape || !may_search ? found : search_again(frame, access, recipe);
 }
 

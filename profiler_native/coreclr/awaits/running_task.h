@@ -1,6 +1,6 @@
 // Finds the task or box that a frame is running.
 //
-// A resumed MoveNext and the method that runs a task both need their `this` in an exception handler, so the
+// A resumed MoveNext and the methods that run a task all need their `this` in an exception handler, so the
 // JIT keeps it in the frame, where the GC updates it. The slot is searched for once at each return address.
 #pragma once
 
@@ -17,16 +17,15 @@ public:
     static constexpr uintptr_t last_slot = (1 << slot_bits) - 1;
 
     explicit Recipe(uint64_t bits = 0) : bits_(bits) {}
-    static Recipe with_box_at(uintptr_t offset) {
+    static Recipe with_offset(uintptr_t offset) {
         return Recipe(uint64_t{offset / sizeof offset} << all_slot_bits);
     }
 
     uint64_t bits() const { return bits_; }
 
-    // A machine's builder refers to its box, at this offset from `this`.
-    uintptr_t box_offset() const {
-        return static_cast<uintptr_t>(bits_ >> all_slot_bits) * sizeof(uintptr_t);
-    }
+    // A machine's builder refers to its box, at this offset from `this`. A dispatcher has its next
+    // continuation this far below its caller's stack pointer.
+    uintptr_t offset() const { return static_cast<uintptr_t>(bits_ >> all_slot_bits) * sizeof(uintptr_t); }
 
     // Slots count words down from the caller's stack pointer, from 1. The list ends with 0.
     uintptr_t slot(unsigned index) const {
@@ -52,7 +51,7 @@ struct RunningFrame {
     uintptr_t sp;
     uintptr_t caller_sp;
 
-    bool runs_delegate() const { return facts->role.load(relaxed) == Role::task_runner; }
+    Role role() const { return facts->role.load(relaxed); }
     Recipe recipe() const { return Recipe(facts->recipe.load(relaxed)); }
     uintptr_t value_in(uintptr_t slot) const { return load<uintptr_t>(caller_sp - slot * sizeof slot); }
 
@@ -65,6 +64,12 @@ struct RunningFrame {
         return value;
     }
 
+    // The continuation that awaits the runtime async method which this frame has resumed, or 0.
+    uintptr_t next_continuation() const {
+        uintptr_t offset = role() == Role::dispatcher ? recipe().offset() : 0;
+        return offset ? load<uintptr_t>(caller_sp - offset) : 0;
+    }
+
     // Its `this`, or 0 if that is not known without a search.
     MXT_INLINE uintptr_t self() const { return agreed_value(recipe()); }
 };
@@ -75,7 +80,7 @@ struct RunningTask {
     const Shape* shape;  // Null if none was found.
 };
 
-// A machine in its running state is no leftover, so all that it refers to can be read. No GC may be running.
+// A task in its running state is no leftover, so all that it refers to can be read. No GC may be running.
 bool is_surely_alive(const RunningTask& task);
 
 // A search must not overlap a GC, which leaves the frame and the heap at odds for a while.

@@ -3,6 +3,7 @@
 #include "profiler_native/model/thread_flags.h"
 #include "shadowstack/clr_internals/async_names.h"
 #include "shadowstack/clr_internals/method_table.h"
+#include "shadowstack/clr_internals/runtime_async.h"
 
 namespace mxt {
 namespace {
@@ -79,6 +80,7 @@ bool describe(Shape& shape, const RuntimeAccess& access) {
         shape.is_object_array = rank == 1 && is_root_class(element);
         return true;
     }
+    bool is_runtime_async = false;
     for (RuntimeId type = shape.type; type && runtime->base_class(type, &module, &base) >= 0; type = base) {
         if (module != core_library_module() || !base) continue;
         Metadata* metadata = access.metadata(module);
@@ -94,6 +96,15 @@ bool describe(Shape& shape, const RuntimeAccess& access) {
         if (is_named(name, pooled_box_link.type))
             shape.link = Fields(type, *metadata).offset_of(pooled_box_link.field, promise_awaiter_offset);
         shape.is_task |= is_named(name, task_class);
+        is_runtime_async |= is_named(name, runtime_async_task_class);
+        if (is_runtime_async && is_named(name, task_class)) {
+            shape.chain = Fields(type, *metadata).offset_of(task_chain_field);
+            shape.flags = Fields(type, *metadata).offset_of(task_flags_field);
+        }
+        if (type == shape.type && is_named(name, continuation_class)) {
+            shape.link = Fields(type, *metadata).offset_of(continuation_caller_field);
+            shape.resume_info = Fields(type, *metadata).offset_of(continuation_resume_field);
+        }
         if (is_named(name, box_classes) &&
             !describe_box(shape, type, Fields(type, *metadata).offset_of(box_machine_field), access)) {
             return false;
@@ -103,8 +114,7 @@ bool describe(Shape& shape, const RuntimeAccess& access) {
 }
 
 auto is_shape_of(RuntimeId type) {
-    return
-        [=](const Shape& known) { return known.type == type && !types[known.type_id].retired.load(relaxed); };
+    return [=](const Shape& known) { return known.is_of(type); };
 }
 
 MXT_NOINLINE ShapeId add_shape(RuntimeId type, const RuntimeAccess& access) {
@@ -112,20 +122,24 @@ MXT_NOINLINE ShapeId add_shape(RuntimeId type, const RuntimeAccess& access) {
     KeepErrno keep;
     Shape shape{};
     shape.type = type;
+    TypeId id;
     if (access.level() == RuntimeAccess::nothing || !describe(shape, access) ||
-        (shape.type_id = type_of(type)) == TypeId{}) {
+        (id = type_of(type)) == TypeId{}) {
         return {};
     }
+    shape.record = &types[id];
     return shapes.intern(mix(type), is_shape_of(type), [&](Shape& fresh) { fresh = shape; });
 }
 
 }  // namespace
 
-const Shape* shape_of(RuntimeId type, const RuntimeAccess& access) {
+const Shape* find_shape(RuntimeId type, const RuntimeAccess& access) {
     ShapeId id = shapes.find(mix(type), is_shape_of(type));
     if (MXT_UNLIKELY(id == ShapeId{}) && derives_from_object(type, core_library_module()))
         id = add_shape(type, access);
-    return id != ShapeId{} ? &shapes[id] : nullptr;
+    if (id == ShapeId{}) return nullptr;
+    recent_shape(type).store(&shapes[id], release);
+    return &shapes[id];
 }
 
 const Shape* shape_of_class(RuntimeId type) {
