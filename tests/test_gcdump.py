@@ -50,7 +50,7 @@ def test_every_view_of_a_heap_reads_one(exported, cli, tmp_path):
     assert {row["name"]: row["live_count"] for row in types["rows"]}["Shop.Row"] == 10_000
     report = cli("report", exported).stdout
     assert report.index("\nTypes") < report.index("\nHolders") < report.index("Shop.PriceCache")
-    assert "Nothing found." in report and "allocated" not in report  # The heap is small.
+    assert "→ mixedtrace why " in report and "allocated" not in report
     stacks = harness.folded(exported)
     assert stacks.total() == types["total"]
     assert stacks.total("static field Shop.Holders.services", "Shop.PriceCache", "[Shop.Row]") == 400_000

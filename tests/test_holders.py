@@ -43,8 +43,17 @@ def test_growth_is_ranked_by_holder(recorded, cli):
     assert grown["name"] == "Shop.PriceCache.state"
     assert {"name": "System.String", "count": 10_000, "bytes": 5000 * (40 + 56)} in grown["contents"]
     assert emptied["name"] == "static field Shop.Holders.buffers"
-    assert emptied["change"] == -sum(10_024 + 8 * number for number in range(20))
+    assert emptied["change"] == -sum(11_024 + 8 * number for number in range(20))
     assert "Shop.PriceCache.state → " in cli(*arguments).stdout
+
+
+def test_a_suspended_method_holds_its_locals(recorded):
+    rows = {
+        row["name"]: row
+        for row in graph(recorded, at="before").holders(top=20)
+        if row["type"] == "System.Int64[]"
+    }
+    assert rows["local of async Shop.Requests.Hoard"]["retained"] == 3 * 20_024
 
 
 def test_suspended_methods_are_counted_by_await_chain(recorded, cli):
@@ -57,9 +66,10 @@ def test_suspended_methods_are_counted_by_await_chain(recorded, cli):
         [("Fetch", 300), ("Load", 300), ("Handle", 300)],
         [("Fetch", 200), ("Gather", 1)],
         [("Fetch", 100), ("Impatient", 100)],
-        [("Fetch", 40), ("Pooled", 40), ("Thrifty", 40)],
-        [("Fetch", 30), ("Pooled", 30), ("Converted", 30)],
-        [("Fetch", 20), ("Pages", 20), ("Browse", 20)],
+        [("Fetch", 6), ("Pooled", 6), ("Thrifty", 6)],
+        [("Fetch", 5), ("Pooled", 5), ("Converted", 5)],
+        [("Fetch", 4), ("Pages", 4), ("Browse", 4)],
+        [("Fetch", 3), ("Hoard", 3)],
         [("Fetch", 2), ("Descend", 100)],
         [("Fetch", 1), ("Linger", 1)],
     ]

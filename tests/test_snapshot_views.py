@@ -46,6 +46,11 @@ def test_findings_name_holders_and_do_not_hold_the_tables_up(snapshots, monkeypa
     assert (text.index(found["command"]) < text.index("\nTypes")) == bool(quick_graph)
 
 
+def test_a_heap_too_small_for_a_finding_ends_with_the_next_command(snapshots):
+    *_, last = in_process.cli("report", snapshots[0]).stdout.splitlines()
+    assert shlex.split(last) == ["→", "mixedtrace", "why", str(snapshots[0]), "Shop.Row"]
+
+
 def test_types_do_not_wait_for_a_graph_that_does_not_fit(snapshots, monkeypatch):
     monkeypatch.setattr(room, "free_memory", lambda: [(0, "the cgroup's memory limit")])
     assert "Shop.Row" in in_process.cli("types", snapshots[0]).stdout

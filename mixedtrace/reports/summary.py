@@ -42,6 +42,7 @@ def build(case: Case, top: int) -> Summary:
             "is_snapshot": is_heap_snapshot(case.trace),
             "holding": None,
             "problem": None,
+            "command": None,
         }
     return document
 
@@ -55,6 +56,7 @@ def conclude(document: Summary, case: Case, top: int) -> None:
             from mixedtrace.reports import summary_holders
 
             graph["holding"] = summary_holders.build(case.holding, top)
+            graph["command"] = summary_holders.command(case.view, case.holding)
         graph["problem"] = case.graph_problem
 
 

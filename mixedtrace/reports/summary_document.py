@@ -55,6 +55,7 @@ class HeapGraph(TypedDict):
     is_snapshot: bool  # Then there are no sites, and only the live figures mean anything.
     holding: "Holding | None"  # For a snapshot or an attach,
     problem: str | None  # unless this prevented it.
+    command: str | None  # The `why` that explains the largest holder's objects.
 
 
 class Summary(Scope):

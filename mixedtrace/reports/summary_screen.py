@@ -30,7 +30,9 @@ def show_title(document: Summary, screen: Screen) -> None:
 
 def show_findings(document: Summary, screen: Screen, top: int) -> None:
     """A finding takes several lines, so fewer are shown than rows of a table."""
-    findings_screen.show(document["findings"], screen, (top + 1) // 2)
+    graph = document["heap_graph"]
+    if document["findings"] or not (graph and graph["is_snapshot"]):  # A snapshot's holders are its answer.
+        findings_screen.show(document["findings"], screen, (top + 1) // 2)
 
 
 def show_tables(document: Summary, screen: Screen) -> None:
@@ -57,6 +59,8 @@ def show_holders(document: Summary, screen: Screen) -> None:
         from mixedtrace.reports import summary_holders
 
         summary_holders.show(graph["holding"], screen)
+        if graph["command"] and not any(finding["holder"] for finding in document["findings"]):
+            summary_holders.show_command(graph["command"], screen)
     elif graph and graph["problem"]:
         screen.line()
         screen.paragraph(graph["problem"], "yellow", "! ")

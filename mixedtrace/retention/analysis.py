@@ -13,6 +13,7 @@ from mixedtrace.query import Profile
 from mixedtrace.query.graphs import GraphPlace
 from mixedtrace.query.patterns import matcher
 from mixedtrace.retention import cache
+from mixedtrace.retention.continuations import STATE_MACHINE, method_of_box
 from mixedtrace.retention.fields import Fields
 from mixedtrace.retention.graph import graph_table, read_graph
 from mixedtrace.retention.pieces import Column, gather, members, pieces
@@ -40,6 +41,8 @@ class Link(NamedTuple):
     def text(self) -> str:
         if isinstance(self.owner, Root):
             return self.owner.text
+        if self.field == STATE_MACHINE and (method := method_of_box(self.owner or "")):
+            return f"local of async {method}"
         return ".".join(filter(None, (self.owner or "several roots", self.field)))
 
 
@@ -63,6 +66,10 @@ class Retention:
         # A .gcdump file has no namespace for a nested type.
         is_system = np.array([name.startswith("System.") for name in symbols.module_names])
         self.is_plumbing[kind[is_system[trace.table("types")["module"]]] + 1] = True
+        # The box of a suspended method is the library's type, but holds that method's locals.
+        for number, method in enumerate(map(method_of_box, self.names)):
+            if method and not method.startswith("System."):
+                self.is_plumbing[number] = False
 
         path = cache.cache_path(trace, place)
         if not (found := path and cache.load(path)):

@@ -22,7 +22,8 @@ _BOX = re.compile(
     r"\.\w*StateMachineBox<(.*)>"
 )
 _POOLED = "System.Runtime.CompilerServices.Pooling"
-_CONTINUATION, _STATE_MACHINE = "m_continuationObject", "StateMachine"
+STATE_MACHINE = "StateMachine"  # The field of a box that has the locals.
+_CONTINUATION = "m_continuationObject"
 _POOLED_SOURCE, _ITERATORS_SOURCE = "_valueTaskSource", "<>v__promiseOfValueOrEnd"
 _ITERATORS_AWAITER = "<>u__"  # A number follows.
 # For the objects between two boxes that are no Tasks: how their names start, and the field to follow.
@@ -123,14 +124,14 @@ def _read_tasks(references: _References, boxes: Ints) -> tuple[Ints, Mask]:
 
 def _read_iterators(references: _References, boxes: Ints) -> tuple[Ints, Mask]:
     """At a `yield`, an iterator still refers to its last awaiter, but has nothing that it awaits itself."""
-    machines = references.first(boxes, lambda _, field: field == _STATE_MACHINE)
+    machines = references.first(boxes, lambda _, field: field == STATE_MACHINE)
     awaited = references.first(machines, lambda _, field: field.startswith(_ITERATORS_AWAITER))
     return _awaiters_in_source(references, machines, _ITERATORS_SOURCE), awaited > 0
 
 
 def _read_pooled(references: _References, boxes: Ints) -> tuple[Ints, Mask]:
     """The state machine refers to its own box, until that is cleared and goes back to the pool."""
-    in_use = references.first(boxes, lambda _, field: field == _STATE_MACHINE) > 0
+    in_use = references.first(boxes, lambda _, field: field == STATE_MACHINE) > 0
     return _awaiters_in_source(references, boxes, _POOLED_SOURCE), in_use
 
 

@@ -66,6 +66,12 @@ static class Requests {
     // Its iterator has been suspended once, and now stands at its `yield`, where it awaits nothing.
     public static async Task Linger(Task<int> first) { await foreach (int _ in Pages(first)) await Fetch(); }
 
+    public static async Task Hoard() {
+        var kept = new long[2500];
+        await Fetch();
+        GC.KeepAlive(kept);
+    }
+
     public static async Task Brief() => await Task.Delay(1);
 }
 
@@ -81,15 +87,16 @@ static class Holders {
         services.Singletons[typeof(PriceCache)] = cache;
         cache.Add(10_000);
         for (int i = 0; i < 1000; i++) cache.Log.Add(new string('x', 100));
-        for (int i = 0; i < 20; i++) buffers.Add(new byte[10_000 + 8 * i]);
+        for (int i = 0; i < 20; i++) buffers.Add(new byte[11_000 + 8 * i]);
 
         for (int i = 0; i < 300; i++) _ = Requests.Handle();
         _ = Requests.Gather(200);
         for (int i = 0; i < 100; i++) _ = Requests.Impatient();
-        for (int i = 0; i < 40; i++) _ = Requests.Thrifty();
-        for (int i = 0; i < 30; i++) _ = Requests.Converted();
+        for (int i = 0; i < 6; i++) _ = Requests.Thrifty();
+        for (int i = 0; i < 5; i++) _ = Requests.Converted();
         Requests.Recycle();
-        for (int i = 0; i < 20; i++) _ = Requests.Browse();
+        for (int i = 0; i < 4; i++) _ = Requests.Browse();
+        for (int i = 0; i < 3; i++) _ = Requests.Hoard();
         var first = new TaskCompletionSource<int>();
         _ = Requests.Linger(first.Task);
         first.SetResult(0);
