@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,18 +11,22 @@ from mixedtrace.arrays import Ints, Mask, distinct, sum_by, zeros
 from mixedtrace.errors import UsageError
 from mixedtrace.query.forest import nearest
 from mixedtrace.query.patterns import choose
+from mixedtrace.query.tabular import Tabular
 from mixedtrace.query.tree import Tree
 from mixedtrace.selection import GROUPINGS
 from mixedtrace.symbols import Category
 
 if TYPE_CHECKING:
     from mixedtrace.query.profile import Profile
+    from mixedtrace.query.view import View
 
 
-@dataclass(frozen=True, eq=False)
-class Groups:
+@dataclass(frozen=True, eq=False, repr=False)
+class Groups(Tabular):
     """Groups are numbered: by symbol for site, endpoint, function and type; by row of `tree` for stack."""
 
+    view: "View"
+    by: str
     size: int
     name: Callable[[int], str]
     counters: Ints
@@ -53,33 +57,35 @@ class Groups:
         return found
 
 
-def group_counters(profile: "Profile", counters: Ints, values: Ints, by: str) -> Groups:
+def group_counters(view: "View", counters: Ints, by: str) -> Groups:
+    profile, groups = view.profile, partial(Groups, view, by)
     symbols, stacks = profile.symbols, profile.stacks
     if symbols_of := {"site": stacks.sites, "endpoint": stacks.endpoints, "type": stacks.details}.get(by):
         group = symbols_of(counters)
-        return Groups(len(symbols), lambda number: _bare_name(profile, number), counters, group)
+        return groups(len(symbols), lambda number: _bare_name(profile, number), counters, group)
     if by in ("thread", "label", "process"):
-        return _by_context(profile, counters, by)
+        return _by_context(view, counters, by)
     if by not in GROUPINGS:
         raise UsageError(f"cannot group by {by!r}; choose from {', '.join(GROUPINGS)}")
 
-    tree = Tree.build(symbols, stacks.forest(counters, fold=True, leaves=by == "stack"), counters, values)
+    forest = stacks.forest(counters, fold=True, leaves=by == "stack")
+    tree = Tree.build(symbols, forest, counters, view.values, view.unit)
     if by == "stack":
-        return Groups(len(tree), lambda row: ";".join(tree.stack(row)), counters, tree.counter_row, tree)
+        return groups(len(tree), lambda row: ";".join(tree.stack(row)), counters, tree.counter_row, tree)
     if by == "function":
         group = tree.symbol[tree.counter_row]
-        return Groups(len(symbols), lambda number: symbols[number].name, counters, group, tree, tree.symbol)
+        return groups(len(symbols), lambda number: symbols[number].name, counters, group, tree, tree.symbol)
     numbers = {"<all>": 0}
     of_symbol = zeros(len(symbols))
     for number in distinct(tree.symbol, len(symbols)).tolist():
         of_symbol[number] = numbers.setdefault(symbols[number].module or symbols[number].name, len(numbers))
     row_group = of_symbol[tree.symbol]
-    return Groups(
+    return groups(
         len(numbers), list(numbers).__getitem__, counters, row_group[tree.counter_row], tree, row_group
     )
 
 
-def neighbours(tree: Tree, pattern: str, callers: bool) -> Groups:
+def neighbours(view: "View", tree: Tree, pattern: str, callers: bool) -> Groups:
     """Groups the stacks through a function by its caller or its callee. Recursion counts once."""
     symbols = tree.symbols
     present = distinct(tree.symbol[1:], len(symbols)).tolist()
@@ -93,8 +99,9 @@ def neighbours(tree: Tree, pattern: str, callers: bool) -> Groups:
         group = np.where(matched[entry], 0, tree.symbol[entry])
     nobody = "<no caller>" if callers else "<itself>"
     through = entry > 0
+    by, counters = "caller" if callers else "callee", tree.counters[through]
     return Groups(
-        len(symbols), lambda n: symbols[n].name if n else nobody, tree.counters[through], group[through]
+        view, by, len(symbols), lambda n: symbols[n].name if n else nobody, counters, group[through]
     )
 
 
@@ -103,9 +110,10 @@ def _bare_name(profile: "Profile", number: int) -> str:
     return symbol.name[1:-1] if symbol.category == Category.TYPE else symbol.name
 
 
-def _by_context(profile: "Profile", counters: Ints, column: str) -> Groups:
+def _by_context(view: "View", counters: Ints, column: str) -> Groups:
+    profile = view.profile
     unnamed = profile.process_name if column == "process" else f"<no {column}>"
     numbers: dict[str, int] = {}
     of_context = [numbers.setdefault(name or unnamed, len(numbers)) for name in profile.context_names(column)]
     group = np.array(of_context)[profile.trace.counters["context"][counters]]
-    return Groups(len(numbers), list(numbers).__getitem__, counters, group)
+    return Groups(view, column, len(numbers), list(numbers).__getitem__, counters, group)

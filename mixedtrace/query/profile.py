@@ -16,6 +16,7 @@ from mixedtrace.query.cut_stacks import cut_stack_warnings
 from mixedtrace.query.moments import default_moment
 from mixedtrace.query.patterns import choose, matcher
 from mixedtrace.query.stacks import Stacks
+from mixedtrace.query.tabular import Tabular
 from mixedtrace.query.view import View
 from mixedtrace.selection import Selection
 from mixedtrace.symbols import Symbols
@@ -25,7 +26,7 @@ from mixedtrace.trace import FrameKind, Moment, Progress, Trace
 _PATTERNS = ("thread", "label", "focus", "ignore")
 
 
-class Profile:
+class Profile(Tabular):
     is_up_to_date = False  # Its process is running, and has just collected and written all that it has.
 
     def __init__(

@@ -10,6 +10,7 @@ import numpy as np
 from mixedtrace.arrays import Ints, Mask, largest, sum_by, zeros
 from mixedtrace.query.forest import merge
 from mixedtrace.query.stacks import Forest
+from mixedtrace.query.tabular import Tabular
 from mixedtrace.symbols import Category, Symbol, Symbols
 
 _MOST_INVERTED_ROWS = 3_000_000
@@ -19,8 +20,8 @@ _STACKS_FOLLOWED_TO_THE_ROOT = 32
 MORE_CALLERS = Symbol("<more callers>", Category.MARKER)
 
 
-@dataclass(frozen=True, eq=False)
-class Tree:
+@dataclass(frozen=True, eq=False, repr=False)
+class Tree(Tabular):
     """Arrays have an element for each row. Row 0 is the root; rows are in order of depth, then of parent."""
 
     symbols: Symbols
@@ -34,14 +35,16 @@ class Tree:
     forest_row: Ints  # and the row that each went into.
     values: Ints | None  # The metric for each of `counters`; None where they come from two views.
     upright: "Tree | None" = None  # The tree that this one is the inversion of.
+    unit: str | None = None  # "bytes" or "count"; None for values of the caller's own.
 
     @classmethod
-    def build(cls, symbols: Symbols, forest: Forest, counters: Ints, values: Ints) -> "Tree":
+    def build(
+        cls, symbols: Symbols, forest: Forest, counters: Ints, values: Ints, unit: str | None = None
+    ) -> "Tree":
         row, parent, symbol, levels = merge(forest.parent, forest.symbol)
-        own = sum_by(row[forest.end], values[counters], len(parent))
-        return cls(
-            symbols, parent, symbol, levels, own, counters, row[forest.end], forest, row, values[counters]
-        )
+        ends, chosen = row[forest.end], values[counters]
+        own = sum_by(ends, chosen, len(parent))
+        return cls(symbols, parent, symbol, levels, own, counters, ends, forest, row, chosen, unit=unit)
 
     def __len__(self) -> int:
         return len(self.parent)
@@ -150,7 +153,7 @@ class Tree:
         The result has the same counters, each on the row where its branch stops; its forest has one of the
         merged frames for each row.
         """
-        own = self.own if own is None else own
+        own, unit = (self.own, self.unit) if own is None else (own, None)
         starts = current = np.flatnonzero(own[1:]) + 1
         weight, above, last_row = np.abs(own[current]), zeros(len(current)), zeros(len(self))
         parents, sources, levels = [zeros(1)], [zeros(1)], [0, 1]
@@ -188,4 +191,5 @@ class Tree:
             rows,
             self.values,
             self,
+            unit,
         )

@@ -14,6 +14,7 @@ from mixedtrace.query.margins import sample_intervals, variances
 from mixedtrace.query.metrics import EXTREMES, SAMPLED_COUNT_SCALE, less, metric_at
 from mixedtrace.query.moments import default_moment, epoch_after, find_moment
 from mixedtrace.query.patterns import choose, matcher
+from mixedtrace.query.tabular import Tabular
 from mixedtrace.query.tree import Tree
 from mixedtrace.selection import METRICS, Selection, bytes_metric, check_metric
 from mixedtrace.trace import Heap, Measure, Moment
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 _95_PERCENT = 1.96
 
 
-class View:
+class View(Tabular):
     """Arrays have an element for each counter of the trace, which is 0 outside the selection."""
 
     def __init__(self, profile: "Profile", selection: Selection) -> None:
@@ -150,15 +151,16 @@ class View:
         `fold` is for reports: each run of runtime frames becomes one, and the host's frames go. `leaves` ends
         a managed stack with its type. `values` replaces the view's own, and so decides which stacks are in.
         """
+        unit = self.unit if values is None else None
         values = self.values if values is None else values
         counters = np.flatnonzero(values)
         forest = self.profile.stacks.forest(counters, fold, leaves)
-        return Tree.build(self.profile.symbols, forest, counters, values)
+        return Tree.build(self.profile.symbols, forest, counters, values, unit)
 
     def group(self, by: str, values: Ints | None = None) -> Groups:
         """Groups every selected counter, or those where `values` is not 0."""
         counters = np.flatnonzero(self.mask if values is None else values)
-        return group_counters(self.profile, counters, self.values, by)
+        return group_counters(self, counters, by)
 
     def _change_from(self, metric: str) -> Moment | None:
         return self.since if self.is_change and metric not in EXTREMES else None

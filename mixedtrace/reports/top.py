@@ -45,7 +45,7 @@ def build(
     metric, function = view.selection.metric, callers or callees
     sort = sort or metric
     if function:
-        groups = neighbours(view.tree(values=view.mask.astype(np.int64)), function, callers is not None)
+        groups = neighbours(view, view.tree(values=view.mask.astype(np.int64)), function, callers is not None)
         by = f"{'callers' if callers else 'callees'} of {function}"
     else:
         groups = view.group(by)

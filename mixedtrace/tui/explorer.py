@@ -132,7 +132,7 @@ def details(figures: Figures, row: int) -> Details:
     """Callers and callees are those of the row's function everywhere in the tree."""
     sides = []
     for callers in (True, False):
-        groups = neighbours(figures.upright, figures.tree[row].name, callers)
+        groups = neighbours(figures.view, figures.upright, figures.tree[row].name, callers)
         sums, symbols = groups.own(figures.view.values), figures.tree.symbols
         numbers = largest(sums, _MOST_NEIGHBOURS).tolist()
         sides.append([(symbols[n]._replace(name=groups.name(n)), int(sums[n])) for n in numbers])
