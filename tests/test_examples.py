@@ -23,6 +23,7 @@ from tests.view_matrix import PARSER, VIEWS
 # The examples that are not run, and why. Their arguments to mixedtrace are still parsed.
 NOT_RUN = {
     r"\bdocker ": "needs a Docker daemon",
+    r"^sudo install ": "changes the system's folders, or gives one to another user",
     r"^kubectl ": "needs a Kubernetes cluster",
     r"^mixedtrace tizen ": "needs a Tizen device; test_tizen.py has an imitation",
     r"^(scp|ssh) ": "needs another machine",
@@ -41,6 +42,8 @@ NOT_PROGRAMS = {
     "c": "a fragment of a program",
     "csharp": "a fragment of a program",
     "dockerfile": "needs a Docker daemon",
+    "yaml": "needs a Kubernetes cluster",
+    "ini": "needs systemd",
 }
 # What a line that is run may begin with. Anything else needs a decision here.
 PROGRAMS = (

@@ -11,7 +11,7 @@ from mixedtrace.launch.environment import recording_environment
 from mixedtrace.launch.options import OUTPUT_VARIABLE, add_recording_options, chosen_options
 
 EXAMPLE = """
-mixedtrace env -o /var/tmp/app.mxt --sample > app.env
+mixedtrace env -o /var/lib/app/app.mxt --sample > app.env
 (eval "$(mixedtrace env --shell -o app.mxt)"; dotnet app.dll)
 """
 
