@@ -73,17 +73,20 @@ def test_the_library_needs_only_an_old_c_library(target, tmp_path):
         needed = {tag.needed for tag in elf.get_section_by_name(".dynamic").iter_tags("DT_NEEDED")}
         minors = [int(n) for n in re.findall(rb"GLIBC_2\.(\d+)", elf.get_section_by_name(".dynstr").data())]
         hard_float = target.startswith("arm") and bool(elf["e_flags"] & 0x400)
-    assert all(re.match(r"lib(c|dl|pthread|m|rt)\.so|ld-linux", name) for name in needed)
+    assert all(re.match(r"lib(c|dl|pthread|m|rt)\.so|libc\.musl-|ld-linux", name) for name in needed)
     assert not minors if target.endswith("musl") else max(minors) <= 28
     assert hard_float == (target == "armhf")
 
 
-def test_run_picks_the_recorder_for_a_musl_program(cli, tmp_path):
+@pytest.mark.parametrize("wrapper", [[], ["env", "A=1"]], ids=["alone", "started by a glibc program"])
+def test_run_picks_the_recorder_for_a_musl_program(wrapper, cli, tmp_path):
     system.path("/lib/ld-musl-x86_64.so.1")
     app = cross_compile("x86_64-musl", tmp_path / "leaks")
-    cli("run", "--native", "-o", tmp_path / "t.mxt", "--", app, "word", status=3, timeout=1500)
-    live = harness.folded(tmp_path / "t.mxt", heap="native", metric="live")
-    assert live.total("main", "leak_resized") == 70003
+    command = [*wrapper, app, "word"]
+    result = cli("run", "--native", "-q", "-o", tmp_path / "t.mxt", "--", *command, status=3, timeout=1500)
+    assert "cannot be preloaded" not in result.stderr
+    (trace,) = tmp_path.glob("*.mxt")
+    assert harness.folded(trace, heap="native", metric="live").total("main", "leak_resized") == 70003
 
 
 @pytest.fixture

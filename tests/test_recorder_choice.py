@@ -1,12 +1,14 @@
 """A program or a process gets the recorder that it can load, or an error that says how to get it."""
 
 import os
+import shutil
 import struct
 import sys
 from pathlib import Path
 
 import pytest
 
+from devtools.paths import BUILD
 from mixedtrace.control.matching import recorder_for_process
 from mixedtrace.control.process import Process
 from mixedtrace.errors import MixedtraceError
@@ -50,6 +52,10 @@ def elf(path, system, *, glibc=17, program=False):
     return path
 
 
+def preloaded(executable, *arguments):
+    return recorder_for_command(executable, arguments, {}, Path()).resolve()
+
+
 def recorder_with(*mapped):
     with harness.started([sys.executable, "-c", MAPPER], *mapped) as process:
         process.stdout.readline()
@@ -79,7 +85,9 @@ def test_a_command_and_its_scripts_get_their_targets_recorder(name, installed, s
     program = elf(tmp_path / "program", name, program=True)
     (tmp_path / "script").write_text(f"#!{program} -x\n")
     expected = installed / "libmixedtrace.so" if name == "x86_64" else shipped[name]
-    assert recorder_for_command(program) == recorder_for_command(tmp_path / "script") == expected
+    assert preloaded(program) == preloaded(tmp_path / "script") == expected
+    program.chmod(0o755)
+    assert preloaded(Path("/usr/bin/env"), "-i", "A=1", "nice", "-n5", str(program), "ls") == expected
     assert choice.recorder_for(TARGETS[name]) == shipped[name]
 
 
@@ -114,9 +122,36 @@ def test_the_real_glibc_and_this_process_are_read_rightly():
 
 def test_a_missing_recorder_names_both_cures(installed, tmp_path):
     with pytest.raises(MixedtraceError, match=r"no recorder for x86_64-musl\. .*wheel.*`cross` extra"):
-        recorder_for_command(elf(tmp_path / "program", "x86_64-musl", program=True))
+        preloaded(elf(tmp_path / "program", "x86_64-musl", program=True))
     with pytest.raises(MixedtraceError, match=r"no recorder for x86_64 with glibc 2\.28"):
         choice.recorder_for(TARGETS["x86_64"])
     alpine = elf(tmp_path / "program", (1, 40, 0x400, "/lib/ld-musl-armhf.so.1"), program=True)
     with pytest.raises(MixedtraceError, match="is for 32-bit ARM with musl"):
-        recorder_for_command(alpine)
+        preloaded(alpine)
+
+
+@pytest.mark.long
+def test_an_installation_builds_a_recorder_once_into_its_cache(tmp_path, monkeypatch):
+    source = tmp_path / "source"
+    shutil.copytree(files.source_folder() / "cmake", source / "cmake")
+    (source / "shadowstack").mkdir()
+    (source / "shadowstack/one.c").write_text("int one(void) { return 1; }")
+    (source / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\nproject(small C)\n"
+        "add_library(mixedtrace SHARED shadowstack/one.c)\n"
+        "set_target_properties(mixedtrace PROPERTIES LIBRARY_OUTPUT_DIRECTORY profiler_native)"
+    )
+    monkeypatch.setattr(cross, "source_folder", lambda: source)
+    monkeypatch.setattr(cross, "_IS_CHECKOUT", False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("ZIG_GLOBAL_CACHE_DIR", str(BUILD / "cache/zig"))
+    said = []
+    library = choice.recorder_for(TARGETS["armhf"], said.append)
+    assert library.is_relative_to(tmp_path / "cache")
+    assert elf_facts(library).hard_float
+    assert choice.recorder_for(TARGETS["armhf"], said.append) == library
+    assert len(said) == 1
+
+    (source / "shadowstack/one.c").write_text("int one(void) { return missing; }")
+    with pytest.raises(MixedtraceError, match=r"(?s)building the recorder for armhf failed.*missing"):
+        choice.recorder_for(TARGETS["armhf"], said.append)

@@ -75,7 +75,7 @@ def _runtimes(command: Sequence[str], inherited: Mapping[str, str]) -> _Findings
 def _command(command: Sequence[str], inherited: Mapping[str, str]) -> _Findings:
     executable = find_executable(command[0], inherited, Path())
     obstacles = check_target(executable, command[1:], Path())
-    recorder_for_command(executable)
+    recorder_for_command(executable, command[1:], inherited, Path())
     if obstacles:
         return [("problem", obstacle) for obstacle in obstacles]
     if executable.name == "dotnet" and not any(word.lower().endswith((".dll", ".exe")) for word in command):

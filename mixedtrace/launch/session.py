@@ -41,7 +41,7 @@ class Session:
         option_variables(options, inherited)  # A wrong value is refused before a recorder is built.
         self.executable = find_executable(command[0], inherited, folder).absolute()
         obstacles = check_target(self.executable, command[1:], folder)
-        library = recorder_for_command(self.executable)
+        library = recorder_for_command(self.executable, command[1:], inherited, folder)
         recording = recording_environment(options, self.output, inherited, library)
         self.warnings = [*recording.notes, *recording.obstacles, *obstacles]
         make_room(self.output, force)

@@ -1,5 +1,6 @@
 """Finds a command's executable, and what would keep the recorder from working inside it."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -13,6 +14,8 @@ from mixedtrace.recorder.elf import ElfFacts, elf_facts
 from mixedtrace.recorder.files import library_path
 
 OLDEST_RUNTIME = 6
+# Programs that run the command among their arguments.
+_WRAPPERS = ("chrt", "env", "ionice", "nice", "nohup", "setsid", "taskset", "time", "timeout")
 
 
 class CommandNotFound(MixedtraceError):
@@ -63,12 +66,32 @@ def _is_static(path: Path, program: ElfFacts) -> bool:
     return program.loader is None and not path.name.startswith("ld-")
 
 
-def recorder_for_command(executable: Path) -> Path:
-    path = _interpreter(executable) or executable
-    program = elf_facts(path)
-    if program is None or _is_static(path, program):
+def _behind_wrapper(
+    executable: Path, arguments: Sequence[str], environment: Mapping[str, str], folder: Path
+) -> Path:
+    if executable.name in _WRAPPERS:
+        for word in arguments:
+            with contextlib.suppress(MixedtraceError, OSError):
+                if (found := find_executable(word, environment, folder)).name not in _WRAPPERS:
+                    return found
+    return executable
+
+
+def recorder_for_command(
+    executable: Path, arguments: Sequence[str], environment: Mapping[str, str], folder: Path
+) -> Path:
+    """The path to preload."""
+    command = _behind_wrapper(executable, arguments, environment, folder)
+    path = _interpreter(command) or command
+    program, own = elf_facts(path), elf_facts(library_path())
+    if program is None or own is None or _is_static(path, program):
         return library_path()
-    return recorder_matching(program, str(path))
+    library = recorder_matching(program, str(path))
+    if program.cpu == own.cpu and program.uses_musl and not own.uses_musl:
+        from mixedtrace.recorder.folders import path_for_both
+
+        return path_for_both(library_path(), library)
+    return library
 
 
 def _old_runtime(executable: Path, arguments: Sequence[str], folder: Path) -> list[str]:

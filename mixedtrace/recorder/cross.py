@@ -1,13 +1,11 @@
 """Builds the recorder for a target with Zig, from the sources that the package carries."""
 
-import atexit
 import contextlib
 import fcntl
 import hashlib
 import os
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,10 +13,10 @@ from pathlib import Path
 from mixedtrace.drafts import draft_path
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.recorder.files import LIBRARY_NAME, PACKAGE, source_folder
+from mixedtrace.recorder.folders import kept_folder
 from mixedtrace.recorder.targets import OLDEST_GLIBC, Target
-from mixedtrace.symbols.cache import cache_folder
 
-_IS_CHECKOUT = source_folder() == PACKAGE.parent
+_IS_CHECKOUT = source_folder() == PACKAGE.parent and os.access(PACKAGE.parent, os.W_OK)
 _SETTINGS = (
     "-DCMAKE_BUILD_TYPE=Release",
     "-DCMAKE_CXX_FLAGS=-g0",
@@ -38,26 +36,14 @@ def _fingerprint(target: Target) -> str:
     return digest.hexdigest()[:32]
 
 
-def _made_folder(target: Target) -> Path:
-    folder = None
-    if _IS_CHECKOUT:  # One folder follows the edits. An installation's files never change.
-        folder = source_folder() / "build/cross" / target.name
-    elif cache := cache_folder():
-        folder = cache.with_name(f"{cache.name}-recorders") / f"{target.name}-{_fingerprint(target)}"
-    if folder:
-        with contextlib.suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
-            return folder
-    temporary = tempfile.mkdtemp(prefix="mixedtrace-")
-    atexit.register(shutil.rmtree, temporary, ignore_errors=True)
-    return Path(temporary)
-
-
 @contextlib.contextmanager
 def build_folder(target: Target) -> Iterator[Path]:
     """Where `target` is built, incrementally. Other processes wait for it until the block ends."""
-    folder = _made_folder(target)
+    if _IS_CHECKOUT:  # One folder follows the edits. An installation's files never change.
+        folder = source_folder() / "build/cross" / target.name
+        folder.mkdir(parents=True, exist_ok=True)
+    else:
+        folder = kept_folder(f"{target.name}-{_fingerprint(target)}")
     with (folder / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield folder
