@@ -1,9 +1,23 @@
 cmake_minimum_required(VERSION 3.20)
-project(mixedtrace VERSION 0.1.0 LANGUAGES C CXX ASM)
+project(mixedtrace VERSION 0.1.0 LANGUAGES NONE)
 
 option(MIXEDTRACE_WERROR "Treat warnings as errors" OFF)
 option(MIXEDTRACE_TESTS "Build the native unit tests" OFF)
 set(MIXEDTRACE_SANITIZE "" CACHE STRING "Sanitizers for the unit tests: address,undefined or thread")
+set(MIXEDTRACE_PREBUILT "" CACHE PATH "A folder of recorders to install, in place of compiling one")
+
+install(FILES profiler_native/mixedtrace.h DESTINATION mixedtrace/lib)
+# The package reads the tables of options from the sources, and builds them for a target that it does not carry.
+if(MIXEDTRACE_PREBUILT)
+  install(DIRECTORY ${MIXEDTRACE_PREBUILT}/ DESTINATION mixedtrace/lib USE_SOURCE_PERMISSIONS)
+  install(DIRECTORY profiler_native/model DESTINATION mixedtrace/native/profiler_native FILES_MATCHING PATTERN *.def)
+  return()
+elseif(SKBUILD)
+  install(FILES CMakeLists.txt DESTINATION mixedtrace/native)
+  install(DIRECTORY cmake profiler_native shadowstack DESTINATION mixedtrace/native PATTERN tests EXCLUDE)
+endif()
+
+enable_language(C CXX ASM)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
@@ -36,6 +50,7 @@ if(NOT MIXEDTRACE_CPU STREQUAL arm)
   add_compile_options(-fno-plt)
 endif()
 if(MIXEDTRACE_CPU STREQUAL x86_64)
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fomit-frame-pointer>) # GCC's default, but not Zig's.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-mprfchw>) # Processors without it ignore the instruction.
 endif()
 if(MIXEDTRACE_WERROR)
@@ -55,9 +70,3 @@ if(MIXEDTRACE_TESTS)
   add_subdirectory(benchmarks/parts)
 endif()
 add_subdirectory(profiler_native)
-
-# `mixedtrace bundle` builds these again, for other systems.
-if(SKBUILD)
-  install(FILES CMakeLists.txt DESTINATION mixedtrace/native)
-  install(DIRECTORY cmake profiler_native shadowstack DESTINATION mixedtrace/native PATTERN tests EXCLUDE)
-endif()

@@ -8,7 +8,7 @@ CONFIGURE = >/dev/null $(BIN)/cmake -S . -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMIX
 NATIVE_TESTS = build/native-tests$(if $(SANITIZE),-$(firstword $(subst $(COMMA), ,$(SANITIZE))))
 C_SOURCES = $(shell find benchmarks devtools profiler_native samples shadowstack tests -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: build demo test test-long test-native test-cross test-nuget bench bench-parts lint format clean
+.PHONY: build demo wheels test test-long test-native test-cross test-nuget bench bench-parts lint format clean
 
 .venv/bin/uv:
 	$(PYTHON) -m venv .venv
@@ -28,6 +28,9 @@ build: .venv/build.installed
 demo: build
 	@command=$$($(BIN)/python -m devtools program --any-sdk samples/shop/Shop.cs samples/shop/thumbnail.c) && \
 		eval $(BIN)/mixedtrace run --native --force -o demo.mxt -- "$$command"
+
+wheels: .venv/dev.installed
+	$(BIN)/python -m devtools.wheels
 
 # SANITIZE=address,undefined or SANITIZE=thread
 test-native: .venv/build.installed

@@ -4,12 +4,13 @@ import argparse
 import sys
 from contextlib import ExitStack
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from mixedtrace.cli import views
 from mixedtrace.cli.files import replacing
-from mixedtrace.errors import UsageError
+from mixedtrace.errors import MixedtraceError, UsageError
 
 if TYPE_CHECKING:
     from mixedtrace.query import View
@@ -40,6 +41,11 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"{args.format} is a binary format; name a file with -o")
     if args.output is not None and args.output.suffix == ".zst":
         raise UsageError("exports are compressed only with gzip; end the file's name in .gz")
+    if args.format == "parquet" and not find_spec("pyarrow"):
+        raise MixedtraceError(
+            "Parquet needs pyarrow, which is not installed. Add it with `pip install pyarrow`, "
+            "`pipx inject mixedtrace pyarrow` or uvx's `--with pyarrow`"
+        )
     args.shows_stacks = args.format != "gcdump"
     view = views.open_view(args)
     if args.output is None:

@@ -19,7 +19,8 @@ def library_path() -> Path:
 
 
 def source_folder() -> Path:
+    """A manylinux wheel has only the tables of options there, since it builds nothing."""
     for folder in (PACKAGE / "native", PACKAGE.parent):  # In a wheel, and in a checkout.
-        if (folder / "cmake/zig.cmake").is_file():
+        if (folder / "profiler_native").is_dir():
             return folder
     raise MixedtraceError(f"the recorder's sources are missing from {PACKAGE}; reinstall mixedtrace")
