@@ -52,6 +52,12 @@ endif()
 if(MIXEDTRACE_CPU STREQUAL x86_64)
   add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fomit-frame-pointer>) # GCC's default, but not Zig's.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-mprfchw>) # Processors without it ignore the instruction.
+  # With musl, this makes the call that finds a thread-local variable two instructions that spoil no register.
+  include(CheckCXXCompilerFlag)
+  check_cxx_compiler_flag(-mtls-dialect=gnu2 has_tls_descriptors)
+  if(has_tls_descriptors)
+    add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-mtls-dialect=gnu2>)
+  endif()
 endif()
 if(MIXEDTRACE_WERROR)
   add_compile_options(-Werror)

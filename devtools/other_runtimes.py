@@ -44,13 +44,9 @@ class OtherRuntime:
         """Empty if it needs none."""
         return cross.EMULATORS.get(self.target.name, []) if self.target else []
 
-    @property
-    def folder_name(self) -> str:
-        return f"{self.rid}-{self.version}"
-
     @functools.cached_property
     def root(self) -> Path:
-        return fetched("others", self.folder_name, self._restore)
+        return fetched("others", f"{self.rid}-{self.version}", self._restore)
 
     @property
     def framework(self) -> Path:

@@ -13,12 +13,27 @@ struct ShadowStorage {
 
 namespace {
 
+char* thread_pointer() {
+#ifdef __x86_64__
+    char* pointer;  // GCC has the builtin here only from version 11.
+    asm("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+#else
+    return static_cast<char*>(__builtin_thread_pointer());
+#endif
+}
+
 ShadowEntry sentinel{UINTPTR_MAX, {}, {}};
 ThreadSlots<ShadowStorage> storages;
 
 }  // namespace
 
 MXT_THREAD_LOCAL ShadowStack mxt_shadow_stack{&sentinel, &sentinel, &sentinel, nullptr};
+intptr_t mxt_shadow_stack_offset;
+
+__attribute__((constructor)) static void find_shadow_stack() {
+    mxt_shadow_stack_offset = reinterpret_cast<char*>(&mxt_shadow_stack) - thread_pointer();
+}
 
 bool mxt_grow_shadow_stack() {
     ShadowStack& stack = mxt_shadow_stack;

@@ -35,6 +35,8 @@ struct ShadowStack {
 
 extern "C" {
 extern MXT_THREAD_LOCAL ShadowStack mxt_shadow_stack;
+// From the thread pointer. The hooks cannot afford the call with which musl finds a thread-local variable.
+extern intptr_t mxt_shadow_stack_offset __attribute__((visibility("hidden")));
 
 // For SetEnterLeaveFunctionHooks3, with the function ID's frame number as their argument. A tail call is a
 // leave.

@@ -33,7 +33,8 @@ def pytest_addoption(parser):
     parser.addoption("--everywhere", action="store_true", help="as if every test had that marker")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=list(itertools.filterfalse(other_runtimes.is_wanted, items)))
     items[:] = filter(other_runtimes.is_wanted, items)
 
 

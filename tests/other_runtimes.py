@@ -11,14 +11,13 @@ import pytest
 
 from devtools.dotnet import RUNTIMES
 from devtools.other_runtimes import OTHER_RUNTIMES, OtherRuntime
-from mixedtrace.control.process import Process
 
 PARAMETERS = [
     *(pytest.param(major, id=f"net{major}") for major in RUNTIMES),
     *(pytest.param(other, id=name, marks=pytest.mark.nuget) for name, other in OTHER_RUNTIMES.items()),
 ]
 # These do not pass yet, and run only if -k names them.
-UNFINISHED = ("armhf", "aarch64", "musl", "net11")
+UNFINISHED = ("armhf", "aarch64")
 
 
 def is_wanted(item):
@@ -39,12 +38,3 @@ def skip_if_excused(item):
         for marker in item.iter_markers("not_on"):
             if runtime.name in marker.args or (runtime.emulator and "emulated" in marker.args):
                 pytest.skip(f"not on {runtime}: {marker.kwargs['reason']}")
-
-
-def recorder_for(pid):
-    """The `library` to attach with: this checkout's build for the process's target, or else None."""
-    coreclr = Process(pid).mapped_file("libcoreclr.so") or ""
-    for runtime in OTHER_RUNTIMES.values():
-        if runtime.target and f"/{runtime.folder_name}/" in coreclr:
-            return str(runtime.recorder)
-    return None

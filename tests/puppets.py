@@ -9,7 +9,7 @@ import pytest
 
 import mixedtrace
 from devtools.paths import CHECKOUT
-from tests import harness, other_runtimes
+from tests import harness
 
 SIZE = 8 << 20
 
@@ -54,8 +54,6 @@ def recorded(output, *options, runtime=None, **start_options):
 @contextlib.contextmanager
 def attached(pid, output, *options, **start_options):
     """Records while the block runs, and then presses Ctrl-C."""
-    if library := other_runtimes.recorder_for(pid):
-        options = ("--library", library, *options)
     with harness.started(
         harness.MIXEDTRACE, "attach", pid, "-o", output, *options, **start_options
     ) as client:

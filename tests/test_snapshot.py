@@ -15,7 +15,6 @@ from mixedtrace.control.channel import Channel
 from mixedtrace.control.process import Process
 from tests import harness, puppets, system
 from tests.harness import wait_until
-from tests.other_runtimes import recorder_for
 from tests.snapshots import FLAVOURS, census, graph_row, grown, roots_of, walkers
 from tests.test_attach import contained
 
@@ -53,8 +52,7 @@ def test_every_object_and_root_twice_and_background_gc_stays_on(path, runtime, f
     with grown(runtime=runtime, env=FLAVOURS[flavour]) as app:
         for number in (1, 2):
             app(f"links {LINKS}")
-            mixedtrace.snapshot(app.pid, path, force=True, library=recorder_for(app.pid))
-            trace = mixedtrace.load(path).trace
+            trace = mixedtrace.load(mixedtrace.snapshot(app.pid, path, force=True)).trace
             counts = census(trace)
             assert (counts["Link"], counts["Item"], counts["Attached"]) == (number * LINKS, 10_000, 1)
             assert "Garbage" not in counts

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mixedtrace.drafts import draft_file
 from mixedtrace.errors import MixedtraceError
-from mixedtrace.launch.environment import PATHS_BY_CPU, PROFILER_ID
+from mixedtrace.launch.environment import PROFILER_ID, RIVALS
 from mixedtrace.launch.option_table import TABLE, Option, usable_signals
 from mixedtrace.launch.options import OPTIONS, SAMPLE_WITH_HOOKS
 from mixedtrace.recorder.choice import recorder_for
@@ -64,7 +64,7 @@ def launcher_script() -> str:
         OPTIONS="\n".join(map(_case, OPTIONS)),
         LIBRARY=LIBRARY_NAME,
         PROFILER=PROFILER_ID,
-        PATHS_BY_CPU=" ".join(PATHS_BY_CPU),
+        **{f"RIVALS_OF_{name}": " ".join(rivals) for name, rivals in RIVALS.items()},
     )
 
 

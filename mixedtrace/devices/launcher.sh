@@ -59,17 +59,24 @@ mxt_library=$mxt_folder/@LIBRARY@
 case $mxt_output in /*) ;; *) mxt_output=$PWD/$mxt_output ;; esac
 [ -d "${mxt_output%/*}/" ] && [ -w "${mxt_output%/*}/" ] ||
     fail 1 "cannot write $mxt_output: its folder is missing or not writable"
-case ${CORECLR_ENABLE_PROFILING:-0}:${CORECLR_PROFILER-} in
-    0:* | *: | *:"@PROFILER@")
-        unset @PATHS_BY_CPU@
-        export CORECLR_ENABLE_PROFILING=1 CORECLR_PROFILER="@PROFILER@" CORECLR_PROFILER_PATH="$mxt_library"
-        ;;
-    *) # Another profiler keeps its place, and its hooks.
-        mxt_others=${CORECLR_NOTIFICATION_PROFILERS:+${CORECLR_NOTIFICATION_PROFILERS%;};}
-        export CORECLR_ENABLE_NOTIFICATION_PROFILERS=1 MIXEDTRACE_STACKS=unwind
-        export CORECLR_NOTIFICATION_PROFILERS="$mxt_others$mxt_library=@PROFILER@;"
-        ;;
-esac
+is_another_profiler() { # ENABLE_PROFILING PROFILER
+    case ${1:-0}:$2 in 0:* | *: | *:"@PROFILER@") return 1 ;; esac
+}
+# .NET 11 prefers the variables that start with DOTNET_.
+if is_another_profiler "${CORECLR_ENABLE_PROFILING-}" "${CORECLR_PROFILER-}" || is_another_profiler \
+    "${DOTNET_ENABLE_PROFILING:-${CORECLR_ENABLE_PROFILING-}}" "${DOTNET_PROFILER:-${CORECLR_PROFILER-}}"; then
+    # It keeps its place, and its hooks.
+    unset @RIVALS_OF_CORECLR_ENABLE_NOTIFICATION_PROFILERS@
+    export CORECLR_ENABLE_NOTIFICATION_PROFILERS=1 MIXEDTRACE_STACKS=unwind
+    for mxt_name in CORECLR_NOTIFICATION_PROFILERS @RIVALS_OF_CORECLR_NOTIFICATION_PROFILERS@; do
+        eval "mxt_others=\${$mxt_name-}"
+        [ -n "$mxt_others" ] || [ "$mxt_name" = CORECLR_NOTIFICATION_PROFILERS ] || continue
+        export "$mxt_name=${mxt_others:+${mxt_others%;};}$mxt_library=@PROFILER@;"
+    done
+else
+    unset @RIVALS_OF_CORECLR_ENABLE_PROFILING@ @RIVALS_OF_CORECLR_PROFILER@ @RIVALS_OF_CORECLR_PROFILER_PATH@
+    export CORECLR_ENABLE_PROFILING=1 CORECLR_PROFILER="@PROFILER@" CORECLR_PROFILER_PATH="$mxt_library"
+fi
 
 case $mxt_folder in
     *[:\;]*) fail 1 "$mxt_library cannot be preloaded; move it to a path without ':' or ';'" ;;

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +12,25 @@ from mixedtrace.recorder.files import LIBRARY_NAME, library_path
 
 PROFILER_ID = "{6D697865-6474-4261-8365-2D6D78740001}"
 
-# The runtime prefers these to CORECLR_PROFILER_PATH.
-PATHS_BY_CPU = tuple(f"CORECLR_PROFILER_PATH_{cpu}" for cpu in ("64", "32", "ARM64", "ARM32"))
+# .NET 11 reads each profiler setting with either prefix, and the first wins. Earlier versions know only the
+# second. So that one is always set, and the first only where it has been inherited.
+_PREFIXES = ("DOTNET_", "CORECLR_")
+_CPUS = ("", "_64", "_32", "_ARM64", "_ARM32")  # A setting with the CPU's suffix wins over the plain one.
+
+
+def _spellings(setting: str, suffixes: Sequence[str] = ("",)) -> list[str]:
+    """The variables that would win over CORECLR_`setting`."""
+    names = (f"{prefix}{setting}{suffix}" for prefix in _PREFIXES for suffix in suffixes)
+    return [name for name in names if name != f"CORECLR_{setting}"]
+
+
+RIVALS = {
+    "CORECLR_ENABLE_PROFILING": _spellings("ENABLE_PROFILING"),
+    "CORECLR_PROFILER": _spellings("PROFILER"),
+    "CORECLR_PROFILER_PATH": _spellings("PROFILER_PATH", _CPUS),
+    "CORECLR_ENABLE_NOTIFICATION_PROFILERS": _spellings("ENABLE_NOTIFICATION_PROFILERS"),
+    "CORECLR_NOTIFICATION_PROFILERS": _spellings("NOTIFICATION_PROFILERS", _CPUS),
+}
 _DIAGNOSTICS_SWITCHES = tuple(
     prefix + name
     for prefix in ("DOTNET_", "COMPlus_")
@@ -50,20 +67,34 @@ def is_zero(value: str) -> bool:
 
 
 def _other_profiler(inherited: Mapping[str, str]) -> str | None:
-    profiler = inherited.get("CORECLR_PROFILER", "")
-    enabled = not is_zero(inherited.get("CORECLR_ENABLE_PROFILING") or "0")
-    return profiler if enabled and profiler and profiler.upper() != PROFILER_ID else None
+    """The variable that names one which some version of .NET would load."""
+    for prefixes in (_PREFIXES, _PREFIXES[1:]):
+        profiler, switch = (
+            next((prefix + setting for prefix in prefixes if inherited.get(prefix + setting)), None)
+            for setting in ("PROFILER", "ENABLE_PROFILING")
+        )
+        if (
+            profiler
+            and switch
+            and not is_zero(inherited[switch])
+            and inherited[profiler].upper() != PROFILER_ID
+        ):
+            return profiler
+    return None
+
+
+def _in_force(name: str, inherited: Mapping[str, str]) -> list[str]:
+    return [name, *(rival for rival in RIVALS[name] if inherited.get(rival))]
 
 
 def _notification_variables(library: Path, inherited: Mapping[str, str]) -> dict[str, str]:
-    entries = inherited.get("CORECLR_NOTIFICATION_PROFILERS", "").split(";")
-    others = [entry for entry in entries if entry and PROFILER_ID not in entry.upper()]
-    return {
-        "CORECLR_ENABLE_NOTIFICATION_PROFILERS": "1",
+    variables = dict.fromkeys(_in_force("CORECLR_ENABLE_NOTIFICATION_PROFILERS", inherited), "1")
+    for name in _in_force("CORECLR_NOTIFICATION_PROFILERS", inherited):
+        entries = inherited.get(name, "").split(";")
+        others = [entry for entry in entries if entry and PROFILER_ID not in entry.upper()]
         # Older runtimes ignore an entry that no semicolon follows.
-        "CORECLR_NOTIFICATION_PROFILERS": ";".join([*others, f"{library}={PROFILER_ID}", ""]),
-        "MIXEDTRACE_STACKS": "unwind",
-    }
+        variables[name] = ";".join([*others, f"{library}={PROFILER_ID}", ""])
+    return variables | {"MIXEDTRACE_STACKS": "unwind"}
 
 
 def recording_environment(
@@ -82,17 +113,21 @@ def recording_environment(
     if other := _other_profiler(inherited):
         variables |= _notification_variables(library, inherited)
         notes.append(
-            f"CORECLR_PROFILER names another profiler, {other}. It stays loaded, and mixedtrace joins it as "
-            "a notification profiler, with --stacks unwind."
+            f"{other} names another profiler, {inherited[other]}. It stays loaded, and mixedtrace joins it "
+            "as a notification profiler, with --stacks unwind."
         )
     else:
-        variables["CORECLR_ENABLE_PROFILING"] = "1"
-        variables["CORECLR_PROFILER"] = PROFILER_ID
-        variables["CORECLR_PROFILER_PATH"] = str(library)
-        for name in PATHS_BY_CPU:
-            if inherited.get(name, str(library)) != str(library):
-                variables[name] = str(library)
-                notes.append(f"{name} would have won over mixedtrace's profiler path, so it is overridden.")
+        ours = {
+            "CORECLR_ENABLE_PROFILING": "1",
+            "CORECLR_PROFILER": PROFILER_ID,
+            "CORECLR_PROFILER_PATH": str(library),
+        }
+        variables |= ours
+        for name, value in ours.items():
+            for rival in RIVALS[name]:
+                if (inherited.get(rival) or value) != value:
+                    variables[rival] = value
+                    notes.append(f"{rival} would have won over mixedtrace's {name}, so it is overridden.")
 
     # Someone may have turned diagnostics off as a policy, so it is not ours to turn them on.
     obstacles = [

@@ -15,6 +15,11 @@ from mixedtrace.trace import FrameKind, Trace
 MAX_DEPTH = 1 << 17
 _FIRST_WITH_RUNTIME_ASYNC = 11
 _MAINS = ("<Main>d__", "<<Main>$>d__")
+# .NET 11 calls Main and static constructors through these. Earlier versions call them from native code.
+_RUNTIME_CALLS = (
+    ("System.Environment", "CallEntryPoint"),
+    ("System.Runtime.CompilerServices.InitHelpers", "CallClassConstructor"),
+)
 
 
 class Folded(NamedTuple):
@@ -25,9 +30,20 @@ class Folded(NamedTuple):
     in_jit: Mask | None
 
 
+def _past_runtime_calls(trace: Trace) -> Ints:
+    """Parents without those methods, so that a program's stacks read the same on every version."""
+    frames, names = trace.table("frames"), trace.strings.numbers
+    is_caller = np.zeros(len(frames), np.bool_)
+    for owner, name in _RUNTIME_CALLS:
+        is_caller |= np.isin(frames["owner"], names(owner)) & np.isin(frames["name"], names(name))
+    if not is_caller.any():
+        return trace.parents.copy()
+    return nearest(trace.parents, ~is_caller[trace.table("nodes")["frame"]])[trace.parents]
+
+
 def with_async_joined(trace: Trace, symbols: Symbols) -> Ints:
     """Parents that make a state machine the sibling of the method that started it, so that the two merge."""
-    parent, frame, frames = trace.parents.copy(), trace.table("nodes")["frame"], trace.table("frames")
+    parent, frame, frames = _past_runtime_calls(trace), trace.table("nodes")["frame"], trace.table("frames")
     if len(parent) > MAX_DEPTH and depths(parent).max() > MAX_DEPTH:
         raise trace.corrupt(f"a stack is more than {MAX_DEPTH} frames deep")
 

@@ -1,6 +1,4 @@
 // The COM object that CoreCLR loads as its profiler. It passes each callback on to the part that wants it.
-#include <stdlib.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <iterator>
@@ -162,11 +160,7 @@ void on_thread_renamed(RuntimeId thread, uint32_t length, const char16_t* name) 
     name_managed_thread(thread, intern_thread_name(Text().add_utf16(name, name ? length : 0).c_str()));
 }
 
-// With another profiler in the main slot, this one comes from CORECLR_NOTIFICATION_PROFILERS.
-void tell_if_secondary(int32_t* is_secondary) {
-    const char* main_profiler = getenv("CORECLR_PROFILER");
-    *is_secondary = !main_profiler || strcasecmp(main_profiler, profiler_id_text) != 0;
-}
+void tell_if_secondary(int32_t* is_secondary) { *is_secondary = !is_main_profiler(); }
 
 // Makes a COM method of a plain function. The runtime may pass more arguments than the function declares,
 // which every supported ABI allows.

@@ -77,7 +77,14 @@ public:
     // Returns null if this process is not to be recorded.
     Recording* on_runtime_start() {
         unset_inline_tree_variable();
-        if (!has_decided_.exchange(true)) read_options();
+        if (!has_decided_.exchange(true)) {
+            read_options();
+#ifndef __GLIBC__
+            // The library was not preloaded, and musl's dlopen gives its variables another offset in each
+            // thread. The hooks know only one.
+            options_.hooks = options_.hooks_all_methods = false;
+#endif
+        }
         if (may_record_ && !recording_) recording_ = Recording::start(options_);
         if (!recording_) return nullptr;
         recording_->note_dotnet();

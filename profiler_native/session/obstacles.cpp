@@ -14,17 +14,27 @@ bool holds(const char* name, const char* part) {
 
 bool is_set(const char* name) { return holds(name, "") && *getenv(name); }
 
+// .NET 11 reads each profiler setting under two names. Earlier versions know only the second.
+const char* in_force(const char* newer, const char* older) { return is_set(newer) ? newer : older; }
+#define MXT_VARIABLE(setting) in_force("DOTNET_" setting, "CORECLR_" setting)
+
 // The variable that gives the profiler's place to another, or leaves it empty.
 const char* displacing_variable() {
-    if (holds("CORECLR_NOTIFICATION_PROFILERS", profiler_id_text)) return nullptr;
-    if (!holds("CORECLR_PROFILER", profiler_id_text)) return "CORECLR_PROFILER";
-    if (!holds("CORECLR_ENABLE_PROFILING", "1")) return "CORECLR_ENABLE_PROFILING";
-    const char* preferred = sizeof(void*) == 8 ? "CORECLR_PROFILER_PATH_64" : "CORECLR_PROFILER_PATH_32";
-    const char* path = is_set(preferred) ? preferred : "CORECLR_PROFILER_PATH";
+    if (holds(MXT_VARIABLE("NOTIFICATION_PROFILERS"), profiler_id_text)) return nullptr;
+    if (const char* name = MXT_VARIABLE("PROFILER"); !holds(name, profiler_id_text)) return name;
+    if (const char* name = MXT_VARIABLE("ENABLE_PROFILING"); !holds(name, "1")) return name;
+    const char* preferred =
+        sizeof(void*) == 8 ? MXT_VARIABLE("PROFILER_PATH_64") : MXT_VARIABLE("PROFILER_PATH_32");
+    const char* path = is_set(preferred) ? preferred : MXT_VARIABLE("PROFILER_PATH");
     return holds(path, "mixedtrace") ? nullptr : path;
 }
 
 }  // namespace
+
+bool is_main_profiler() {
+    if (holds(MXT_VARIABLE("NOTIFICATION_PROFILERS"), profiler_id_text)) return false;
+    return holds("CORECLR_PROFILER", profiler_id_text) || holds("DOTNET_PROFILER", profiler_id_text);
+}
 
 bool find_profiler_obstacle(Text& obstacle) {
     for (const char* name : {"DOTNET_EnableDiagnostics", "DOTNET_EnableDiagnostics_Profiler",

@@ -17,8 +17,13 @@
 // For functions that read stack slots and tables which belong to other code.
 #define MXT_UNCHECKED __attribute__((no_sanitize("address", "thread")))
 #define MXT_EXPORT extern "C" __attribute__((visibility("default")))
+#ifdef __GLIBC__
 // The other models can call malloc. Keep these variables few: dlopen has little room for them.
 #define MXT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#else
+// musl refuses to dlopen a library with initial-exec variables, and its other models never call malloc.
+#define MXT_THREAD_LOCAL __thread
+#endif
 
 namespace mxt {
 

@@ -15,6 +15,6 @@ inline std::atomic<uintptr_t> runtime_code_address{0};
 inline uintptr_t runtime_address() { return runtime_code_address.load(relaxed); }
 
 // The versions of .NET that the tests run on.
-inline bool is_tested_runtime(unsigned major) { return major == 6 || (major >= 8 && major <= 10); }
+inline bool is_tested_runtime(unsigned major) { return major == 6 || (major >= 8 && major <= 11); }
 
 }  // namespace mxt

@@ -28,6 +28,7 @@ struct Redirection {
     StringId name;
     uintptr_t original;
     uintptr_t ours;
+    bool is_global = true;  // So the loader would bind every library's slot to `original`.
 };
 
 enum class RedirectionId : uint32_t {};
@@ -102,6 +103,12 @@ uintptr_t own_definition(const char* name) {
     return is_own ? reinterpret_cast<uintptr_t>(function) : 0;
 }
 
+// A host that is written in C, such as Python, has the C++ library outside the global scope.
+uintptr_t find_in_cpp_library(const char* name) {
+    void* library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);  // It must then stay loaded.
+    return library ? reinterpret_cast<uintptr_t>(dlsym(library, name)) : 0;
+}
+
 // Null unless both this library and the program have the function.
 const Redirection* redirection_of(const char* name) {
     StringId id = intern_string(name);
@@ -110,6 +117,8 @@ const Redirection* redirection_of(const char* name) {
     RedirectionId known = redirections.find(redirection_root, hash, matches);
     if (known == RedirectionId{}) {
         Redirection made{id, reinterpret_cast<uintptr_t>(find_global(name)), own_definition(name)};
+        made.is_global = made.original;
+        if (!made.is_global) made.original = find_in_cpp_library(name);
         known =
             redirections.intern(redirection_root, hash, matches, [&](Redirection& fresh) { fresh = made; });
     }
@@ -148,7 +157,8 @@ void rewrite_slot(const ElfImage& image, const ImportSlot& slot, void* data) {
     // Any other value is a function of the library's own choosing. Another version of dlsym does the same
     // job.
     bool is_unbound = slot.is_call && image.holds(value) && value != slot.own_address;
-    bool matches = value == redirection->original || is_unbound || (is_lookup && value != lookup.ours);
+    bool matches = value == redirection->original || (is_unbound && redirection->is_global) ||
+                   (is_lookup && value != lookup.ours);
     if (matches && !image.replace(*slot.place, value, redirection->ours))
         count_loss(Loss::imports_not_redirected);
 }

@@ -20,6 +20,13 @@ void* find_next(const char* name) {
     Untracked untracked;
     KeepErrno keep;
     void* function = uses_global_symbols ? find_global(name) : dlsym(RTLD_NEXT, name);
+#ifndef __GLIBC__
+    // With musl, nothing is "next" after a library that is outside the global scope.
+    if (!function && !dlsym(RTLD_DEFAULT, "mixedtrace_version")) {
+        dlerror();
+        function = dlsym(RTLD_DEFAULT, name);
+    }
+#endif
     if (!function) dlerror();
     return function;
 }

@@ -8,8 +8,8 @@
         .macro find_top
         hint #34  // bti c
         mrs x17, tpidr_el0
-        adrp x16, :gottprel:mxt_shadow_stack
-        ldr x16, [x16, :gottprel_lo12:mxt_shadow_stack]
+        adrp x16, mxt_shadow_stack_offset
+        ldr x16, [x16, :lo12:mxt_shadow_stack_offset]
         add x16, x16, x17
         ldr x17, [x16]
         .endm

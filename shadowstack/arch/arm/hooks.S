@@ -28,7 +28,7 @@
         .endm
 
         .macro offset_for_find_live_top
-4:      .word mxt_shadow_stack(gottpoff) + (. - 1b - 8)
+4:      .word mxt_shadow_stack_offset - (1b + 8)
         .endm
 
         // The runtime sets the Thumb bit in a hook's address, so each starts in Thumb and switches to ARM.

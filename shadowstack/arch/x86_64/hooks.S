@@ -14,7 +14,7 @@
         .p2align 6
 mxt_enter_hook:
         .cfi_startproc
-        mov r11, [rip + mxt_shadow_stack@gottpoff]
+        mov r11, [rip + mxt_shadow_stack_offset]
         mov r10, fs:[r11 + TOP]
 .Lcheck:
         cmp [r10], r15
@@ -67,7 +67,7 @@ mxt_enter_hook:
         .p2align 6
 mxt_leave_hook:
         .cfi_startproc
-        mov r11, [rip + mxt_shadow_stack@gottpoff]
+        mov r11, [rip + mxt_shadow_stack_offset]
         mov r10, fs:[r11 + TOP]
         cmp [r10], rsi
         jne .Lout_of_step

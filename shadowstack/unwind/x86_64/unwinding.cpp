@@ -1,3 +1,4 @@
+#include <sys/auxv.h>
 #include <ucontext.h>
 
 #include <cstddef>
@@ -5,6 +6,7 @@
 #include "shadowstack/base/cursor.h"
 #include "shadowstack/unwind/cpu.h"
 #include "shadowstack/unwind/eh_frame.h"
+#include "shadowstack/unwind/x86_64/epilogue.h"
 
 namespace mxt {
 namespace {
@@ -153,7 +155,13 @@ Rule signal_rule(uintptr_t return_address) {
 }
 
 Rule native_rule(const NativeModule& module, uintptr_t return_address) {
-    return eh_frame_rule(module, return_address - 1);
+    Rule rule = eh_frame_rule(module, return_address - 1);
+#ifndef __GLIBC__
+    // musl is built without tables. It is also the loader.
+    if (rule.kind == RuleKind::unknown && module.start == getauxval(AT_BASE))
+        rule = rule_from_epilogue({module.start, module.end - module.start}, return_address);
+#endif
+    return rule;
 }
 
 bool is_function_start(const NativeModule& module, uintptr_t address) {
