@@ -97,6 +97,15 @@ def trace(tmp_path_factory):
     return trace
 
 
+@pytest.fixture
+def group():
+    """A new memory cgroup. `group.launcher` starts a command in it."""
+    from tests.cgroups import new_group
+
+    with new_group() as made:
+        yield made
+
+
 @pytest.fixture(scope="session")
 def market_trace(tmp_path_factory):
     """`market_trace("killed")` is the path of one of `tests.market.KINDS`. Each is recorded once."""

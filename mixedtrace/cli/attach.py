@@ -15,6 +15,7 @@ from mixedtrace.control.channel import Channel, has_channel
 from mixedtrace.control.ending import Ending, signal_name
 from mixedtrace.control.process import Process
 from mixedtrace.errors import MixedtraceError
+from mixedtrace.launch.oom_kills import OomKills
 from mixedtrace.launch.options import ATTACH_OPTIONS, add_recording_options, chosen_options, option_variables
 from mixedtrace.launch.output import check_room, default_output
 
@@ -75,12 +76,15 @@ def run(args: argparse.Namespace) -> int:
     check_room(output, args.force)
     load_recorder(process, args.library)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
+    oom_kills = OomKills(process.pid)
     with Ending(process) as ending:
         with attached(process, output, options, args.force) as channel:
             _record(channel, args.duration)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         has_ended = not has_channel(process) and ending.wait()
         death = _death(process, ending.status(), output) if has_ended else None
+        if death and oom_kills.note_in(output, ending.status()):
+            death = f"{process} was killed for lack of memory"
     if has_ended and not death:
         say(f"{process} has ended")
     if not args.quiet:

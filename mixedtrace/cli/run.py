@@ -81,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
             live.close(status, child.asked_to_stop)
         child.release_signals()
         try:
-            _conclude(session.finish(), args.quiet, args.mine)
+            _conclude(session.finish(status), args.quiet, args.mine)
         except BrokenPipeError:
             discard(sys.stderr)
         except MixedtraceError as error:

@@ -58,5 +58,5 @@ def record(
                     process.wait(timeout)
             finally:
                 process.kill()
-        traces = session.finish()
+        traces = session.finish(process.returncode)
     return Recording(traces.main, process.returncode, tuple(traces.others))

@@ -37,7 +37,7 @@ def _recorder() -> _Findings:
         complaint = trial.communicate()[1].decode(errors="replace").strip()
         if trial.returncode or complaint:
             return [("problem", f"a trial run failed with status {trial.returncode}: {complaint}")]
-        session.finish()
+        session.finish(0)
     return [("ok", f"{library_path()} loads and records")]
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from mixedtrace.errors import MixedtraceError, UsageError
 from mixedtrace.launch.environment import recording_environment
+from mixedtrace.launch.oom_kills import OomKills
 from mixedtrace.launch.options import OUTPUT_VARIABLE, OptionValue, option_variables
 from mixedtrace.launch.output import Fallback, default_output, make_room, siblings
 from mixedtrace.launch.target import check_target, find_executable, recorder_for_command
@@ -22,7 +23,7 @@ class Session:
     """Checks all that can be checked first, so that a refused run changes nothing.
 
     Inside `with`, the caller starts `executable` with `environment` as its direct child, waits for it, and
-    calls `finish`.
+    calls `finish` with its status.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Session:
 
         self._earlier_siblings = set(siblings(self.output))
         self._fallback = Fallback(self.output)
+        self._oom_kills = OomKills()
         self.environment = {
             **inherited,
             **recording.variables,
@@ -61,7 +63,7 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self._fallback.settle()
 
-    def finish(self) -> Traces:
+    def finish(self, status: int) -> Traces:
         used_fallback = self._fallback.settle()
         if not self.output.exists():
             cause = (
@@ -70,5 +72,6 @@ class Session:
                 else "the recorder was not loaded, or could not write"
             )
             raise MixedtraceError(f"nothing was recorded in {self.output}: {cause}")
+        self._oom_kills.note_in(self.output, status)
         others = [path for path in siblings(self.output) if path not in self._earlier_siblings]
         return Traces(self.output, others, found_dotnet=not used_fallback)

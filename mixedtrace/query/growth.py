@@ -1,12 +1,13 @@
 """Finds the stacks that keep growing, on each heap of a view, and those that grew but cannot be judged."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, sum_by, zeros
 from mixedtrace.query.doubtful_growth import doubtful_growth
-from mixedtrace.query.leak import Doubt, Leak, mean_sizes, rows_of, survivors
+from mixedtrace.query.leak import Leak, mean_sizes, rows_of, survivors
 from mixedtrace.query.metrics import metric_at
 from mixedtrace.query.series import series
 from mixedtrace.query.steady_growth import Judge
@@ -33,6 +34,7 @@ class Growth(NamedTuple):
     leaks: list[Leak]
     unjudged: list[Leak]  # Each has a doubt.
     recycled: list[Leak]  # Pooled objects that one of the others took over from the stack that made them.
+    drained: list[Leak]  # They stopped growing, and were dead at the exit.
     notes: list[str]  # What could not be judged at all, and why.
     run: Run
 
@@ -45,7 +47,7 @@ def find_growth(view: View, least_live: int = 0) -> Growth:
     """With `least_live` it is much quicker, and finds only the program's own growth of about that size."""
     run = Run(view)
     if not (whole := run.until(run.last)):
-        return Growth([], [], [], [_TOO_SHORT], run)
+        return Growth([], [], [], [], [_TOO_SHORT], run)
     # Optimising hot methods is warm-up, however long it takes: each method is optimised only once.
     is_tiering = np.array([name.startswith(".NET Tiered") for name in view.profile.context_names("thread")])
     recompiling = is_tiering[view.profile.trace.counters["context"]]
@@ -74,12 +76,14 @@ def find_growth(view: View, least_live: int = 0) -> Growth:
     # What a program that runs on has let go of was garbage or a backlog.
     found = [leak for leak in found if view.at.is_shutdown or not leak.released_at_exit]
     found.sort(key=lambda leak: -leak.rate)
+    found, drained = _without_drained(view, run, before_exit, found)
     is_recycled = _find_recycled(view, found)
     own = [leak for leak, recycled in zip(found, is_recycled, strict=True) if not recycled]
     return Growth(
         [leak for leak in own if not leak.doubt],
         [leak for leak in own if leak.doubt],
         [leak for leak, recycled in zip(found, is_recycled, strict=True) if recycled],
+        drained,
         notes,
         run,
     )
@@ -131,28 +135,41 @@ def _managed_leaks(view: View, run: Run, before_exit: Span, wanted: Mask) -> lis
     # Shutdown releases singletons and Main's locals; the full GC before it still saw them.
     if view.at.is_shutdown and (earlier := judge(full_gcs[:-1])):
         released = earlier.leaks(wanted & (view.column("confirmed") * 2 < earlier.values))
-        doubt = Doubt.DEAD_AT_EXIT if _was_idle_last(run, before_exit) else None
         leaks += [
-            leak._replace(released_at_exit=True, doubt=doubt)
-            for leak in _going_on(view, released, before_exit, run.clock)
+            leak._replace(released_at_exit=True) for leak in _going_on(view, released, before_exit, run.clock)
         ]
     return leaks
 
 
-def _was_idle_last(run: Run, span: Span) -> bool:
-    """In such a time, a consumer may have drained a backlog without allocating."""
-    last_busy = np.searchsorted(run.clock, run.clock[span.last])
-    start, end = run.times[[span.first, span.last]]
-    return bool(end - run.times[last_busy] > (end - start) * _LAST_SHARE)
+def _without_drained(view: View, run: Run, span: Span, leaks: list[Leak]) -> tuple[list[Leak], list[Leak]]:
+    """What shutdown releases is a leak only if it was added to until then.
+
+    This goes by the time of day, since a consumer can drain a backlog without allocating.
+    """
+    if not any(leak.released_at_exit for leak in leaks):
+        return leaks, []
+    is_added_to = _allocates_at_end(view, leaks, span, run.times)
+    is_drained = [leak.released_at_exit and not added for leak, added in zip(leaks, is_added_to, strict=True)]
+    return list(compress(leaks, np.logical_not(is_drained))), list(compress(leaks, is_drained))
+
+
+def _allocates_at_end(view: View, leaks: list[Leak], span: Span, clock: Ints) -> Mask:
+    row, start, end = rows_of(view, [leak.counters for leak in leaks]), clock[span.first], clock[span.last]
+    recently = int(np.searchsorted(clock, end - (end - start) * _LAST_SHARE, "right")) - 1
+    found: Mask = (
+        np.diff(series(view, "allocated", row, len(leaks), np.array([recently, span.last])))[:, 0] > 0
+    )
+    return found
 
 
 def _going_on(view: View, leaks: list[Leak], span: Span, clock: Ints) -> list[Leak]:
     """Of the leaks that an earlier full GC showed, those that grew on to the end. A backlog does not."""
     if not leaks:
         return []
-    row, start, end = rows_of(view, [leak.counters for leak in leaks]), clock[span.first], clock[span.last]
-    recently = int(np.searchsorted(clock, end - (end - start) * _LAST_SHARE, "right")) - 1
-    goes_on = np.diff(series(view, "allocated", row, len(leaks), np.array([recently, span.last])))[:, 0] > 0
+    row, goes_on = (
+        rows_of(view, [leak.counters for leak in leaks]),
+        _allocates_at_end(view, leaks, span, clock),
+    )
     if len(earlier := span.gcs[:-1][span.gcs[:-1] <= span.marks[-1]]):
         gcs = np.array([earlier[-1], span.gcs[-1]])
         least = np.array([leak.rate for leak in leaks]) * np.ptp(clock[gcs]) / 1e6 * _LEAST_PACE

@@ -22,7 +22,7 @@ class Doubt(Enum):
         "Take a snapshot with mixedtrace ctl PID snapshot, which makes one.",
     )
     DEAD_AT_EXIT = (
-        "and were dead at the exit: garbage, a backlog that drained, or what shutdown released",
+        "and were dead at the exit: garbage, or what shutdown released",
         "To tell which, take a snapshot before the program ends.",
     )
 

@@ -41,10 +41,10 @@ WATCHED = (
         "threads",
         ("threads",),
         "threads that never end, or a thread pool whose threads block",
-        True,
+        False,
         ("threads",),
         "threads",
-        32,
+        16,
     ),
     Watched("files", ("rss.files",), "more pages of mapped files were read", False, ("mapped", "runtime")),
     Watched(

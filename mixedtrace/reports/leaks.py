@@ -75,6 +75,7 @@ class Leaks(Scope):
     more_unjudged: int
     process_growth: list[FigureRow] | None  # None if the selectors leave out a part of the process.
     recycled: int  # Bytes of pooled objects that the listed stacks took over from others.
+    drained: int  # Bytes that stopped growing, and were dead at the exit.
     suppressed: Suppressed
     unused_suppressions: list[str]
     finalized: list[FinalizedRow]
@@ -113,7 +114,9 @@ def build(asked: View, top: int, suppressions: Sequence[Suppression] = ()) -> Le
         {**row, "reason": doubt.reason, "advice": doubt.advice} for doubt, row in described if doubt
     ]
     rises = (
-        find_process_growth(view, growth.run, [*leaks, *growth.recycled]) if is_whole_process(view) else None
+        find_process_growth(view, growth.run, [*leaks, *growth.recycled, *growth.drained])
+        if is_whole_process(view)
+        else None
     )
     freed_late = _finalized(view, finalized * ~hidden, top)
     if is_heap_snapshot(view.profile.trace):
@@ -126,6 +129,7 @@ def build(asked: View, top: int, suppressions: Sequence[Suppression] = ()) -> Le
         "more_unjudged": len(doubtful) - len(unjudged),
         "process_growth": None if rises is None else list(map(_figure_row, rises)),
         "recycled": sum(leak.live for leak in growth.recycled),
+        "drained": sum(leak.live for leak in growth.drained),
         "suppressed": {
             "stacks": len(leaks) - len(kept),
             "live": sum(leak.live for leak in leaks) - sum(leak.live for leak in kept),

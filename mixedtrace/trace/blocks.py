@@ -36,6 +36,7 @@ class TraceError(MixedtraceError):
 class TableIndex:
     columns: list[str] = field(default_factory=list)  # As declared: a trailing ~ marks differences.
     offsets: "array[int]" = field(default_factory=lambda: array("q"))
+    number: int = STRINGS
     is_packed: bool = False
     is_graph: bool = False  # Large and seldom wanted, so its blocks are checked only when they are read.
 
@@ -48,6 +49,7 @@ class BlockFile:
         self.tables = {"strings": TableIndex()}
         self.cut = False  # The file is shorter than its header says.
         self.write_error = 0
+        self.end = HEADER.size  # Of the last block that counts.
         self._by_number = {STRINGS: self.tables["strings"]}
         self._tail: dict[int, bytes] = {}  # The recorder overwrites these blocks, so they are copied.
         self._descriptor = descriptor
@@ -107,7 +109,7 @@ class BlockFile:
                 if in_tail or end > size:
                     return
                 table.offsets.append(offset)
-                offset = file.seek(end)
+                self.end = offset = file.seek(end)
                 continue
             if possible:
                 block += file.read(length)
@@ -124,6 +126,7 @@ class BlockFile:
                 if in_tail:
                     self._tail[offset] = block
                     if table is self.tables.get("moments"):
+                        self.end = end
                         return
             elif in_tail:
                 return
@@ -131,7 +134,7 @@ class BlockFile:
                 raise self.corrupt(f"the block at byte {offset} belongs to no declared table")
             if end >> 20 != offset >> 20:
                 progress("Checking", end, size)
-            offset = end
+            self.end = offset = end
 
     def _declare(self, payload: bytes, offset: int) -> None:
         words = payload.decode("ascii", "replace").split(maxsplit=MAX_COLUMNS + 2)
@@ -141,7 +144,7 @@ class BlockFile:
         if number in self._by_number or name in self.tables:
             raise self.corrupt(f"the table at byte {offset} was declared before")
         self._by_number[number] = self.tables[name] = TableIndex(
-            columns, is_packed=name != words[1], is_graph=name.startswith("graph_")
+            columns, number=number, is_packed=name != words[1], is_graph=name.startswith("graph_")
         )
 
     def _inflate(self, block: bytes, offset: int) -> bytes:

@@ -25,6 +25,10 @@ from mixedtrace.reports.findings.finding import Finding, FindingDocument
 
 Rule = Callable[[Case], Iterable[Finding]]
 
+# Memory is there to be used, and time is not there to be paused: 5% of a run weighs as much as half of RSS.
+_PAUSE_WEIGHT = 10
+_GONE_OR_UNPROVEN = ("peak", "growth", "unconfirmed")
+
 # Memory gets one finding, from the first rule that explains it. So the more telling rules come first.
 RULES: tuple[Rule, ...] = (
     out_of_memory.failed,
@@ -102,4 +106,5 @@ def _is_explained(new: Finding, earlier: list[Finding], case: Case) -> bool:
 
 def _importance(finding: Finding, case: Case) -> float:
     """Bytes and pauses are compared by their shares of the process and of the run."""
-    return max(finding.size / case.scale, finding.pause / max(case.view.at.time / 1e6, 1e-6))
+    memory = finding.size / case.scale / (2 if finding.kind in _GONE_OR_UNPROVEN else 1)
+    return max(memory, _PAUSE_WEIGHT * finding.pause / max(case.view.at.time / 1e6, 1e-6))

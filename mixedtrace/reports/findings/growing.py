@@ -8,6 +8,7 @@ from mixedtrace.query.leak import Leak
 from mixedtrace.reports import figures
 from mixedtrace.reports.findings.case import Case
 from mixedtrace.reports.findings.finding import Finding
+from mixedtrace.reports.findings.habits import usual_cure
 from mixedtrace.reports.findings.holding import CONTENTS, held_by, holders_command
 from mixedtrace.reports.holder_advice import snapshot_command
 
@@ -58,5 +59,7 @@ def _finding(case: Case, parts: list[Leak], size: int) -> Finding:
     kind, cure = "leak", _CURES[heap]
     if first.doubt:
         kind, evidence, cure = "growth", f"{subject} grew {first.doubt.reason}.", first.doubt.advice
+    if heap == "managed" and (usual := usual_cure(case, counters, first.values, holder)):
+        cure = f"{cure} {usual}" if first.doubt else usual
     name = holder["name"] if holder else None
     return Finding(kind, size, evidence, cure, command, heap=heap, site=site, holder=name, counters=counters)

@@ -133,6 +133,7 @@ def peaks(case: Case) -> Iterator[Finding]:
                 case.tree_command(peak.site, heap, metric="peak"),
                 heap=heap,
                 site=peak.site,
+                is_benign=heap == "managed" and not peak.site,  # Most of that is garbage between full GCs.
             )
 
 
@@ -155,7 +156,10 @@ def largest_release(case: Case, heap: str, least: int) -> Release | None:
 
 
 def held_by(holder: "HolderDocument | None") -> str:
-    return f", held by {holder['name']}" if holder else ""
+    if not holder:
+        return ""
+    root = None if holder["owner"] or holder["root"] else holder["path"]["root"]["name"]
+    return f", held by {holder['name']}" + (f" such as {root}" if root else "")
 
 
 def holders_command(case: Case, site: Blamed | None) -> str:

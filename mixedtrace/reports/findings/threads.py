@@ -7,6 +7,7 @@ import numpy as np
 from mixedtrace.arrays import Ints
 from mixedtrace.query.threads import started_by_program, thread_count, thread_names
 from mixedtrace.reports import figures
+from mixedtrace.reports.common import Blamed
 from mixedtrace.reports.findings.case import MB, Case
 from mixedtrace.reports.findings.finding import Finding
 from mixedtrace.reports.findings.process import growth_of
@@ -14,6 +15,7 @@ from mixedtrace.reports.findings.process import growth_of
 _MANY = 200  # For one site. They cost the kernel memory and time, however little of their stacks they touch.
 _MANY_IN_ALL = 400  # The runtime alone can have three for each processor.
 _POOL_NAMES = (".NET TP Worker", ".NET ThreadPool")
+_TASK_WAITER = "System.Threading.Tasks.Task.SetOnInvokeMres"
 _END_THEM = "End threads that are done, or use the thread pool."
 
 
@@ -68,14 +70,30 @@ def without_starter(case: Case) -> Iterator[Finding]:
         evidence = f"This is in the stacks of {figures.count(count)} threads"
     evidence += f", and their number keeps growing by {rise.rate:.1f}/s." if rise else ""
     evidence += "" if rise else f"{growth_of(case, 'stacks')}."
+    site = None
     cure, in_pool = _END_THEM, int(whole.column("live-count")[whole.profile.stacks.is_pool_thread].sum())
     if names := thread_names(case.trace, whole.at):
         in_pool = max(in_pool, sum(number for name, number in names if name.startswith(_POOL_NAMES)))
     if in_pool * 2 > count > 0:
         evidence += (
-            f" {figures.count(in_pool)} are the thread pool's, which adds threads while its own block."
+            f" {figures.count(in_pool)} are the thread pool's, which adds more while they are blocked."
         )
         cure = "Use await in place of Wait(), Result and Thread.Sleep."
+        site = _where_tasks_are_waited_for(case, in_pool)
     elif names:
         evidence += f" {figures.count(names[0][1])} have the name {names[0][0]}."
-    yield Finding("stacks", size, evidence, cure, case.process_command("rss"))
+    yield Finding("stacks", size, evidence, cure, case.process_command("rss"), site=site)
+
+
+def _where_tasks_are_waited_for(case: Case, threads: int) -> Blamed | None:
+    """A thread that blocks on a task has an object of one type for as long as it waits."""
+    view, types = case.view, case.trace.table("types")
+    wanted = np.flatnonzero(np.isin(types["name"], case.trace.strings.numbers(_TASK_WAITER)))
+    counts = view.column("live-count") * (
+        view.in_heap("managed") & np.isin(case.trace.counters["detail"], wanted)
+    )
+    if counts.sum() * 2 < threads:
+        return None
+    site = case.blame(np.flatnonzero(counts), counts)
+    site["what"] = ""
+    return site

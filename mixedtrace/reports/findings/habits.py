@@ -1,0 +1,67 @@
+"""The cures for the usual ways to leak objects in .NET, which are known by the framework's own names."""
+
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mixedtrace.arrays import Ints
+from mixedtrace.reports.findings.case import Case
+
+if TYPE_CHECKING:
+    from mixedtrace.retention.holders import HolderDocument
+
+_LEAST_BYTES = 4096  # Less is what a method has in use at any one time.
+
+
+class _Habit(NamedTuple):
+    marks: tuple[str, ...]  # Parts of the names of types, fields or methods.
+    cure: str
+
+
+# The first that fits is taken: a connection pool has a timer, and a timer has an event.
+_HABITS = (
+    _Habit(
+        ("System.Net.Http.HttpConnectionPool",),
+        "Each new HttpClient opens connections of its own: share one, or use IHttpClientFactory.",
+    ),
+    _Habit(
+        ("System.Threading.CancellationTokenSource.CallbackNode",),
+        "A longer-lived token keeps them: dispose each linked CancellationTokenSource and each registration.",
+    ),
+    _Habit(("System.Threading.TimerQueueTimer",), "A running timer keeps them: dispose it with its owner."),
+    _Habit(
+        ("_invocationList", "Delegate.Combine"),
+        "An event keeps its subscribers: unsubscribe each with -= when it is done.",
+    ),
+    _Habit(
+        ("UnboundedChannel",),
+        "If the channel's reader cannot keep up, use Channel.CreateBounded, so that writers wait.",
+    ),
+)
+
+
+def usual_cure(case: Case, counters: Ints, values: Ints, holder: "HolderDocument | None") -> str | None:
+    """By the path to the objects' holder, or by what else their site keeps. `values` are live bytes."""
+    stacks, symbols = case.view.profile.stacks, case.view.profile.symbols
+    path = (
+        [name for step in holder["path"]["steps"] for name in (step["type"], step["field"])] if holder else []
+    )
+    own = np.flatnonzero(case.view.in_heap("managed") & case.view.mask)
+    own = own[stacks.sites(own) == stacks.sites(counters[[values[counters].argmax()]])]
+    # Objects in some list can have disposed timers too, so a sole holder must itself be of the habit.
+    held = f"[{holder['type']}]" if holder and (holder["owner"] or holder["root"]) else None
+    for habit in _HABITS:
+        marked = own[stacks.matching(own, partial(_has_mark, habit))]
+        fits_holder = not held or held in (
+            symbols[n].name for n in np.unique(stacks.details(marked)).tolist()
+        )
+        if any(_has_mark(habit, name) for name in path) or (
+            fits_holder and values[marked].sum() >= _LEAST_BYTES
+        ):
+            return habit.cure
+    return None
+
+
+def _has_mark(habit: _Habit, name: str) -> bool:
+    return any(mark in name for mark in habit.marks)
