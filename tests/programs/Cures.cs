@@ -1,10 +1,14 @@
 // Each situation has a fault, and with the argument `cured` the change that its finding advises.
 using System;
 using System.Collections.Generic;
+using System.IO;
+using System.IO.MemoryMappedFiles;
 using System.Runtime;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using System.Threading;
+using System.Threading.Tasks;
+using System.Xml.Serialization;
 using static System.Runtime.CompilerServices.MethodImplOptions;
 
 record Row(string Category);
@@ -120,6 +124,54 @@ static class Cures
         }
     }
 
+    static void WaitFor(Task work, CountdownEvent begun)
+    {
+        begun.Signal();
+        work.Wait();
+    }
+
+    static async Task Await(Task work, CountdownEvent begun)
+    {
+        begun.Signal();
+        await work;
+    }
+
+    // The pool would take minutes to add so many threads by itself.
+    static void ServeRequests()
+    {
+        ThreadPool.SetMinThreads(cured ? 1 : 450, 1);
+        var (never, begun) = (new TaskCompletionSource().Task, new CountdownEvent(450));
+        for (int index = 0; index < 450; index++)
+            _ = cured ? Task.Run(() => Await(never, begun)) : Task.Run(() => WaitFor(never, begun));
+        begun.Wait();
+    }
+
+    // This constructor, unlike the one without a root, emits an assembly each time.
+    [MethodImpl(NoInlining)]
+    static void Serialize()
+    {
+        XmlSerializer known = null;
+        for (int index = 0; index < 200; index++)
+        {
+            if (!cured || known == null)
+                known = new XmlSerializer(typeof(int[]), new XmlRootAttribute("numbers"));
+            known.Serialize(Stream.Null, new int[1]);
+        }
+    }
+
+    static void OpenViews()
+    {
+        for (int index = 0; index < 40; index++)
+        {
+            var view = MemoryMappedFile.CreateNew(null, 1 << 20).CreateViewAccessor();
+            for (int offset = 0; offset < 1 << 20; offset += 4096)
+                view.Write(offset, 1);
+            kept.Add(view);
+            if (cured)
+                view.Dispose();
+        }
+    }
+
     static void Main(string[] arguments)
     {
         cured = arguments[^1] == "cured";
@@ -154,6 +206,17 @@ static class Cures
                 for (int batch = 0; batch < (cured ? 10 : 1); batch++)
                     Burst(cured ? 600 : 6000);
                 malloc_trim(0);
+                break;
+            case "blocked": ServeRequests(); break;
+            case "serializers": Serialize(); break;
+            case "views": OpenViews(); break;
+            case "blocks":
+                for (int index = 0; index < 4000; index++)
+                {
+                    var block = Block(10_000);
+                    if (cured)
+                        Marshal.FreeHGlobal(block);
+                }
                 break;
             case "strings": Parse(); break;
             case "pictures":

@@ -17,6 +17,7 @@ _LEAST_BYTES = 4096  # Less is what a method has in use at any one time.
 class _Habit(NamedTuple):
     marks: tuple[str, ...]  # Parts of the names of types, fields or methods.
     cure: str
+    owner: str = ""  # A type that tells only if it is on the path.
 
 
 # The first that fits is taken: a connection pool has a timer, and a timer has an event.
@@ -28,6 +29,7 @@ _HABITS = (
     _Habit(
         ("System.Threading.CancellationTokenSource.CallbackNode",),
         "A longer-lived token keeps them: dispose each linked CancellationTokenSource and each registration.",
+        "System.Threading.CancellationTokenSource",
     ),
     _Habit(("System.Threading.TimerQueueTimer",), "A running timer keeps them: dispose it with its owner."),
     _Habit(
@@ -42,23 +44,29 @@ _HABITS = (
 
 
 def usual_cure(case: Case, counters: Ints, values: Ints, holder: "HolderDocument | None") -> str | None:
-    """By the path to the objects' holder, or by what else their site keeps. `values` are live bytes."""
-    stacks, symbols = case.view.profile.stacks, case.view.profile.symbols
+    """By the path to the objects' holder, or by what is kept with them. `values` are live bytes."""
+    stacks, own = case.view.profile.stacks, np.flatnonzero(case.view.in_heap("managed") & case.view.mask)
+    if holder and (holder["owner"] or holder["root"]):
+        # Objects in some list can have disposed timers too, so a sole holder must itself be of the habit.
+        types = case.trace.table("types")["name"][case.trace.counters["detail"][own]]
+        own, values = (
+            own[np.isin(types, case.trace.strings.numbers(holder["type"]))],
+            case.view.column("allocated"),
+        )
+        least = max(int(values[own].sum()) // 3, 1)
+    else:
+        own, least = (
+            own[stacks.sites(own) == stacks.sites(counters[[values[counters].argmax()]])],
+            _LEAST_BYTES,
+        )
+    own = own[values[own] > 0]
     path = (
         [name for step in holder["path"]["steps"] for name in (step["type"], step["field"])] if holder else []
     )
-    own = np.flatnonzero(case.view.in_heap("managed") & case.view.mask)
-    own = own[stacks.sites(own) == stacks.sites(counters[[values[counters].argmax()]])]
-    # Objects in some list can have disposed timers too, so a sole holder must itself be of the habit.
-    held = f"[{holder['type']}]" if holder and (holder["owner"] or holder["root"]) else None
     for habit in _HABITS:
-        marked = own[stacks.matching(own, partial(_has_mark, habit))]
-        fits_holder = not held or held in (
-            symbols[n].name for n in np.unique(stacks.details(marked)).tolist()
-        )
-        if any(_has_mark(habit, name) for name in path) or (
-            fits_holder and values[marked].sum() >= _LEAST_BYTES
-        ):
+        has_mark = partial(_has_mark, habit)
+        is_on_path = any(has_mark(name) or name == habit.owner for name in filter(None, path))
+        if is_on_path or values[own[stacks.matching(own, has_mark)]].sum() >= least:
             return habit.cure
     return None
 

@@ -11,6 +11,7 @@ from mixedtrace.reports import figures
 from mixedtrace.reports.common import Blamed
 from mixedtrace.reports.findings.case import MB, Case
 from mixedtrace.reports.findings.finding import Finding
+from mixedtrace.reports.findings.habits import usual_cure
 from mixedtrace.reports.holder_advice import holder_command, snapshot_command
 
 if TYPE_CHECKING:
@@ -59,12 +60,13 @@ def _live(case: Case, heap: str, counters: Ints, size: int, site: Blamed | None)
     evidence = f"These {CONTENTS[heap]} are live{'' if site else ', from many sites'}{held_by(holder)}."
     if case.growth.is_too_short:
         evidence += " The run is too short to tell whether they leak."
+    cure = usual_cure(case, counters, case.view.values, holder) if heap == "managed" and site else None
     has_graph = heap == "managed" and case.graph_place
     return Finding(
         "live",
         size,
         evidence,
-        _CURES[heap],
+        cure or _CURES[heap],
         holders_command(case, site) if has_graph else case.tree_command(site, heap),
         heap=heap,
         site=site,

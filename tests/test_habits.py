@@ -1,0 +1,39 @@
+"""The usual ways to leak in .NET get their own cures, and those help."""
+
+import numpy as np
+import pytest
+
+import mixedtrace
+from mixedtrace.reports.findings.case import Case
+from mixedtrace.reports.findings.habits import usual_cure
+from tests.recordings import record
+
+MB = 10**6
+
+
+@pytest.fixture(scope="module")
+def views(program, tmp_path_factory):
+    """The leaking program and the cured one."""
+    paths = (
+        record(tmp_path_factory.mktemp("habits"), program("Habits.cs"), *words, heap_graph=True).path
+        for words in ([], ["cured"])
+    )
+    return [mixedtrace.load(path).select(at="done", heap="managed") for path in paths]
+
+
+@pytest.mark.parametrize(
+    ("method", "advice"),
+    [
+        ("Subscribe", "unsubscribe"),
+        ("StartHeartbeat", "running timer"),
+        ("Register", "each registration"),
+        ("Enqueue", "CreateBounded"),
+        ("Remember", None),
+    ],
+)
+def test_the_cure_fits_and_helps(views, method, advice):
+    before, after = (view.select(focus=f"Habits.{method}") for view in views)
+    case, counters = Case(views[0]), np.flatnonzero(before.values)
+    cure = usual_cure(case, counters, case.view.values, case.holder_of(counters))
+    assert advice in cure if advice else cure is None
+    assert before.total > 10 * MB and after.total < MB
