@@ -34,9 +34,9 @@ def free_memory(root: Path = Path("/")) -> Iterator[tuple[int, str]]:
         machine = _figures(root / "proc/meminfo")
         yield (machine["MemAvailable"] + machine["SwapFree"]) * 1024, "this machine's free memory"
     for controller, folder in _cgroups("self", root):
-        _, limit, usage, page_cache = _CGROUP_FILES[controller]
+        _, limit_file, usage_file, page_cache = _CGROUP_FILES[controller]
         with contextlib.suppress(OSError, ValueError):  # A level without a limit says "max".
-            room = int((folder / limit).read_text()) - int((folder / usage).read_text())
+            room = int((folder / limit_file).read_text()) - int((folder / usage_file).read_text())
             figures = _figures(folder / "memory.stat")
             yield room + sum(figures.get(name, 0) for name in page_cache), "the cgroup's memory limit"
 
