@@ -86,14 +86,16 @@ class Preorder(NamedTuple):
         keys = gather(depth, opening).astype(np.int64)
         keys <<= 32
         keys |= tops
+        del tops, ends, closing
         keys.sort()
         is_resumed = np.ones(len(bounds) - 1, np.bool_)
         is_resumed[opening] = False
+        del opening
         found = bounds[:-1].copy()
         for resumed in members(is_resumed):
             wanted = depth.take(resumed).astype(np.int64) << 32 | bounds.take(resumed)
             found[resumed] = keys.take(np.searchsorted(keys, wanted) - 1) & NEVER
-        del keys, depth, opening, closing, tops, ends
+        del keys, depth
         return np.repeat(found, np.diff(bounds))
 
     def topmost(self, chosen: Mask, kind_of: Callable[[Ints], Column]) -> Iterator[tuple[Ints, Ints]]:

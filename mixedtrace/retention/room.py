@@ -7,8 +7,8 @@ from mixedtrace.errors import MixedtraceError
 from mixedtrace.limits import free_memory
 from mixedtrace.query.graphs import GraphPlace
 
-_BYTES_PER_OBJECT = 45
-_BYTES_PER_REFERENCE = 14
+_BYTES_PER_OBJECT = 42
+_BYTES_PER_REFERENCE = 21
 
 
 @contextlib.contextmanager

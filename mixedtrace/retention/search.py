@@ -67,6 +67,7 @@ def _search_chains(graph: Digraph, tiers: Sequence[Numbers], parent: Numbers, vi
     del searched, is_pending, is_join
     joins = WeightedEdges(gather(head, sources), gather(graph.target, edges), gather(length, sources))
     joins.weight[:] += 1
+    head = head[is_link]
     del length
     lists = TwoWayLists(graph.vertices, joins)
     distance = _Dijkstra(graph.vertices, lists.remaining_edges(), tiers).run()
@@ -77,7 +78,8 @@ def _search_chains(graph: Digraph, tiers: Sequence[Numbers], parent: Numbers, vi
         start, target = distance.take(joins.source[piece]), joins.target[piece].astype(np.int64)
         shortest = (start != NEVER) & (start + joins.weight[piece] == distance.take(target))
         _reach(sources[piece][shortest], edges[piece][shortest], target[shortest], parent, via)
-    parent[is_link & gather(distance == NEVER, head)] = NEVER
+    is_link[is_link] = gather(distance == NEVER, head)
+    parent[is_link] = NEVER
 
 
 def _link_chains(graph: Digraph, searched: Numbers, is_pending: Mask, parent: Numbers, via: Numbers) -> Mask:

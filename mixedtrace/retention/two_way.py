@@ -26,20 +26,21 @@ class TwoWayLists:
         self._number[self._elements] = np.arange(len(self._elements), dtype=np.int32)
 
         entry = self._entries()
-        source, weight = gather(edges.source, entry), gather(edges.weight, entry)
-        del entry
+        source = gather(edges.source, entry)
         self._leave_out_forks(source)
-        above, self._length = np.empty_like(source), np.empty_like(weight)
+        above, self._length = np.empty_like(source), np.empty_like(source)
         for piece in pieces(len(source)):
             own = np.arange(piece.start, piece.stop)
             before = self._number.take(source[piece])
             other = 2 * before + (source.take(2 * before) == self._elements.take(own >> 1))
             above[piece] = np.where(before >= 0, other, own)
-            self._length[piece] = weight[piece] * (before >= 0)
+            self._length[piece] = edges.weight.take(entry[piece]) * (before >= 0)
+        del source
         climb(above, self._length)
         # By entry: the vertex from which its chain starts, and the distance from there.
-        self._length += gather(weight, above)
-        self._origin = gather(source, above, above)
+        first_edge = gather(entry, above, above)
+        self._length += gather(edges.weight, first_edge, entry)
+        self._origin = gather(edges.source, first_edge, first_edge)
 
     def remaining_edges(self) -> WeightedEdges:
         """Between the other vertices, whose distances they leave as they are."""
@@ -56,13 +57,11 @@ class TwoWayLists:
 
     def add_distances(self, distance: Numbers) -> None:
         """Those of the elements, given those of the other vertices."""
-        found = np.empty_like(self._origin)
-        for piece in pieces(len(found)):
-            start = distance.take(self._origin[piece])
-            found[piece] = np.where(start == NEVER, start, start + self._length[piece])
-        closest = np.minimum(found[::2], found[1::2])
         for numbers in members(gather(self._number, self._elements) >= 0):
-            distance[self._elements[numbers]] = closest[numbers]
+            entries = np.stack((2 * numbers, 2 * numbers + 1))
+            start = distance.take(self._origin.take(entries))
+            found = np.where(start == NEVER, start, start + self._length.take(entries))
+            distance[self._elements[numbers]] = found.min(axis=0)
 
     def _entries(self) -> Numbers:
         """Each as the number of its edge."""
