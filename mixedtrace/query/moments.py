@@ -47,6 +47,8 @@ def find_moment(moments: Sequence[Moment], wanted: str | float) -> tuple[Moment,
         return moments[-1], False
     if text == "moment:0":
         return moments[0], False
+    if text == "moment:0":
+        return moments[0], False
     if numbered := _NUMBERED.fullmatch(text):
         kind, number = numbered[1], int(numbered[2])
         candidates = [moment for moment in moments[1:] if kind in ("moment", moment.kind)]

@@ -16,6 +16,7 @@ from mixedtrace.trace import Trace
 _LARGEST = 1 << 62
 _MOST_CELLS = 1 << 22
 _MOMENTS_AT_ONCE = 128
+_ROWS_AT_ONCE = 1 << 17
 
 
 class _Changes(NamedTuple):
@@ -74,30 +75,66 @@ def _confirmed_changes(
 ) -> Iterator[_Changes]:
     """`confirmed` is no sum of measures, so each counter is followed through its own changes."""
     managed, followed = is_managed(trace), np.zeros(len(wanted), np.bool_)
-    for rows, _ in trace.batches("confirmed", last=last):
-        followed[rows["counter"]] = True  # Most counters have only garbage, and stay at 0.
+    for table, _ in trace.batches("confirmed", last=last):
+        followed[table["counter"]] = True  # Most counters have only garbage, and stay at 0.
     followed &= wanted & managed
     unmanaged = wanted & ~managed
     levels = np.zeros(
         (2, len(wanted)), np.int64
-    )  # Each counter's live amount, and what the last full GC left.
-    for first in range(1, last + 1, _MOMENTS_AT_ONCE):
-        pieces = [np.zeros((4, 0), np.int64)]
-        for level, terms in enumerate((from_generation(SUMS["live"], youngest), {"confirmed": 1})):
-            for found in _changes(trace, terms, column, first, min(first + _MOMENTS_AT_ONCE - 1, last)):
-                if level == 0:
-                    yield _Changes(*(part[unmanaged[found.counter]] for part in found))
+    )  # What each counter has live, and what the last full GC left.
+    measures = from_generation(SUMS["live"], youngest), {"confirmed": 1}
+    if unmanaged.any():
+        for found in _changes(trace, measures[0], column, 1, last):
+            yield _Changes(*(part[unmanaged[found.counter]] for part in found))
+
+    def rows(first: int, last: int) -> Iterator[Ints]:
+        """Each has a counter, a moment, an amount and which of the two levels it changes."""
+        for level, terms in enumerate(measures):
+            for found in _changes(trace, terms, column, first, last):
                 kept = [part[followed[found.counter]] for part in found]
-                pieces.append(np.array([*kept, np.full(len(kept[0]), level)]))
-        joined = np.concatenate(pieces, axis=1)
-        counter, moment, amount, level_of = joined[:, np.lexsort((joined[1], joined[0]))]
-        steps = np.array([amount * (level_of == level) for level in (0, 1)])
-        earlier = np.cumsum(steps, axis=1) - steps
-        before = levels[:, counter] + earlier - earlier[:, np.searchsorted(counter, counter)]
-        after = before + steps
-        np.add.at(levels, (level_of, counter), amount)
-        change = confirmed_part(after[0], after[1], True) - confirmed_part(before[0], before[1], True)
-        yield _Changes(counter, moment, change)
+                yield np.array([*kept, np.full(len(kept[0]), level)])
+
+    first, step = 1, _MOMENTS_AT_ONCE
+    while first <= last and followed.any():
+        end = min(first + step - 1, last)
+        if (held := _joined(rows(first, end))) is not None:
+            yield _follow_together(levels, held)
+            first, step = end + 1, min(step * 2, _MOMENTS_AT_ONCE)
+        elif end > first:
+            step = max(step // 4, 1)
+        else:
+            yield _follow_one_moment(levels, rows(first, end), first)
+            first += 1
+
+
+def _joined(pieces: Iterator[Ints]) -> Ints | None:
+    """None if they are too many to sort at once."""
+    held, size = [np.zeros((4, 0), np.int64)], 0
+    for piece in pieces:
+        held.append(piece)
+        if (size := size + piece.shape[1]) > _ROWS_AT_ONCE:
+            return None
+    return np.concatenate(held, axis=1)
+
+
+def _follow_together(levels: Ints, rows: Ints) -> _Changes:
+    counter, moment, amount, level_of = rows[:, np.lexsort((rows[1], rows[0]))]
+    steps = np.array([amount * (level_of == level) for level in (0, 1)])
+    earlier = np.cumsum(steps, axis=1) - steps
+    before = levels[:, counter] + earlier - earlier[:, np.searchsorted(counter, counter)]
+    after = before + steps
+    np.add.at(levels, (level_of, counter), amount)
+    change = confirmed_part(after[0], after[1], True) - confirmed_part(before[0], before[1], True)
+    return _Changes(counter, moment, change)
+
+
+def _follow_one_moment(levels: Ints, pieces: Iterator[Ints], moment: int) -> _Changes:
+    before = confirmed_part(levels[0], levels[1], True)
+    for counter, _, amount, level_of in pieces:
+        np.add.at(levels.ravel(), level_of * levels.shape[1] + counter, amount)
+    change = confirmed_part(levels[0], levels[1], True) - before
+    changed = np.flatnonzero(change)
+    return _Changes(changed, np.full(len(changed), moment), change[changed])
 
 
 def heap_series(view: View, metric: str = "live") -> dict[str, Ints]:

@@ -49,7 +49,7 @@ class Stacks:
         ends = self._node[counters] if stand_in is None else stand_in[self._node[counters]]
         if fold:
             ends = self._before_allocators(counters, ends, parent)
-        roots = np.where(self._nearest_managed[ends] > 0, 0, self._threads(counters))
+        roots = np.where(self._has_managed_frame[ends], 0, self._threads(counters))
 
         ancestry, place = Ancestry(parent), zeros(len(parent))
         nodes, parents, end, size = [zeros(1)], [zeros(1)], zeros(len(counters)), 1
@@ -217,7 +217,7 @@ class Stacks:
         return of_name[names]
 
     def _nearest(self, frames: Mask) -> Ints:
-        return nearest(self._trace.parents, frames[self._frame])
+        return nearest(self._trace.parents, frames[self._frame]) if frames.any() else zeros(len(self._frame))
 
     @cached_property
     def _continuation_types(self) -> Ints:
@@ -242,8 +242,8 @@ class Stacks:
         return found
 
     @cached_property
-    def _nearest_managed(self) -> Ints:
-        return self._nearest(self._symbols.is_managed)
+    def _has_managed_frame(self) -> Mask:
+        return self._nearest(self._symbols.is_managed) > 0
 
     def _before_allocators(self, counters: Ints, ends: Ints, parent: Ints) -> Ints:
         """Leaves out innermost frames that are only the way to allocate: `new`, in C# and in C++."""
@@ -279,7 +279,8 @@ class Stacks:
 
     @cached_property
     def _parent(self) -> Ints:
-        return with_async_joined(self._trace, self._symbols)
+        joined, parents = with_async_joined(self._trace, self._symbols), self._trace.parents
+        return parents if np.array_equal(joined, parents) else joined  # A large trace has no room for a copy.
 
     @cached_property
     def _folded(self) -> Folded:

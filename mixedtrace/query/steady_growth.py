@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, sum_by, zeros
-from mixedtrace.query.forest import merge, nearest
+from mixedtrace.query.forest import path_sums
 from mixedtrace.query.leak import Leak, rows_by_kind, rows_of, survivors
+from mixedtrace.query.profile import Profile
 from mixedtrace.query.series import series, spread
-from mixedtrace.query.tree import Tree
 from mixedtrace.query.trend import SAMPLES, Span, floor_of, keeps_rising
 from mixedtrace.query.view import View
 
@@ -17,6 +17,7 @@ _LEAST_GROWTH = 4096
 _LEAST_DIFFUSE_GROWTH = 64_000
 # The runtime compiles each method when it is first called, and maps each assembly when it is first used.
 _LEAST_RUNTIME_GROWTH = {"managed": 0, "native": 256_000, "mapped": 4_000_000}
+_COUNTERS_AT_ONCE = 1 << 16
 _LEAST_TYPE_SHARE = 0.01  # Of a leak's growth, for one of its types to be listed.
 
 
@@ -28,13 +29,28 @@ class _Suspect(NamedTuple):
     estimate: int  # Which of `Judge._estimates` showed it.
 
 
-def _own_stacks(tree: Tree) -> Ints:
-    """Numbers each counter's stack, ignoring library frames: the JIT inlines them part-way through a run."""
-    symbols = tree.symbols
-    is_users = np.array([symbols.is_users(symbols[number]) for number in range(len(symbols))])
-    above = nearest(tree.parent, is_users[tree.symbol])
-    row = merge(above[tree.parent], tree.symbol)[0]
-    return row[np.where(above > 0, above, np.arange(len(tree)))[tree.counter_row]]
+def _own_stacks(profile: Profile, counters: Ints) -> Ints:
+    """Numbers each counter's stack, ignoring library frames: the JIT inlines them part-way through a run.
+
+    Stacks are told apart by a hash, so that the tree of a large trace need not be in memory at once.
+    """
+    symbols, hashes = profile.symbols, []
+    for start in range(0, len(counters), _COUNTERS_AT_ONCE):
+        parent, symbol, _, end = profile.stacks.forest(
+            counters[start : start + _COUNTERS_AT_ONCE], True, False
+        )
+        is_users = np.array([symbols.is_users(symbols[number]) for number in range(len(symbols))])[symbol]
+        depth = path_sums(parent, is_users)
+        own = path_sums(parent, _scrambled(depth << 32 | symbol) * is_users)
+        hashes.append(np.where(depth[end] > 0, own[end], symbol[end]))
+    return np.unique(np.concatenate(hashes), return_inverse=True)[1]
+
+
+def _scrambled(numbers: Ints) -> Ints:
+    bits = numbers.astype(np.uint64)
+    for _ in range(3):
+        bits = (bits ^ bits >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
+    return bits.view(np.int64)
 
 
 class Judge:
@@ -58,7 +74,7 @@ class Judge:
             return []
         by_runtime = profile.stacks.by_runtime(counters)
         left = np.ones(len(counters), np.bool_)
-        stacks = _own_stacks(self._view.tree(leaves=False, values=wanted.astype(np.int64)))
+        stacks = _own_stacks(profile, counters)
         everything, survived = left.copy(), self.values[counters] > 0
         for key, among, least in (
             (stacks, everything, _LEAST_GROWTH),

@@ -37,7 +37,7 @@ class Inlining:
         self._gone = self._latest_runs(np.where(callers > 0, callers * len(frames) + node_frames, 0))
         # For each node as it is stored.
         self.innermost_node: Ints = np.cumsum(self._gone.length + self._own.length) - 1
-        self._first_own = self.innermost_node - self._own.length + 1
+        self._first_own = (self.innermost_node - self._own.length + 1).astype(np.int32)
 
     def frames(self) -> Table:
         kind = np.where(self._is_own_method, self._frames["kind"][self._inlined["frame"]], FrameKind.MANAGED)
@@ -52,6 +52,7 @@ class Inlining:
         return found
 
     def nodes(self) -> Table:
+        """Call it once: it lets go of arrays that take much memory."""
         first = self._first_own - self._gone.length
         count = int(self.innermost_node[-1]) + 1
         distance = np.ones(count, np.int64)
@@ -60,6 +61,7 @@ class Inlining:
         starts = np.stack((self._gone.outermost + first, self._own.outermost + self._first_own), axis=1)
         lengths = np.stack((self._gone.length, self._own.length), axis=1)
         frame = np.repeat(starts.ravel(), lengths.ravel()) - np.arange(count)
+        del self._own, self._gone, self._parents
         return Table({"parent_distance": distance, "frame": frame}, count)
 
     def _latest_runs(self, wanted: Ints) -> _Runs:

@@ -24,6 +24,7 @@ MAX_STRING_BYTES = 1 << 28
 MAX_STRINGS = 1 << 25
 MAX_MOMENTS = 1 << 21
 CACHED_MEASURES = 16
+_CACHED_COUNTERS = 5_000_000  # In all cached measures together, so a very large trace keeps fewer.
 
 
 class Batch(NamedTuple):
@@ -135,7 +136,7 @@ class Trace:
             for rows, _ in self.batches(name, min(start, moment) + 1, max(start, moment)):
                 change(sums.blocks, rows["counter"], rows["count"])
                 change(sums.bytes, rows["counter"], rows["bytes"])
-            if len(self._measures) >= CACHED_MEASURES:
+            if len(self._measures) >= min(CACHED_MEASURES, max(_CACHED_COUNTERS // len(self.counters), 4)):
                 del self._measures[next(iter(self._measures))]
             self._measures[name, moment] = sums
         return self._measures[name, moment]
@@ -235,6 +236,7 @@ class Trace:
         frames, nodes = self._stored("frames"), self._stored("nodes")
         if self._inlining:
             frames, nodes = self._inlining.frames(), self._inlining.nodes()
+            del self._stored_tables["nodes"]
         return {"frames": frames, "nodes": nodes}
 
     def _stored(self, name: str) -> Table:
