@@ -6,10 +6,12 @@ import re
 import time
 
 import mixedtrace
+from mixedtrace.reports.findings.case import Case
 from mixedtrace.selection import Selection
 from mixedtrace.tui.app import TraceApp
 from mixedtrace.tui.explorer import Explorer
 from tests import harness, view_traces
+from tests.test_snapshot_views import snapshots  # noqa: F401
 from tests.view_traces import HOSTILE, SHOP, line_of, service
 
 
@@ -56,12 +58,14 @@ def explores(path, size=(130, 40), **selectors):
 
 
 def test_it_opens_on_the_guilty_line_of_a_real_trace(trace, program):
-    @explores(trace(program(*SHOP), options=["--native"]).path)
+    @explores(trace(program(*SHOP), options=["--native", "--heap-graph"]).path)
     async def _(user):
+        await user.sees(r"Finding 1 of \d+ \(r\): 32.8 MB \w+  Shop.Catalog.ShowBasket")
         await user.sees(r"\d▶ +unsigned char\* pixels = malloc", r"RSS is .* malloc_live")
         await user.sees(f"ShowBasket  Shop.cs:{line_of('thumbnail_create(64')}")
         await user.sees(rf"{line_of('sent.Add')}▶ +sent.Add\(new Receipt", keys="h")
-        await user.is_on("[System.Byte[]]", "i")
+        await user.sees("2,000 System.Byte", "static field Shop.Checkout.sent", "→ Shop.Receipt", keys="p")
+        await user.is_on("[System.Byte[]]", "escape i")
         await user.sees(r"▶ +sent.Add")
 
 
@@ -73,6 +77,27 @@ def test_the_findings_are_those_of_the_report(tmp_path):
         [found] = mixedtrace.findings(mixedtrace.load(path).select())
         await user.sees("App.Keep")
         await user.sees("20.0 MB leak", re.escape(HOSTILE[0][:8]), re.escape(found["cure"]), keys="r")
+
+
+def test_a_snapshot_has_root_paths_and_the_findings_of_its_graph(snapshots, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(Case, "least", lambda *_, **__: 2_000_000)
+
+    @explores(snapshots[1], size=(250, 50))
+    async def _(user):
+        await user.sees("no allocation stacks")
+        await user.sees(r"mixedtrace why \S+ Shop.Row", keys="r")
+        await user.sees(r"\[Shop.Row\]", keys="escape / [ R o w ] enter")
+        await user.until(lambda: user.app.calls.figures.tree[user.app.calls.current.row].name == "[Shop.Row]")
+        await user.sees("Shortest paths from roots.*static field Shop.Holders.services", keys="p")
+
+
+def test_root_paths_say_what_they_lack(tmp_path):
+    @explores(service().save(tmp_path), size=(250, 40))
+    async def _(user):
+        await user.is_on("App.Serve Cache.Add")
+        await user.sees("--heap-graph", keys="p")
+        await user.is_on("App.Main Image.Load", "/ l o a d enter")
+        await user.sees("only managed objects", keys="p")
 
 
 def test_opening_and_closing(tmp_path):

@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import re
+import zlib
 from collections import Counter
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import pyarrow.parquet as pq
 
 import mixedtrace
 from mixedtrace.cli import views
+from mixedtrace.trace.varints import decode_blocks
 from tests.harness import Folded
 
 HEAPS = ("managed", "native", "mapped")
@@ -176,21 +178,33 @@ def why(document, view, args):
 def html(page, view, args):
     packed = re.search(rb">(H4sI[\w+/=]+)<", page)[1]
     data, metric = json.loads(gzip.decompress(base64.b64decode(packed))), view.selection.metric
-    assert data["heaps"] == view.selection.heaps
-    for graph in data["graphs"].values():
-        shown = np.isin(
-            np.cumsum(graph["cellSteps"]).astype(int) % 3, [HEAPS.index(h) for h in data["heaps"]]
+    stacks, start = data["stacks"], data["start"]
+
+    def numbers(text):
+        return decode_blocks([zlib.decompress(base64.b64decode(text))], ["all"])[0]["all"]
+
+    heaps = [stacks["kinds"][kind][0] for batch in stacks["batches"] for kind in numbers(batch["kinds"])]
+    shown = np.isin(heaps, [HEAPS.index(heap) for heap in view.selection.heaps])
+
+    def total(changes):
+        amounts = numbers(changes["amounts"]).reshape(-1, len(changes["metrics"]))
+        return amounts[
+            shown[np.cumsum(numbers(changes["cellSteps"]))], changes["metrics"].index(metric)
+        ].sum()
+
+    if not start["note"]:
+        assert (start["heap"] or None, start["metric"], start["at"]) == (
+            view.selection.heap,
+            metric,
+            data["home"],
         )
-        if not view.is_change:
-            assert np.array(graph["columns"][metric])[shown].sum() == view.total
-        if changes := graph["changes"].get(metric):
-            history = np.zeros(len(shown) * len(data["stops"]), int)
-            history[np.cumsum(changes["placeSteps"]).astype(int)] = changes["amounts"]
-            totals = history.reshape(-1, len(data["stops"]))[shown].cumsum(axis=1).sum(axis=0)
-            start = 0 if data["since"] is None else totals[data["since"]]
-            # An estimated count is rounded for each cell here, and for each counter in the view.
-            rounding = view.mask.sum() * (view.sampled and view.unit == "count")
-            assert abs(totals[data["home"]] - start - view.total) <= rounding
+    if metric in data["untimed"]["metrics"]:
+        assert total(data["untimed"]) == view.total
+    else:
+        stops = data["stops"][0 if start["since"] is None else start["since"] + 1 : data["home"] + 1]
+        # The page rounds an estimated count at each end of a range, and the view rounds the difference.
+        rounding = view.mask.sum() * (view.sampled and view.unit == "count" and view.is_change)
+        assert abs(sum(total(stop["changes"]) for stop in stops) - view.total) <= rounding
 
 
 def tui(figures, view, args):

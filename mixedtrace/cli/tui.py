@@ -15,7 +15,7 @@ mixedtrace tui app.mxt --heap native --since warm
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    views.add_trace(parser, shows_stacks=True)
+    views.add_trace(parser)
     views.add_selectors(parser)
     parser.add_argument("--link", type=int, nargs=3, help=argparse.SUPPRESS)  # From `run --live`.
 
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     explorer = Explorer(Path(args.trace), partial(views.open_profile, args.trace, args))
     if not args.link:
         with views.working():  # A bad trace or selector is better told here than on a screen that closes.
-            _ = views.open_view(args).mask
+            explorer.check(views.selection(args))
         if not all(map(os.isatty, range(3))):
             raise UsageError(
                 "tui needs a terminal; `mixedtrace tree` prints the tree, and `html` writes a page"

@@ -1,1 +1,1 @@
-"""The HTML page: `document` gathers the figures, and `render` packs them with the scripts."""
+"""The HTML page: `document` gathers the figures, and `render` packs them with the scripts in assets/."""

@@ -1,143 +1,146 @@
 """Everything that the page shows, as plain data for its scripts."""
 
-from dataclasses import replace
+import shlex
 
 import numpy as np
 
 from mixedtrace.arrays import Ints
-from mixedtrace.page.data import (
-    ComparedGraph,
-    Comparison,
-    Finding,
-    Page,
-    Reading,
-    Resident,
-    TimedGraph,
-    Timeline,
-)
-from mixedtrace.page.graphs import Graph, changes, importance
+from mixedtrace.page import data
+from mixedtrace.page.history import history
+from mixedtrace.page.holders import holders_section
+from mixedtrace.page.packing import pack_changes
+from mixedtrace.page.sections import gc_section, leaks_section
+from mixedtrace.page.stacks import Cells, StackWriter
 from mixedtrace.query import View
-from mixedtrace.query.compare import joint_tree
-from mixedtrace.query.moments import moment_labels
+from mixedtrace.query.graphs import is_heap_snapshot
+from mixedtrace.query.metrics import EXTREMES
 from mixedtrace.query.resident import PARTS, split_resident
 from mixedtrace.query.series import heap_series, spread
-from mixedtrace.reports.common import describe, describe_moment, quoted_path
-from mixedtrace.reports.findings import findings
+from mixedtrace.reports import figures, summary
+from mixedtrace.reports.common import describe, describe_moment, moment_text, quoted_path
+from mixedtrace.reports.findings import findings as find
 from mixedtrace.reports.findings import screen as wording
-from mixedtrace.reports.names import brief
-from mixedtrace.selection import MAIN_METRICS, METRICS
-from mixedtrace.symbols import Symbol
+from mixedtrace.reports.findings.finding import FindingDocument
+from mixedtrace.retention.stand_in import with_stacks
+from mixedtrace.selection import MAIN_METRICS, METRICS, bytes_metric
 
-_TIMED = ("live", "live-count", "allocated", "allocations", "temporary")
-_DIRECTIONS = {"upright": False, "inverted": True}
+_ROOM = 3_800_000  # Bytes of the page for stacks and their figures. Names and scripts come on top.
 _MOST_PLOTTED = 1500
-_MOST_STOPS = 100
-_MOST_MARKS = 40
 _MOST_SPLITS = 12
-_MOST_CHANGES = 700_000
+_LITTLE = 0.1  # Of what a heap once held.
 
 
-def build(asked: View, baseline: View | None = None) -> Page:
-    """The page can switch heaps and pick times itself, so those selectors only set where it starts."""
-    view = asked.select(heap="all", since=None if asked.is_change else asked.selection.since)
-    metrics = list(dict.fromkeys((*MAIN_METRICS, asked.selection.metric)))
-    symbols: dict[Symbol, int] = {}
-    graphs, stops = _graphs(view, metrics, _landmarks(asked), symbols)
-    comparison = _comparison(baseline, asked, metrics, symbols) if baseline else None
-    is_users = view.profile.symbols.is_users
-    page: Page = {
-        "graphs": graphs,
-        "comparison": comparison,
-        "findings": _findings(asked),
-        "stops": [describe_moment(view, view.profile.moments[number]) for number in stops.tolist()],
-        "home": int(np.searchsorted(stops, view.at.number)),
-        "since": int(np.searchsorted(stops, asked.since.number)) if asked.since and asked.is_change else None,
-        "timeline": _timeline(view, stops),
-        "resident": _resident(view, stops),
-        "metrics": {metric: METRICS[metric] for metric in metrics},
-        "heaps": asked.selection.heaps,
-        "runtime": view.profile.trace.properties.get("runtime_version"),
-        "symbols": [(*symbol, brief(symbol.name), is_users(symbol)) for symbol in symbols],
-        "about": {**describe(view), "trace": view.profile.trace.path.name},
-    }
+def build(asked: View, baseline: View | None = None, may_choose: bool = False) -> data.Page:
+    """The page can switch heaps, metrics and times itself, so those selectors only set where it starts.
+
+    With `may_choose`, it starts where the memory is, even if that is not live at the end.
+    """
+    is_snapshot = is_heap_snapshot(asked.profile.trace)
+    findings = find(asked)
+    sections = [] if is_snapshot else [leaks_section(asked), gc_section(asked)]
+    stacked = with_stacks(asked.profile)
+    sections.append(holders_section(asked, stacked if is_snapshot else None))
+    opening, note = _opening(asked, findings) if may_choose else (asked, "")
+
+    worded = [_finding(found, asked, is_snapshot) for found in findings]
+    shown = [asked.selection.metric, opening.selection.metric]
+    if not baseline:  # An earlier version's trace lacks some metrics.
+        shown += [found["stacks"][2] for found in worded if found["stacks"]]
+    metrics = list(dict.fromkeys([*(("live", "live-count") if is_snapshot else MAIN_METRICS), *shown]))
+    untimed = [metric for metric in metrics if bytes_metric(metric) in EXTREMES]
+
+    view = stacked.select(
+        asked.selection, heap="all", since=None if asked.is_change else asked.selection.since
+    )
+    writer = StackWriter()
+    cells = writer.add(view)
+    old = _baseline(baseline, writer, metrics) if baseline else None
+    since = asked.since.number if asked.since and asked.is_change else None
+    needed = [view.at.number, opening.at.number, *([] if since is None else [since])]
+    timed = [metric for metric in metrics if metric not in untimed]
+    stops = history(view, cells, timed, needed, _ROOM - writer.packed_size)
+    moments = list(stops)
+
+    about = describe(view)
+    about["trace"] = view.profile.trace.path.name
     if baseline:
-        page["about"]["warnings"] += [f"Baseline: {warning}" for warning in baseline.profile.warnings()]
-    return page
+        about["warnings"] += [f"Baseline: {warning}" for warning in baseline.profile.warnings()]
+    for side, name in ((view, "This trace"), (baseline, "The baseline")):
+        if side and side.sampled:
+            about["warnings"].append(f"{name} is sampled, so its figures are estimates. ± is a 95% margin.")
+    return {
+        "about": about,
+        "runtime": view.profile.trace.properties.get("runtime_version"),
+        "isSnapshot": is_snapshot,
+        "findings": worded,
+        "sections": [section for section in sections if section],
+        "stacks": writer.document(),
+        "stops": list(stops.values()),
+        "home": moments.index(view.at.number),
+        "untimed": _figures(view, cells, untimed),
+        "baseline": old,
+        "metrics": {metric: METRICS[metric] for metric in metrics},
+        "start": {
+            "heap": opening.selection.heap or "",
+            "metric": opening.selection.metric,
+            "at": moments.index(opening.at.number),
+            "since": None if since is None else moments.index(since),
+            "note": note,
+        },
+        "timeline": _timeline(view, np.array(moments)),
+        "resident": _resident(view, np.array(moments)),
+    }
 
 
-def _findings(view: View) -> list[Finding]:
+def _opening(view: View, findings: list[FindingDocument]) -> tuple[View, str]:
+    """What `report` leads with, and why that is not simply what is live."""
+    if view.selection.heap is None and any(found["heap"] == "mapped" for found in findings[:1]):
+        return view.select(heap="mapped"), "The first finding is about mapped memory, so that is shown."
+    at = moment_text(describe_moment(view, view.at))
+    lack = f"Only {figures.size(view.total)} is live at {at}"
+    released = [found for heap in view.selection.heaps if (found := summary.released(view, heap, 1))]
+    most = max(released, key=lambda found: found["total"], default=None)
+    if most and view.total < most["total"] * _LITTLE:
+        if most["basis"] == "closing":
+            return view.select(at="closing"), f"{lack}, so this is the heap just before the last GC."
+        return view.select(metric=most["basis"]), f"{lack}, so this is the heap at its largest."
+    if not view.total and (allocated := view.select(metric="allocated")).total:
+        return (
+            allocated,
+            f"Nothing is live at {at}, so this is all that was allocated.",
+        )
+    return view, ""
+
+
+def _finding(found: FindingDocument, view: View, is_snapshot: bool) -> data.Finding:
     """A page is made to be passed on, so it names the trace without its folder."""
     path = view.profile.trace.path
-    return [
-        {
-            "heading": wording.heading(finding),
-            "site": wording.site_text(finding).plain,
-            "explanation": wording.explanation(finding),
-            "command": finding["command"].replace(quoted_path(str(path)), quoted_path(path.name)),
-        }
-        for finding in findings(view)
-    ]
-
-
-def _landmarks(view: View) -> Ints:
-    """The moments that the user must be able to pick."""
-    first, moments = view.reset.number if view.reset else 0, view.profile.moments
-    marks = np.array([number for number in moment_labels(moments) if number >= first])
-    since = view.since.number if view.since and view.is_change else first
-    return np.union1d(spread(marks, _MOST_MARKS), [first, since, view.at.number, len(moments) - 1])
-
-
-def _graphs(
-    view: View, metrics: list[str], landmarks: Ints, symbols: dict[Symbol, int]
-) -> tuple[dict[str, TimedGraph], Ints]:
-    """Also gives the *stops*: the moments at which the graphs have figures."""
-    heap, end = view.profile.trace.counters["heap"], view.select(at="end")
-    columns = [view.column(metric) for metric in metrics]
-    # After a later reset, the view of the end has none of this view's counters.
-    weights = importance([*columns, view.column("own-peak"), end.column("allocated")], heap)
-    tree = view.tree(values=weights * view.mask)
-    graphs = {name: Graph.of(tree, heap, inverted) for name, inverted in _DIRECTIONS.items()}
-
-    stops = np.union1d(landmarks, spread(np.arange(landmarks[0], landmarks[-1] + 1), _MOST_STOPS))
-    histories = {(name, m): graph.history(view, m, stops) for name, graph in graphs.items() for m in _TIMED}
-    while sum(np.count_nonzero(np.diff(history)) for history in histories.values()) > _MOST_CHANGES:
-        kept = np.isin(stops, landmarks) | (np.arange(len(stops)) % 3 != 1)
-        if kept.all():
-            break
-        stops, histories = stops[kept], {key: history[:, kept] for key, history in histories.items()}
-    documents: dict[str, TimedGraph] = {
-        name: {
-            **graph.document(symbols),
-            "columns": dict(zip(metrics, map(graph.sums, columns), strict=True)),
-            "linesOf": dict(zip(metrics, map(graph.lines_of, columns), strict=True)),
-            "changes": {metric: changes(histories[name, metric]) for metric in _TIMED},
-        }
-        for name, graph in graphs.items()
+    options = dict(word.partition("=")[::2] for word in shlex.split(found["command"]))
+    metric = options.get("--metric", "allocated" if found["pause"] else "live")
+    site = None if is_snapshot else found["site"]
+    return {
+        "heading": wording.heading(found),
+        "site": wording.site_text(found).plain,
+        "evidence": found["evidence"],
+        "cure": found["cure"],
+        "command": found["command"].replace(quoted_path(str(path)), quoted_path(path.name)),
+        "stacks": (site["name"], found["heap"] or "", metric) if site else None,
     }
-    return documents, stops
 
 
-def _comparison(old: View, new: View, metrics: list[str], symbols: dict[Symbol, int]) -> Comparison:
-    views = old.select(heap="all"), new.select(heap="all")
-    counters = [np.flatnonzero(view.mask) for view in views]
-    sides = list(zip(views, counters, strict=True))
-    heap = np.concatenate([view.profile.trace.counters["heap"][members] for view, members in sides])
-    is_new = np.arange(len(heap)) >= len(counters[0])
-    columns = {m: np.concatenate([view.column(m)[members] for view, members in sides]) for m in metrics}
-    tree = joint_tree(*views, *counters)
-    tree = replace(tree, own=tree.own_of(importance(list(columns.values()), heap)))
-    graphs: dict[str, ComparedGraph] = {}
-    for name, inverted in _DIRECTIONS.items():
-        graph = Graph.of(tree, heap, inverted)
-        graphs[name] = {
-            **graph.document(symbols),
-            "columns": {metric: graph.sums(column * is_new) for metric, column in columns.items()},
-            "baseline": {metric: graph.sums(column * ~is_new) for metric, column in columns.items()},
-        }
-    return {"name": old.profile.trace.path.name, "graphs": graphs}
+def _baseline(asked: View, writer: StackWriter, metrics: list[str]) -> data.Baseline:
+    view = with_stacks(asked.profile).select(asked.selection, heap="all")
+    return {"name": view.profile.trace.path.name, "figures": _figures(view, writer.add(view), metrics)}
 
 
-def _timeline(view: View, stops: Ints) -> Timeline:
+def _figures(view: View, cells: Cells, metrics: list[str]) -> data.Changes:
+    amounts = np.zeros((cells.size, len(metrics)), np.int64)
+    for column, metric in enumerate(metrics):
+        amounts[:, column] = cells.sums(view.column(metric))
+    return pack_changes(metrics, amounts, cells.first)
+
+
+def _timeline(view: View, stops: Ints) -> data.Timeline:
     trace = view.profile.trace
     lines = {"rss": trace.gauge_series("rss"), **heap_series(view)}
     lines["confirmed"] = heap_series(view, "confirmed")["managed"]
@@ -151,13 +154,13 @@ def _timeline(view: View, stops: Ints) -> Timeline:
     }
 
 
-def _resident(view: View, stops: Ints) -> Resident:
+def _resident(view: View, stops: Ints) -> data.Resident:
     profile = view.profile
     highest = stops[np.argmax(profile.trace.gauge_series("rss")[stops])]
     wanted = np.union1d(spread(stops, _MOST_SPLITS), [view.at.number, highest])
     splits = (split_resident(profile, profile.moments[number]) for number in wanted.tolist())
     by_moment = {split.moment: split.parts for split in splits if split}
-    readings: list[Reading] = [
+    readings: list[data.Reading] = [
         {**describe_moment(view, moment), "parts": parts} for moment, parts in by_moment.items()
     ]
     return {"meanings": PARTS, "readings": readings}

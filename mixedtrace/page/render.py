@@ -11,14 +11,18 @@ from string import Template
 from mixedtrace.page.data import Page
 
 _ASSETS, _VENDOR = Path(__file__).with_name("assets"), Path(__file__).with_name("vendor")
-_LIBRARIES = ("d3/d3.min.js", "d3-flame-graph/d3-flamegraph.umd.min.js", "uplot/uPlot.iife.min.js")
-_SCRIPTS = ("text.js", "stacks.js", "flame.js", "timeline.js", "resident.js", "main.js")
+_LIBRARY = _VENDOR / "uplot/uPlot.iife.min.js"
+# Each uses only those before it.
+_SCRIPTS = (
+    *("text", "packing", "address", "stacks", "figures", "frames", "search"),
+    *("tables", "ranking", "flame", "timeline", "resident", "explorer", "main"),
+)
 
 
 def render(document: Page) -> bytes:
     """Names from the trace are only in the packed data, and the policy lets no script run but these."""
-    scripts = [_read(_VENDOR / name) for name in _LIBRARIES]
-    scripts.append("\n".join(['"use strict";', *(_read(_ASSETS / name) for name in _SCRIPTS)]))
+    ours = "\n".join(['"use strict";', *(_read(_ASSETS / f"{name}.js") for name in _SCRIPTS)])
+    scripts = _read(_LIBRARY), ours
     digests = (b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
     packed = gzip.compress(json.dumps(document, separators=(",", ":")).encode(), 4, mtime=0)
     page = Template(_read(_ASSETS / "page.html")).substitute(

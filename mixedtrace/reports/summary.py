@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, Mask, largest
+from mixedtrace.arrays import Ints, largest
 from mixedtrace.query import View
 from mixedtrace.query.blame import blame
 from mixedtrace.query.graphs import is_heap_snapshot
@@ -101,7 +101,7 @@ def _heap(view: View, heap: str, top: int) -> HeapSummary:
             "share": abs(rest) / max(whole, 1),
             "count": int(counts[in_heap & by_runtime].sum()) - sum(site["count"] for site in caused),
         },
-        "released": _released(view, heap, in_heap & ~by_runtime, min(top, 3)) if shows_live else None,
+        "released": released(view, heap, min(top, 3)) if shows_live else None,
     }
 
 
@@ -133,8 +133,9 @@ def _sites(
     return rows
 
 
-def _released(view: View, heap: str, own: Mask, top: int) -> Released | None:
+def released(view: View, heap: str, top: int) -> Released | None:
     """What the heap once held beyond what is live, since shutdown releases singletons and Main's locals."""
+    own = view.in_heap(heap) & ~view.profile.stacks.by_runtime(np.arange(len(view.mask)))
     live, gauges = view.column("live"), view.profile.trace.gauges(view.at.number)
     candidates = [("peak", view, "peak", gauges.get(f"time.{heap}_peak", 0))]
     if heap == "managed":

@@ -14,7 +14,7 @@ _NARROWEST = 12
 _INDENT = "    "
 
 
-def _type_text(name: str, room: int) -> str:
+def type_text(name: str, room: int) -> str:
     """Shortened as other types are, the box of an async method would lose the method's name."""
     if (method := method_of_box(name)) and len(name) > room:
         return f"async {shorten(method, max(room - 6, 1))}"
@@ -30,7 +30,7 @@ def root_text(root: RootDocument, room: int, with_type: bool = True) -> str:
     if root["name"]:
         return lead + shorten(root["name"], max(room - len(lead), _NARROWEST))
     if root["holds"] and with_type:
-        return f"{lead} → {_type_text(root['holds'], max(room - len(lead) - 3, _NARROWEST))}"
+        return f"{lead} → {type_text(root['holds'], max(room - len(lead) - 3, _NARROWEST))}"
     return lead
 
 
@@ -49,15 +49,15 @@ def show_holders(
         many = f" × {figures.count(row['count'])}" if row["count"] > 1 else ""
         name = root_text(row["root"], room * 2 // 3, False) if row["root"] else row["name"]
         name = shorten(name, room * 2 // 3)
-        held = _type_text(row["type"], max(room - len(name + many) - 3, 1))
+        held = type_text(row["type"], max(room - len(name + many) - 3, 1))
         screen.line(line, (name, "bold"), " → ", (held, STYLES["type"]), many)
         if (elements := row["elements"]) and elements["name"] != row["type"]:
             lead = f"{_INDENT}{figures.size(elements['bytes'])} under {figures.count(elements['count'])} "
-            screen.line(lead, (_type_text(elements["name"], screen.width - len(lead)), STYLES["type"]))
+            screen.line(lead, (type_text(elements["name"], screen.width - len(lead)), STYLES["type"]))
         parts = [
             f"{figures.change(part['bytes'], 'bytes') if signed else figures.size(part['bytes'])} in "
             f"{figures.change(part['count'], 'count') if signed else figures.count(part['count'])} "
-            + _type_text(_without_namespaces(part["name"]), screen.width // 3)
+            + type_text(_without_namespaces(part["name"]), screen.width // 3)
             for part in row["contents"]
         ]
         while len(parts) > 1 and len(_INDENT + ", ".join(parts)) > screen.width:
@@ -97,7 +97,7 @@ def step_remark(step: Step) -> str:
 def _show_step(step: Step, screen: Screen) -> None:
     lead = _INDENT + field_lead(step["field"], screen.width // 3)
     fold = f" × {figures.count(step['repeats'])}" if step["repeats"] > 1 else ""
-    name = _type_text(step["type"], screen.width - len(lead) - len(fold))
+    name = type_text(step["type"], screen.width - len(lead) - len(fold))
     remark = step_remark(step)
     room = screen.width - len(lead + name + fold)
     remark = remark if len(remark) <= room else remark[: room - 1] + "…" if room > 15 else ""

@@ -6,7 +6,7 @@ import numpy as np
 
 from mixedtrace.arrays import Ints, zeros
 from mixedtrace.query import Profile
-from mixedtrace.query.graphs import GraphPlace, graph_moments
+from mixedtrace.query.graphs import GraphPlace, graph_moments, is_heap_snapshot
 from mixedtrace.retention.analysis import Retention
 from mixedtrace.retention.folding import Folding
 from mixedtrace.retention.pieces import Numbering, Numbers, members
@@ -30,6 +30,11 @@ _NOTICE = (
     "A snapshot has no allocation stacks, so each frame is a root or a field that dominates what follows it."
 )
 _Tables = dict[str, dict[str, Ints]]
+
+
+def with_stacks(profile: Profile) -> Profile:
+    """A recording has its own."""
+    return with_dominators_as_stacks(profile) if is_heap_snapshot(profile.trace) else profile
 
 
 def with_dominators_as_stacks(profile: Profile, place: GraphPlace | None = None) -> Profile:

@@ -1,7 +1,7 @@
 """Holds the user's choices, and keeps the screen in step with them and with the trace."""
 
 import asyncio
-import re
+import contextlib
 import signal
 import time
 from collections.abc import Callable
@@ -23,12 +23,20 @@ from mixedtrace.query import Selection
 from mixedtrace.query.lines import row_lines
 from mixedtrace.query.moments import default_moment, starts_epoch
 from mixedtrace.reports.common import title
-from mixedtrace.reports.findings import findings
 from mixedtrace.selection import MAIN_METRICS
 from mixedtrace.tui.call_tree import CallTree
-from mixedtrace.tui.explorer import Explorer, Figures, details, search
+from mixedtrace.tui.explorer import Explorer, Figures, details, search, whole_name
 from mixedtrace.tui.outline import Entry
-from mixedtrace.tui.panels import Neighbours, Note, SourcePreview, findings_text, keys_text
+from mixedtrace.tui.panels import (
+    NOTE_WIDTH,
+    Neighbours,
+    Note,
+    SourcePreview,
+    findings_text,
+    headline,
+    keys_text,
+    root_paths_text,
+)
 from mixedtrace.tui.program import Program
 from mixedtrace.tui.timeline import Timeline
 
@@ -36,6 +44,7 @@ Result = TypeVar("Result")
 _HEAPS = (None, "managed", "native", "mapped", "all")
 _PAUSE = 0.5  # Seconds between looks at the trace.
 _REST = 4  # Following a large trace takes at most a fifth of a core.
+_HEADLINE_DELAY = 0.3  # The source and the lines come first.
 _SETTLING = 0.05  # So that a held key does not ask for the details of every row.
 
 
@@ -50,6 +59,7 @@ class TraceApp(App[None]):
         Binding("o", "program", "Program", priority=True),
         Binding("slash", "search", "Search", priority=True),
         Binding("r", "findings", "Findings"),
+        Binding("p", "root_paths", "Root paths"),
         Binding("h", "next_heap", "Heap"),
         Binding("m", "next_metric", "Metric"),
         Binding("s", "sort", "Sort"),
@@ -93,9 +103,10 @@ class TraceApp(App[None]):
         self._matches: list[int] = []
         self._with_lines: set[int] = set()
         self._trouble = ""
+        self._headline = Static(id="headline")
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self._notice, self._timeline, self.calls, self._search)
+        yield from (self._heading, self._notice, self._headline, self._timeline, self.calls, self._search)
         yield Horizontal(self._callers, self._source, self._callees, id="panels")
         if self._program:
             yield self._program
@@ -157,6 +168,11 @@ class TraceApp(App[None]):
             self.calls.show(figures)
             self._timeline.show(figures)
             self._show_status()
+            await asyncio.sleep(_HEADLINE_DELAY)
+            with contextlib.suppress(MixedtraceError):  # `r` tells why.
+                found = await self._ask(self._explorer.quick_findings, figures.view.selection)
+                self._headline.update(headline(found))
+                self._headline.display = bool(found)
 
     async def _find(self, figures: Figures | None) -> list[int]:
         return await self._ask(search, figures, self._search.value) if figures and self._search.value else []
@@ -239,8 +255,7 @@ class TraceApp(App[None]):
         if self.calls.figures and self.calls.current:
             name = self.calls.figures.tree[self.calls.current.row].name
             self._earlier_filters.append({kind: getattr(self.selection, kind)})
-            whole = "^" + re.sub(r"[][(){}*+?^$|\\]", r"\\\g<0>", name) + "$"  # Dots stay, for legibility.
-            self._choose(**{kind: (*getattr(self.selection, kind), whole)})
+            self._choose(**{kind: (*getattr(self.selection, kind), whole_name(name))})
             self.refresh_bindings()
 
     def action_undo_filter(self) -> None:
@@ -262,11 +277,13 @@ class TraceApp(App[None]):
         if self.selection.since is not None:
             self._choose(since=None)
         elif figures := self.calls.figures:
-            self._choose(since=_name(figures.view.at.number), at=None if self.selection.at is None else "end")
+            self._choose(
+                since=f"moment:{figures.view.at.number}", at=None if self.selection.at is None else "end"
+            )
 
     @on(Timeline.Picked)
     def _pick(self, picked: Timeline.Picked) -> None:
-        self._show_range(None if picked.since is None else _name(picked.since), picked.at)
+        self._show_range(None if picked.since is None else f"moment:{picked.since}", picked.at)
 
     def _go_to_moment(self, number: int) -> None:
         since = self.calls.figures and self.calls.figures.view.since
@@ -276,7 +293,7 @@ class TraceApp(App[None]):
         """At the last moment, the view follows the trace again."""
         assert self.calls.figures
         is_default = number == default_moment(self.calls.figures.view.profile.trace).number
-        self._choose(at=None if is_default else _name(number), since=since)
+        self._choose(at=None if is_default else f"moment:{number}", since=since)
 
     # Search and panels
 
@@ -331,11 +348,19 @@ class TraceApp(App[None]):
     def action_keys(self) -> None:
         self.push_screen(Note(keys_text()))
 
-    @work(exclusive=True, group="findings")
-    async def action_findings(self) -> None:
+    def action_findings(self) -> None:
+        if figures := self.calls.figures:
+            self._show_note(lambda: findings_text(self._explorer.findings(figures.view.selection)))
+
+    def action_root_paths(self) -> None:
+        if (figures := self.calls.figures) and (entry := self.calls.current):
+            width = min(self.size.width, NOTE_WIDTH)
+            self._show_note(lambda: root_paths_text(self._explorer.root_paths(figures, entry.row), width))
+
+    @work(exclusive=True, group="note")
+    async def _show_note(self, make: Callable[[], Text]) -> None:
         try:
-            if figures := self.calls.figures:
-                self.push_screen(Note(findings_text(await self._ask(findings, figures.view))))
+            self.push_screen(Note(await self._ask(make)))
         except MixedtraceError as error:
             self.notify(str(error), severity="error", markup=False)
 
@@ -345,7 +370,3 @@ class TraceApp(App[None]):
 
     def action_interrupt(self) -> None:
         self.exit(return_code=INTERRUPTED)
-
-
-def _name(moment: int) -> str:
-    return f"moment:{moment}" if moment else "start"

@@ -1,5 +1,6 @@
 """Asks the query layer for what the screen shows. It is not thread-safe: use one thread for all this."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,19 +9,27 @@ from typing import NamedTuple
 import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, distinct, largest
-from mixedtrace.errors import MixedtraceError
+from mixedtrace.errors import MixedtraceError, UsageError
 from mixedtrace.query import Profile, Selection, Tree, View
+from mixedtrace.query.graphs import is_heap_snapshot
 from mixedtrace.query.groups import neighbours
 from mixedtrace.query.lines import row_lines
 from mixedtrace.query.patterns import matcher
 from mixedtrace.query.resident import Split, split_resident
 from mixedtrace.query.series import heap_series
 from mixedtrace.reports.common import Scope, describe
+from mixedtrace.reports.findings import apply_rules, findings
+from mixedtrace.reports.findings.case import Case
+from mixedtrace.reports.findings.finding import FindingDocument
+from mixedtrace.reports.why import HeapGraph
+from mixedtrace.reports.why_document import Explanation
+from mixedtrace.retention.stand_in import with_stacks
 from mixedtrace.selection import METRICS, bytes_metric, count_metric
-from mixedtrace.symbols import Symbol
+from mixedtrace.symbols import Category, Symbol
 from mixedtrace.symbols.line import Line
 
 _MOST_NEIGHBOURS = 50
+_QUICK_COUNTERS = 100_000
 _HEADER_BYTES = 24  # They change with each moment, while the file's size may not.
 
 
@@ -68,7 +77,8 @@ class Explorer:
     def __init__(self, path: Path, open_profile: Callable[[], Profile]) -> None:
         self._path, self._open = path, open_profile
         self._version: object = None
-        self._profile: Profile | None = None
+        self._recorded: Profile | None = None
+        self._profile: Profile | None = None  # The same, or for a snapshot its dominator tree.
         self._all_stacks: tuple[Mask, Tree] | None = None
 
     def reload(self) -> bool:
@@ -81,8 +91,16 @@ class Explorer:
             raise MixedtraceError(f"cannot open {self._path}: {error.strerror}") from None
         if version == self._version:
             return False
-        self._profile, self._version, self._all_stacks = self._open(), version, None
+        recorded = self._open()
+        self._profile = with_stacks(recorded)
+        self._recorded, self._version, self._all_stacks = recorded, version, None
         return True
+
+    def check(self, selection: Selection) -> None:
+        """Raises MixedtraceError for a trace or a selector that is wrong."""
+        self.reload()
+        assert self._profile
+        _ = self._profile.select(selection).mask
 
     def figures(self, selection: Selection, inverted: bool) -> Figures | None:
         """None until there is a trace."""
@@ -110,12 +128,46 @@ class Explorer:
         resident = split_resident(view.profile, view.at)
         return Figures(view, tree, upright, columns, weight, describe(view), series, resident)
 
+    def findings(self, selection: Selection) -> list[FindingDocument]:
+        return findings(self._recorded_view(selection))
+
+    def quick_findings(self, selection: Selection) -> list[FindingDocument]:
+        """Empty if they would hold the tree up, or if the trace is still growing."""
+        case = Case(self._recorded_view(selection))
+        is_quick = len(case.trace.counters) < _QUICK_COUNTERS and not case.is_slow
+        return apply_rules(case) if is_quick and case.trace.ended else []
+
+    def root_paths(self, figures: Figures, row: int) -> Explanation:
+        """What keeps alive the objects of a row's type, or of the largest type that it leads to."""
+        tree, selection = figures.tree, figures.view.selection
+        rows = tree.path(row)[:1] if tree.upright else figures.heaviest_way(row)[-1:]
+        if not rows or tree[rows[0]].category != Category.TYPE:
+            raise UsageError("only managed objects have root paths; go to a row that leads to a type")
+        selection = replace(selection, heap="managed", metric="live")
+        if figures.view.is_change:
+            selection = replace(selection, since=None)
+        if row != rows[0]:
+            selection = replace(selection, focus=(*selection.focus, whole_name(tree[row].name)))
+        view = self._recorded_view(selection)
+        return HeapGraph(view).explain(tree[rows[0]].name)
+
+    def _recorded_view(self, selection: Selection) -> View:
+        """A snapshot's frames are holders, by which its objects cannot be selected."""
+        assert self._recorded
+        is_snapshot = is_heap_snapshot(self._recorded.trace)
+        return self._recorded.select(replace(selection, focus=(), ignore=()) if is_snapshot else selection)
+
     def _tree(self, view: View) -> Tree:
         """One tree of every selected stack serves all metrics and moments."""
         if self._all_stacks is None or not np.array_equal(self._all_stacks[0], view.mask):
             self._all_stacks = view.mask, view.tree(values=view.mask.astype(np.int64))
         tree = self._all_stacks[1]
         return replace(tree, own=tree.own_of(view.values), values=view.values[tree.counters])
+
+
+def whole_name(name: str) -> str:
+    """A pattern for just this name. Dots stay, for legibility."""
+    return "^" + re.sub(r"[][(){}*+?^$|\\]", r"\\\g<0>", name) + "$"
 
 
 def search(figures: Figures, pattern: str) -> list[int]:

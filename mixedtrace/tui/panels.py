@@ -1,5 +1,6 @@
-"""What stands around the tree: callers, callees, the source and the list of keys."""
+"""What stands around the tree: callers, callees, the source, and the notes that keys open."""
 
+import io
 from textwrap import dedent
 from typing import ClassVar
 
@@ -15,13 +16,18 @@ from textual.widgets import OptionList, Static
 from mixedtrace.reports import figures as numbers
 from mixedtrace.reports.findings import screen as wording
 from mixedtrace.reports.findings.finding import FindingDocument
-from mixedtrace.reports.screen import STYLES
+from mixedtrace.reports.screen import STYLES, Screen
 from mixedtrace.reports.stacks import name_text
+from mixedtrace.reports.why_document import Explanation
+from mixedtrace.reports.why_screen import show_explanation
 from mixedtrace.symbols import Symbol
 from mixedtrace.symbols.line import lines_text
 from mixedtrace.text import escaped
 from mixedtrace.tui.explorer import Source
 
+NOTE_WIDTH = 120  # As in app.tcss.
+_NOTE_MARGINS = 6
+_STACK_DEPTH = 5
 _LONGEST_LINE = 300
 _KEYS = {
     "↑ ↓ ← → Enter": "move, close and open",
@@ -37,6 +43,7 @@ _KEYS = {
     "Tab": "to callers and callees, where Enter goes to that function",
     "t  d": "hide or show the timeline, and the panels",
     "r": "show the findings of the report",
+    "p": "show the root paths that keep this row's objects alive, if the trace has a heap graph",
     "w": "show the warnings in full",
     "o": "run --live: the program's output and input",
     "q": "close; under run --live, the program goes on",
@@ -106,7 +113,7 @@ class SourcePreview(Widget):
 
 
 class Note(ModalScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [("escape,q,question_mark,r,w,enter", "dismiss")]
+    BINDINGS: ClassVar[list[BindingType]] = [("escape,q,question_mark,p,r,w,enter", "dismiss")]
 
     def __init__(self, text: Text) -> None:
         super().__init__()
@@ -116,16 +123,41 @@ class Note(ModalScreen[None]):
         yield VerticalScroll(Static(self._text))
 
 
+def _finding_title(finding: FindingDocument) -> Text:
+    return Text.assemble((f"{wording.heading(finding)}  ", "bold red"), wording.site_text(finding))
+
+
+def headline(findings: list[FindingDocument]) -> Text:
+    if not findings:
+        return Text()
+    return Text.assemble((f"Finding 1 of {len(findings)} (r): ", "dim"), _finding_title(findings[0]))
+
+
 def findings_text(findings: list[FindingDocument]) -> Text:
     paragraphs = [
-        Text.assemble(
-            (f"{wording.heading(finding)}  ", "bold red"),
-            wording.site_text(finding),
-            f"\n{wording.explanation(finding)}\n→ {finding['command']}",
-        )
+        _finding_title(finding) + f"\n{wording.explanation(finding)}\n→ {finding['command']}"
         for finding in findings
     ]
     return Text("\n\n").join(paragraphs or [Text(wording.NOTHING)])
+
+
+class _Page(Screen):
+    """Keeps what a report prints."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(io.StringIO())
+        self.width = width
+        self.lines: list[Text] = []
+
+    def line(self, *parts: str | Text | tuple[str, str]) -> None:
+        self.lines.append(Text.assemble(*parts))
+
+
+def root_paths_text(found: Explanation, width: int) -> Text:
+    """As `why TYPE` prints it, for a note that is this wide."""
+    page = _Page(max(width - _NOTE_MARGINS, 40))
+    show_explanation(found, page, _STACK_DEPTH)
+    return Text("\n").join(page.lines)
 
 
 def keys_text() -> Text:

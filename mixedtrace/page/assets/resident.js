@@ -16,20 +16,19 @@ const PART_COLOURS = {
 };
 
 function showResident({ meanings, readings }, time) {
-  const reading = d3.least(readings.toReversed(), (reading) => Math.abs(reading.time - time));
-  if (!reading) return;
-  const parts = Object.entries(reading.parts);
-  const rss = d3.sum(parts, ([, bytes]) => bytes);
-  const title = (name, bytes) => `${name}: ${meanings[name]}, ${share(bytes, rss)}`;
+  if (!readings.length) return;
+  const reading = readings[nearestMoment(readings, time)];
+  const parts = Object.entries(reading.parts).filter(([, bytes]) => bytes);
+  const rss = parts.reduce((sum, [, bytes]) => sum + bytes, 0);
+  const colour = (name) => PART_COLOURS[name] ?? "#b0a58f";
+  const title = (name, bytes) => `${meanings[name]}: ${share(bytes, rss)}; mixedtrace rss calls it ${name}`;
   byId("resident-total").textContent = `${size(rss)} at ${momentText(reading)}`;
   byId("resident-bar").replaceChildren(
-    ...parts.map(([name, bytes]) =>
-      element("span", { title: title(name, bytes), style: `flex: ${bytes}; background: ${PART_COLOURS[name]}` }),
-    ),
+    ...parts.map(([name, bytes]) => element("span", { title: title(name, bytes), style: `flex: ${bytes}; background: ${colour(name)}` })),
   );
   byId("resident-parts").replaceChildren(
     ...parts.map(([name, bytes]) =>
-      element("div", { title: title(name, bytes) }, swatch(PART_COLOURS[name]), `${name} `, element("b", {}, size(bytes))),
+      element("div", { title: title(name, bytes) }, swatch(colour(name)), `${meanings[name]} `, element("b", {}, size(bytes))),
     ),
   );
 }

@@ -8,7 +8,20 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+const faint = (text) => element("span", { className: "faint" }, text);
 const swatch = (colour) => element("i", { className: "swatch", style: `background: ${colour}` });
+
+// Replaces a container's content. An element with the same `key` as the focused one gets the focus.
+function refill(container, children) {
+  const key = container.contains(document.activeElement) ? document.activeElement.key : undefined;
+  container.replaceChildren(...children);
+  if (key === undefined) return;
+  const again = Array.from(container.querySelectorAll("*")).find((child) => child.key === key);
+  again?.focus({ preventScroll: true });
+}
+
+// If it shrank while the reader types or zooms, the page would jump.
+const keepHeight = (container) => (container.style.minHeight = `${container.offsetHeight}px`);
 
 function size(value) {
   const units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
@@ -27,19 +40,26 @@ function duration(seconds) {
   return seconds < 7200 ? `${(seconds / 60).toFixed(1)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
 
+function pause(seconds) {
+  return seconds >= 1 ? duration(seconds) : `${(seconds * 1000).toFixed(seconds < 0.01 ? 2 : seconds < 0.1 ? 1 : 0)} ms`;
+}
+
 const momentText = ({ name, time }) => (name ? `${name} (${duration(time)})` : duration(time));
 
-// The rule of query/patterns.py: plain text or a regular expression, in either case if it has no capital.
-function matcher(pattern) {
-  const letters = pattern.replace(/\\./g, "");
-  const anyCase = letters === letters.toLowerCase();
-  let expression = null;
-  try {
-    // Read as an expression, a type such as [Order] would be a set of characters, which matches nearly any name.
-    if (!/^\[([^[\]]|\[[,*]*\])*\]$/.test(pattern)) expression = new RegExp(pattern, anyCase ? "i" : "");
-  } catch {
-    // It is only text, then.
+const MOST_LINES = 4;
+const LEAST_LINE_SHARE = 0.01;
+
+// Such as `Cart.cs:12,40`, heaviest first. `weights` maps positions in `texts` to amounts.
+function linesText(weights, texts) {
+  const ranked = Array.from(weights).sort((a, b) => b[1] - a[1]);
+  const least = ranked.reduce((sum, [, weight]) => sum + weight, 0) * LEAST_LINE_SHARE;
+  const known = ranked.filter(([line, weight], rank) => line && weight && (weight >= least || !rank)).map(([line]) => texts[line]);
+  const exact = known.filter((text) => /:\d+$/.test(text));
+  if (!exact.length) return known[0] ?? "";
+  const files = new Map();
+  for (const text of exact.slice(0, MOST_LINES)) {
+    const [, file, number] = text.match(/^(.*):(\d+)$/s);
+    files.set(file, [...(files.get(file) ?? []), number]);
   }
-  const fold = (text) => (anyCase ? text.toLowerCase() : text);
-  return (name) => fold(name).includes(fold(pattern)) || Boolean(expression?.test(name));
+  return Array.from(files, ([file, numbers]) => `${file}:${numbers}`).join(" ") + (exact.length > MOST_LINES ? ",…" : "");
 }

@@ -10,12 +10,20 @@ const LINES = {
 const TIMELINE_HEIGHT = 140;
 const LEAST_DRAG = 4;
 
+const faintColour = () => getComputedStyle(document.body).getPropertyValue("--faint");
+
+// The position of the moment that is closest to a time.
+function nearestMoment(moments, time) {
+  const distance = (position) => Math.abs(moments[position].time - time);
+  return moments.reduce((best, _, position) => (distance(position) <= distance(best) ? position : best), 0);
+}
+
 class Timeline {
   constructor(container, { time, series }, stops, onPick) {
     this.container = container;
     this.stops = stops;
     const names = Object.keys(LINES).filter((name) => series[name].some(Boolean));
-    const axis = { stroke: "#808a9b", font: "11px system-ui", grid: { stroke: "#808a9b22", width: 1 }, ticks: { show: false } };
+    const axis = { stroke: faintColour, font: "11px system-ui", grid: { stroke: "#808a9b22", width: 1 }, ticks: { show: false } };
     const legend = (format, values) => (_, value) => format(value ?? values[this.picked ?? 0]);
     const options = {
       width: container.clientWidth,
@@ -40,24 +48,18 @@ class Timeline {
 
   follow(onPick) {
     const over = this.plot.over;
-    const stopAt = (x) => {
-      const time = this.plot.posToVal(x - over.getBoundingClientRect().left, "x");
-      return d3.minIndex(this.stops, (stop) => Math.abs(stop.time - time));
-    };
-    let start = null;
-    const pick = (event) => {
-      if (start === null) return;
-      const ends = [start, event.clientX].map(stopAt).sort(d3.ascending);
-      const isRange = Math.abs(event.clientX - start) >= LEAST_DRAG && ends[0] < ends[1];
-      onPick(isRange ? ends[0] : null, ends[1]);
-    };
-    over.addEventListener("pointerdown", (event) => {
-      start = event.clientX;
+    const stopAt = (x) => nearestMoment(this.stops, this.plot.posToVal(x - over.getBoundingClientRect().left, "x"));
+    // Nothing is picked until the pointer moves sideways or lifts, since a finger may only be scrolling.
+    let press = null;
+    const isDrag = (event) => Math.abs(event.clientX - press.clientX) >= LEAST_DRAG;
+    const pick = (event) => onPick(isDrag(event) ? stopAt(press.clientX) : null, stopAt(event.clientX), press);
+    over.onpointerdown = (event) => {
+      press = event;
       over.setPointerCapture(event.pointerId);
-      pick(event);
-    });
-    over.addEventListener("pointermove", pick);
-    over.addEventListener("lostpointercapture", () => (start = null));
+    };
+    over.onpointermove = (event) => press && isDrag(event) && pick(event);
+    over.onpointerup = (event) => press && pick(event);
+    over.onlostpointercapture = () => (press = null);
   }
 
   // `picked` is the position of `at` among the plotted moments, whose values the legend rests on.
@@ -72,7 +74,7 @@ class Timeline {
     const x = (stop) => valToPos(stop.time, "x", true);
     ctx.save();
     ctx.font = `${10 * devicePixelRatio}px system-ui`;
-    ctx.fillStyle = "#808a9b";
+    ctx.fillStyle = faintColour();
     ctx.textAlign = "right";
     ctx.textBaseline = "bottom";
     let taken = 0;
