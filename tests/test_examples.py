@@ -31,7 +31,7 @@ NOT_RUN = {
     r"^go tool pprof .*-http": "serves a page until it is stopped",
     r"samples/service|build/service|^curl ": "needs a load on a server; test_service.py runs this sample",
     r"^(mixedtrace bundle |recorder/mixedtrace-run )": "cross-compiles, as test_bundle.py does once",
-    r"^pip install ": "would change this environment; test_install.py installs into another",
+    r"^pipx? install ": "would change this environment; test_install.py installs into another",
     r"^make ": "builds this checkout, or runs these tests or the benchmarks",
     r"-m devtools (dotnet|gcdump)": "downloads; the tests that need these tools call the same code",
     r"spark\.read": "needs Spark",
