@@ -128,7 +128,7 @@ def test_malloc_finds_chains_in_a_program_that_has_allocated_almost_no_objects(r
 
 
 @pytest.mark.nuget
-@pytest.mark.parametrize("mode", MODES[1:])
+@pytest.mark.parametrize("mode", MODES)
 def test_runtime_async_methods_have_whole_chains(recording, mode):
     path = recording(mode, NET11, csflags=RUNTIME_ASYNC)
     for heap in ("managed", "native"):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import mixedtrace
+from devtools.other_runtimes import OTHER_RUNTIMES
 from mixedtrace.trace import Trace
 from mixedtrace.trace.inlining import Inlining
 from mixedtrace.trace.table import Table
@@ -85,6 +86,7 @@ def test_the_il_alone_finds_methods_of_the_same_assembly(optimised):
     check_stacks(traced.path)
 
 
+@pytest.mark.everywhere(runtime=[OTHER_RUNTIMES["net11"]])
 def test_the_inline_tree_adds_other_assemblies_and_native_calls(optimised, runtime):
     if runtime == 6:
         pytest.skip(".NET 6 keeps no inline tree")

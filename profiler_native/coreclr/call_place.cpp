@@ -4,6 +4,7 @@
 
 #include "profiler_native/coreclr/assemblies.h"
 #include "profiler_native/coreclr/handlers.h"
+#include "profiler_native/coreclr/runtime.h"
 
 namespace mxt {
 namespace {
@@ -34,8 +35,8 @@ bool can_be_inlined(MethodToken method, const IlCode& code) {
 Certainty CallPlaceSearch::search(const Call& call, const CallTarget& seen) {
     tail_caller_ = {};
     bool is_dynamic = !call.code_start;
-    has_tree_ =
-        is_dynamic ? read_handlers_in(call.function, tree_) : tree_.read(call.code_start, call.function);
+    has_tree_ = is_dynamic ? read_handlers_in(call.function, tree_)
+                           : tree_.read(call.code_start, call.function, runtime_major_version());
     if ((is_dynamic && !has_tree_) || !start(seen)) return Certainty::none;
     for (const InlineTree::Method& method : tree_.methods)
         methods_.push_reserved({method, {}, {}, {}, false, false});
@@ -227,9 +228,10 @@ void CallPlaceSearch::search_range(uint32_t method, uint32_t start, uint32_t end
             if (is_known && (target.is_call() || !seen_.is_call()))
                 consider(Certainty::possible, method, call.offset);
             // With a tree, the inlinees are known. A method without IL is a P/Invoke or the runtime's own.
-            bool is_related = target.definition.token
-                                  ? !seen_.is_call() && !IlCode(target.definition).size()
-                                  : (!is_known || !has_tree_) && target.is_related_to(seen_);
+            bool is_related =
+                target.definition.token
+                    ? !seen_.definition.token && !seen_.is_call() && !IlCode(target.definition).size()
+                    : (!is_known || !has_tree_) && target.is_related_to(seen_);
             if (is_related) consider(Certainty::related, method, call.offset);
             if (target.definition.token) {
                 follow_call(method, call.offset, target.definition, has_tree_, depth);

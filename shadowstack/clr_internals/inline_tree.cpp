@@ -5,8 +5,7 @@
 namespace mxt {
 namespace {
 
-// The first byte of the debug information says which optional parts follow.
-constexpr uint8_t has_patchpoints = 1, has_rich_information = 2;
+constexpr unsigned first_version_with_sizes = 11;
 constexpr uint32_t largest_record = 16 << 20;
 constexpr uint32_t offset_before_first = 0xFFFFFFFE;  // IL offsets are differences, starting from this.
 constexpr uint32_t no_caller = UINT32_MAX;
@@ -55,6 +54,29 @@ private:
     uint8_t byte_ = 0;
 };
 
+// These two leave the cursor at the record, and return its size; 0 if there is none.
+
+// The first byte of the debug information says which optional parts follow.
+uint32_t find_by_flags(Cursor& bytes, bool& is_unoptimised) {
+    constexpr uint8_t has_patchpoints = 1, has_record = 2;
+    auto parts = bytes.next<uint8_t>();
+    is_unoptimised = parts == (has_patchpoints | has_record);
+    return parts == has_record ? bytes.next<uint32_t>() : 0;
+}
+
+// If there are optional parts, it starts with a 0 and the sizes of all parts. The record is the fifth of six.
+uint32_t find_by_sizes(Cursor& bytes) {
+    constexpr uint32_t longest_header = 42;
+    Nibbles header(bytes, longest_header);
+    if (header.number() != 0) return 0;
+    uintptr_t before = 0;
+    for (int part = 0; part < 4; part++) before += header.number();
+    uint32_t size = header.number();
+    header.number();
+    bytes.position += before;
+    return size;
+}
+
 bool read_methods(Nibbles& record, Vector<InlineTree::Method>& methods) {
     InlineTree::Method last{0, no_caller, 0, 0};
     for (InlineTree::Method& method : methods) {
@@ -91,17 +113,16 @@ bool read_statements(Nibbles& record, size_t method_count, Vector<InlineTree::St
 
 }  // namespace
 
-bool InlineTree::read(uintptr_t code_start, uintptr_t function) {
+bool InlineTree::read(uintptr_t code_start, uintptr_t function, unsigned runtime_version) {
     methods.clear();
     statements.clear();
     // The word before the code points to the code header, and that starts with the debug information.
     Cursor bytes;
-    auto parts = bytes.at<uint8_t>(bytes.at<uintptr_t>(bytes.at<uintptr_t>(code_start - sizeof(uintptr_t))));
-    // Only unoptimised code has patchpoints, and nothing is inlined there.
-    if (parts != has_rich_information) return parts == (has_patchpoints | has_rich_information);
-
-    auto size = bytes.next<uint32_t>();
-    if (size > largest_record) return false;
+    bytes.position = bytes.at<uintptr_t>(bytes.at<uintptr_t>(code_start - sizeof(uintptr_t)));
+    bool is_unoptimised = false;  // Nothing is inlined then.
+    uint32_t size = runtime_version < first_version_with_sizes ? find_by_flags(bytes, is_unoptimised)
+                                                               : find_by_sizes(bytes);
+    if (!size || size > largest_record) return is_unoptimised;
     Nibbles record(bytes, size);
     uint32_t method_count = record.number(), statement_count = record.number();
     if (method_count == 1) return record.pointer() == function;

@@ -1,7 +1,7 @@
 // The JIT's record of what it inlined into a method, which the runtime calls rich debug information.
 //
-// From .NET 7 on, the runtime keeps it at the start of each compiled method's debug information if
-// DOTNET_RichDebugInfo is set. Tested on .NET 8, 9 and 10. A record counts only if its root is the method
+// From .NET 7 on, the runtime keeps it in each compiled method's debug information if
+// DOTNET_RichDebugInfo is set. Tested on .NET 8 to 11. A record counts only if its root is the method
 // itself, its links form a tree and it fills exactly the bytes that it claims. Otherwise the caller is told
 // that nothing is known.
 #pragma once
@@ -27,7 +27,7 @@ public:
     };
 
     // Both lists are empty if nothing was inlined. Returns false if the runtime has no record.
-    bool read(uintptr_t code_start, uintptr_t function);
+    bool read(uintptr_t code_start, uintptr_t function, unsigned runtime_version);
 
     Vector<Method> methods;
     Vector<Statement> statements;

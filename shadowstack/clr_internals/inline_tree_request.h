@@ -4,7 +4,7 @@
 // The runtime copies the environment before it loads a profiler. The JIT reads that copy when it is loaded,
 // for the first compilation, and so does managed code. So the JIT must be loaded before the program is, and
 // the variable can then go. JIT callbacks would tell when that is, but they turn multicore JIT off.
-// Tested on .NET 6, 8, 9 and 10. If the JIT misses the setting, methods just have no tree.
+// Tested on .NET 6 and 8 to 11. If the JIT misses the setting, methods just have no tree.
 #pragma once
 
 namespace mxt {

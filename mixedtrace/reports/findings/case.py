@@ -112,7 +112,7 @@ class Case:
     def command(self, name: str, *words: str, selection: Selection | None = None) -> str:
         """By default with the view's selectors, so that it shows the same figures."""
         selection = selection or replace(self.asked.selection, metric="live")
-        return self._spell(name, selection, [*words, *(f"--mine={one}" for one in self.view.profile.mine)])
+        return self._spell(name, selection, [*words])
 
     def process_command(self, name: str, *words: str) -> str:
         """For a view of the whole process, which takes only the moment."""
@@ -128,6 +128,7 @@ class Case:
 
     def _spell(self, name: str, selection: Selection, words: list[str]) -> str:
         defaults = asdict(Selection())
+        words += [f"--mine={pattern}" for pattern in self.view.profile.mine]
         for option, value in asdict(selection).items():
             if value != defaults[option]:
                 words += [f"--{option}={one}" for one in (value if isinstance(value, tuple) else [value])]
