@@ -35,6 +35,8 @@ bool can_be_inlined(MethodToken method, const IlCode& code) {
 Certainty CallPlaceSearch::search(const Call& call, const CallTarget& seen) {
     tail_caller_ = {};
     bool is_dynamic = !call.code_start;
+    // A thunk has the token of the method that it leads to, but none of its statements.
+    if (!is_dynamic && !call.statement.offset) return Certainty::none;
     has_tree_ = is_dynamic ? read_handlers_in(call.function, tree_)
                            : tree_.read(call.code_start, call.function, runtime_major_version());
     if ((is_dynamic && !has_tree_) || !start(seen)) return Certainty::none;
@@ -45,7 +47,8 @@ Certainty CallPlaceSearch::search(const Call& call, const CallTarget& seen) {
         search_handlers();
     } else if (!methods_.empty()) {
         search_tree(static_cast<uint32_t>(call.return_address - 1 - call.code_start));
-    } else if (IlSpan span = call.statement; span.offset) {
+    } else {
+        IlSpan span = call.statement;
         methods_.push_reserved({{call.function, 0, 0, 0}, {}, {}, {}, false, false});
         search_range(0, span.offset - 1, span.offset + span.length, 0);
     }
@@ -192,7 +195,8 @@ void CallPlaceSearch::search_tree(uint32_t native_offset) {
     });
     // The JIT also moves a variable's only assignment to where the variable is used. But the object can as
     // well be the runtime's own, made while it prepared a call. So this is a last resort, and never certain.
-    if (!seen_.is_allocation() || choice(Certainty::related).is_made) return;
+    if (!seen_.is_allocation() || (choice(Certainty::related).is_made && seen_.is_common_in_runtime()))
+        return;
     is_far_from_statement_ = true;
     climb([&](uint32_t method, IlSpan span) {
         search_range(method, 0, span.offset - 1, 0);
@@ -219,6 +223,8 @@ void CallPlaceSearch::search_range(uint32_t method, uint32_t start, uint32_t end
         if (!calls_left_ || (methods_[method].is_gone && !call.is_in_tail_position())) return;
         calls_left_--;
         CallTarget target = CallTarget::of_instruction(definition.module, call);
+        if (is_far_from_statement_ && !target.type && choice(Certainty::related).is_made)
+            return;  // `new T[]` fits anything.
         bool is_inlined = search_inlinees(method, call.offset, target, depth);
         if (target.names(seen_)) {
             // An inlined virtual call keeps a real one, for objects of other types.

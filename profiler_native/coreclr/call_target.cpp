@@ -134,6 +134,10 @@ bool CallTarget::is_related_to(const CallTarget& seen) const {
     return is_call() && type && type == seen.type && seen.kind != Kind::array;
 }
 
+bool CallTarget::is_common_in_runtime() const {
+    return type == hash_of(kind == Kind::array ? u"Object" : u"String");
+}
+
 bool CallTarget::is_virtual() const {
     return definition.token &&
            (metadata_of(definition.module)->method_flags(definition.token).attributes & virtual_method);

@@ -30,6 +30,8 @@ struct CallTarget {
     // Whether it is another method of the type that was seen, as List.Add is for List.AddWithResize.
     bool is_related_to(const CallTarget& seen) const;
     bool invokes_delegate() const;
+    // For an allocation: whether the runtime makes such objects as it prepares a call.
+    bool is_common_in_runtime() const;
     bool is_virtual() const;  // For a callee.
 
     Kind kind = Kind::unknown;
