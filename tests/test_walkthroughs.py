@@ -46,6 +46,8 @@ def is_close(shown, printed, unit, of_whole_process):
 
 def agrees(shown, printed):
     """The page may leave out the end of a line, and columns."""
+    if "±" in shown:  # A sample of a few seconds: its figures follow the speed of the machine.
+        return words(shown) in words(printed)
     rest, of_whole_process = iter(figures(printed)), bool(WHOLE_PROCESS.search(shown))
     return words(shown) in words(printed) and all(
         any(unit == its_unit and is_close(value, its, unit, of_whole_process) for its, its_unit in rest)
@@ -83,6 +85,8 @@ def test_the_commands_print_what_the_page_shows(run, tmp_path, title):
         ("201 MB  84%  malloc_held  freed", "211 MB  80%  malloc_held  freed", True),
         ("201 MB  84%  malloc_held  freed", "101 MB  84%  malloc_held  freed", False),
         ("201 MB  84%  malloc_held  freed", "201 MB  48%  malloc_held  freed", False),
+        ("29.0 MB  ±11%  Fetch Quotes.cs:15", "9.10 MB  ±20%  Fetch Quotes.cs:15 ← Main", True),
+        ("29.0 MB  ±11%  Fetch Quotes.cs:15", "29.0 MB  ±11%  Fetch Quotes.cs:18", False),
     ],
 )
 def test_a_wrong_figure_is_noticed(shown, printed, expected):

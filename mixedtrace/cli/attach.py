@@ -38,7 +38,7 @@ def _seconds(text: str) -> float:
 def add_process_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pid", type=views.positive, metavar="PID", help="a running .NET process")
     add_recording_output(parser)
-    text = "a recorder to load, by its path as the process sees it (default: a copy of the one that fits)"
+    text = "the libmixedtrace.so to load, as the process sees its path (default: chosen automatically)"
     parser.add_argument("--library", metavar="PATH", help=text)
 
 

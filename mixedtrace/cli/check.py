@@ -35,7 +35,7 @@ def _growth(text: str) -> int | Decimal:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     views.add_trace(parser)
-    text = f"The exit status is {OVER_BUDGET} if one is exceeded, and 1 if one could not be measured."
+    text = f"The exit status is {OVER_BUDGET} if a budget is exceeded, and 1 if it could not be measured."
     group = parser.add_argument_group("budgets", text)
     for metric in _BUDGETS:
         kind = "SIZE" if METRICS[metric] == "bytes" else "COUNT"

@@ -30,7 +30,7 @@ COMMANDS = (
     Command("tree", "mixedtrace.cli.tree", "show the call tree, from the top or inverted"),
     Command("top", "mixedtrace.cli.top", "rank stacks, functions, modules or threads"),
     Command("types", "mixedtrace.cli.types", "rank managed types, with generations and sizes"),
-    Command("rss", "mixedtrace.cli.rss", "split resident memory into parts that add up"),
+    Command("rss", "mixedtrace.cli.rss", "break RSS down into GC heap, malloc, runtime, stacks and files"),
     Command("leaks", "mixedtrace.cli.leaks", "rank the stacks that keep growing"),
     Command("why", "mixedtrace.cli.why", "show what keeps the objects of a type alive"),
     Command("gc", "mixedtrace.cli.gc", "show what GCs cost, and which code causes them"),

@@ -17,9 +17,9 @@ mixedtrace diff app.mxt --since snapshot:1 --at snapshot:2
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", help="a .mxt file")
-    text = "another; without it, --since and --at name two moments of OLD"
+    text = "a later trace; without it, --since and --at pick two moments of OLD"
     parser.add_argument("new", metavar="NEW", nargs="?", help=text)
-    text = "what a row is (default: site, or holder for two heap snapshots)"
+    text = "how to group the rows (default: site, or holder for two heap snapshots)"
     parser.add_argument("--by", choices=(*GROUPINGS, "holder"), help=text)
     views.add_depth(parser)
     views.add_output(parser, 15)

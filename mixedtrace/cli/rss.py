@@ -17,7 +17,7 @@ _REASON = (
 
 def configure(parser: argparse.ArgumentParser) -> None:
     views.add_trace(parser)
-    text = "what a row of the last table is (default: module)"
+    text = "how to group the last table (default: module)"
     parser.add_argument("--by", choices=("module", "mapping"), default="module", help=text)
     views.add_output(parser, 10, "modules or mappings")
     views.add_selectors(parser, without=_NO_MEANING)

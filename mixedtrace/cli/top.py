@@ -16,7 +16,7 @@ mixedtrace top app.mxt --callers Shop.Cart.Add
 def configure(parser: argparse.ArgumentParser) -> None:
     views.add_trace(parser, shows_stacks=True)
     rows = parser.add_mutually_exclusive_group()
-    text = "what a row is (default: stack); a site is the innermost method of your own"
+    text = "how to group the rows (default: stack); a site is the innermost method in your own code"
     rows.add_argument("--by", choices=GROUPINGS, default="stack", help=text)
     rows.add_argument("--callers", metavar="FUNCTION", help="a row for each caller of FUNCTION")
     rows.add_argument("--callees", metavar="FUNCTION", help="a row for each function that FUNCTION calls")

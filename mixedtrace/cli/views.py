@@ -38,15 +38,15 @@ def add_selectors(
         group.add_argument("--heap", choices=HEAPS, default=default_heap, help=text)
     if "metric" not in without:
         names = "live (the default), live-count, allocated, allocations, peak, temporary"
-        others = "promoted[-dead], [un]confirmed, largest-confirmed, own-peak, finalized, resident"
-        text = f"{names}; or {others}; NAME-count"
+        others = "promoted, promoted-dead, confirmed, unconfirmed, largest-confirmed, own-peak, finalized"
+        text = f"{names}, {others} or resident; add -count for objects or blocks instead of bytes"
         group.add_argument("--metric", choices=METRICS, metavar="METRIC", help=text)
     if "generation" not in without:
         text = "only objects in this generation, or that died in it"
         group.add_argument("--generation", choices=GENERATIONS, type=str.lower, help=text)
     for name, text in (
         ("at", "a time (2.5s, 10m), a snapshot's name, snapshot:N, closing or end"),
-        ("since", "a snapshot: only what was allocated after it; a time: the net change"),
+        ("since", "count only what was allocated after a snapshot, or the net change since a time"),
     ):
         if name not in without:
             group.add_argument(f"--{name}", metavar="MOMENT", help=text)
@@ -79,12 +79,12 @@ def add_symbol_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--symbols", type=Path, action="append", metavar="FOLDER", help=text)
     group.add_argument("--no-lines", action="store_true", help="do not look up source lines")
     add_mine(group)
-    text = "show each thread's own stack, not who awaits whom"
+    text = "show each thread's real stack instead of the chain of awaiting methods"
     group.add_argument("--physical", action="store_true", help=text)
 
 
 def add_mine(parser: argparse._ActionsContainer) -> None:
-    text = "your own code is the assemblies that match (default: the application's projects)"
+    text = "treat matching assemblies as your own code (default: the application's projects)"
     parser.add_argument("--mine", action="append", metavar="PATTERN", help=text)
 
 
