@@ -106,8 +106,15 @@ def _still_allocating(view: View, span: Span, wanted: Mask, least_live: int) -> 
     recent = np.minimum(held, allocated - earlier)
     if recent.sum() < least_live * _LEAST_RECENT_SHARE:
         return np.zeros_like(wanted)
-    counters, found = np.flatnonzero(wanted), np.zeros_like(wanted)
-    for key in (stacks.sites(counters), stacks.details(counters)):
+    # Naming a site or a type is slow, so those that cannot be large enough are left out first.
+    types = np.where(
+        view.in_heap("managed"), trace.table("types")["name"].take(trace.counters["detail"], mode="clip"), 0
+    )
+    of_large_type = sum_by(types, held, len(trace.strings))[types] >= least_live
+    in_large_class = stacks.in_large_classes(np.maximum(held, wanted), least_live)
+    found = np.zeros_like(wanted)
+    for keys_of, among in ((stacks.sites, in_large_class), (stacks.details, of_large_type)):
+        key = keys_of(counters := np.flatnonzero(wanted & among))
         sums, new = (sum_by(key, values[counters], len(view.profile.symbols)) for values in (held, recent))
         found[counters] |= ((sums >= least_live) & (new >= sums * _LEAST_RECENT_SHARE))[key]
     return found
@@ -134,11 +141,23 @@ def _managed_leaks(view: View, run: Run, before_exit: Span, wanted: Mask) -> lis
         leaks = _going_on(view, leaks, before_exit, run.clock)
     # Shutdown releases singletons and Main's locals; the full GC before it still saw them.
     if view.at.is_shutdown and (earlier := judge(full_gcs[:-1])):
-        released = earlier.leaks(wanted & (view.column("confirmed") * 2 < earlier.values))
+        released = earlier.leaks(_released(view, wanted, earlier.values))
         leaks += [
             leak._replace(released_at_exit=True) for leak in _going_on(view, released, before_exit, run.clock)
         ]
     return leaks
+
+
+def _released(view: View, wanted: Mask, earlier: Ints) -> Mask:
+    """The counters whose objects are mostly gone, unless others of their site and type took their place."""
+    stacks, now = view.profile.stacks, view.column("confirmed")
+    counters, found = np.flatnonzero(wanted & (now + earlier > 0)), wanted & (now * 2 < earlier)
+    _, kind = np.unique(stacks.sites(counters) << 32 | stacks.details(counters), return_inverse=True)
+    gone, net = (
+        sum_by(kind, lost[counters], len(counters)) for lost in ((earlier - now) * found, earlier - now)
+    )
+    found[counters] &= (net * 4 > gone)[kind]
+    return found
 
 
 def _without_drained(view: View, run: Run, span: Span, leaks: list[Leak]) -> tuple[list[Leak], list[Leak]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixedtrace.arrays import Ints, Mask, distinct, zeros
+from mixedtrace.arrays import Ints, Mask, distinct, sum_by, zeros
 from mixedtrace.query.endpoints import Endpoints
 from mixedtrace.query.folding import MAX_DEPTH, Folded, with_async_joined, with_runtime_folded
 from mixedtrace.query.forest import Ancestry, nearest
@@ -82,6 +82,17 @@ class Stacks:
         """The symbol to blame for each counter: the innermost method that the user wrote, if there is one."""
         nodes = self.site_nodes(counters)
         return np.where(nodes > 0, self._symbols.of_frames(self._frame[nodes]), self._threads(counters))
+
+    def in_large_classes(self, values: Ints, least: float) -> Mask:
+        """For every counter, whether the sites in its site's class have `least` of the values between them.
+
+        No other site can have that much. This spares naming them, which takes far longer.
+        """
+        counters, found = np.flatnonzero(values), np.zeros(len(values), np.bool_)
+        owners = self._trace.table("frames")["owner"][self._frame[self.site_nodes(counters)]]
+        sums = sum_by(owners, np.maximum(values[counters], 0), len(self._trace.strings))
+        found[counters] = sums[owners] >= least
+        return found
 
     def site_nodes(self, counters: Ints) -> Ints:
         """The nodes behind `sites`; 0 where the thread is blamed."""

@@ -65,6 +65,7 @@ class Judge:
         self._moments = np.unique(np.concatenate((span.even, span.marks, self._full_gcs, self._gcs)))
         self._marks = np.searchsorted(self._moments, span.marks)
         self.values = self._view.values
+        self._last_floors: tuple[Ints, list[Ints]] = (zeros(0), [])
 
     def leaks(self, wanted: Mask) -> list[Leak]:
         """By stack; then what is left by site and by type, since a leak can be spread thinly over many."""
@@ -113,7 +114,7 @@ class Judge:
 
         noise = np.sqrt(np.bincount(group, view.variance()[counters], len(keys)))[large]
         growth, estimate = zeros(len(large)), np.full(len(large), -1)
-        for number, floor in enumerate(map(floor_of, self._estimates(row, live[large]))):
+        for number, floor in enumerate(self._floors(row, live[large])):
             rise = floor[:, self._marks[-1]] - floor[:, self._marks[0]]
             rising = keeps_rising(floor[:, self._marks]) & (rise >= np.maximum(least[large], 2 * noise))
             growth[rising], estimate[rising] = rise[rising], number
@@ -136,7 +137,7 @@ class Judge:
             parts.append([suspect.counters[details == detail] for detail in types])
         every = [members for of_suspect in parts for members in of_suspect]
         row, live = rows_of(view, every), np.array([self.values[members].sum() for members in every])
-        floors = list(map(floor_of, self._estimates(row, live)))
+        floors = self._floors(row, live)
 
         counts, shown = view.column("confirmed-count"), np.searchsorted(self._moments, self._span.even)
         leaks = []
@@ -150,6 +151,12 @@ class Judge:
                 rate = grown / self._span.seconds
                 leaks.append(Leak(self._heap, members, grown, rate, *totals, self.values, floor[n, shown]))
         return leaks
+
+    def _floors(self, row: Ints, final: Ints) -> list[Ints]:
+        """By site and by type, the groups are often the same."""
+        if not np.array_equal(row, self._last_floors[0]):
+            self._last_floors = row, list(map(floor_of, self._estimates(row, final)))
+        return self._last_floors[1]
 
     def _estimates(self, row: Ints, final: Ints) -> Iterator[Ints]:
         """Ways to measure what each group holds at each moment. The second is better, where it works."""

@@ -31,5 +31,5 @@ def allocation_helpers(trace: Trace) -> Mask:
         helpers = [
             name for name in distinct(names, len(strings)).tolist() if strings[name].startswith(starts)
         ]
-        found[rows] = np.isin(names, helpers)
+        found[rows] = np.isin(names, np.array(helpers, np.int64), kind="table")
     return found

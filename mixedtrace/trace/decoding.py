@@ -19,42 +19,59 @@ class Decoded(NamedTuple):
     rows: Ints  # How many each block has.
 
 
+class _Kept(NamedTuple):
+    first: int  # The block of its table with which it starts.
+    batch: Decoded
+
+
+class _Memory:
+    """What a decoder knows of one table."""
+
+    def __init__(self, blocks: int) -> None:
+        self.is_seen = np.zeros(blocks, np.bool_)
+        self.kept: list[_Kept | None] = [None] * blocks  # For each block, the batch that has it.
+
+
 class Decoder:
     def __init__(self, file: BlockFile) -> None:
         self._file = file
-        self._seen: set[int] = set()  # Like `_kept`, by the offset of the batch's first block.
-        self._kept: dict[int, Decoded] = {}
+        self._tables: dict[int, _Memory] = {}
         self._room = MOST_KEPT_BYTES
 
     def batches(self, index: TableIndex, start: int, stop: int) -> Iterator[Decoded]:
         """Covers these blocks of the table, in order. Raises ValueError if one is malformed."""
+        if start < stop and index.number not in self._tables:
+            self._tables[index.number] = _Memory(len(index.offsets))
         while start < stop:
-            kept = self._kept.get(index.offsets[start])
-            if kept and start + len(kept.rows) <= stop:
-                batch = Decoded({name: c.astype(np.int64) for name, c in kept.columns.items()}, kept.rows)
+            memory = self._tables[index.number]
+            if kept := memory.kept[start]:
+                batch = _part(kept.batch, start - kept.first, stop - kept.first)
             else:
-                batch = self._decode(index, start, stop)
+                batch = self._decode(index, memory, start, stop)
             start += len(batch.rows)
             yield batch
 
-    def _decode(self, index: TableIndex, start: int, stop: int) -> Decoded:
+    def _decode(self, index: TableIndex, memory: _Memory, start: int, stop: int) -> Decoded:
         payloads: list[bytes] = []
-        size = 0
-        while size < BATCH_BYTES and start + len(payloads) < stop:
-            payloads.append(self._file.payload(index.offsets[start + len(payloads)]))
-            size += len(payloads[-1]) + 64
+        size, end = 0, start
+        while size < BATCH_BYTES and end < stop and not memory.kept[end]:
+            payloads.append(self._file.payload(index.offsets[end]))
+            size, end = size + len(payloads[-1]) + 64, end + 1
         batch = Decoded(*(packed if index.is_packed else varints).decode_blocks(payloads, index.columns))
-        # One that `stop` has cut short would shift all that follow it.
-        if size >= BATCH_BYTES or stop == len(index.offsets):
-            self._consider(index.offsets[start], batch)
+        if memory.is_seen[start] and self._room > 0:
+            columns = {name: _narrowed(column) for name, column in batch.columns.items()}
+            memory.kept[start:end] = [_Kept(start, Decoded(columns, batch.rows))] * (end - start)
+            self._room -= sum(column.nbytes for column in columns.values())
+        memory.is_seen[start:end] = True
         return batch
 
-    def _consider(self, offset: int, batch: Decoded) -> None:
-        if offset in self._seen and self._room > 0:
-            columns = {name: _narrowed(column) for name, column in batch.columns.items()}
-            self._kept[offset] = Decoded(columns, batch.rows)
-            self._room -= sum(column.nbytes for column in columns.values())
-        self._seen.add(offset)
+
+def _part(batch: Decoded, start: int, stop: int) -> Decoded:
+    """A copy of some of its blocks, at full width."""
+    rows = slice(batch.rows[:start].sum(), batch.rows[:stop].sum())
+    return Decoded(
+        {name: c[rows].astype(np.int64) for name, c in batch.columns.items()}, batch.rows[start:stop]
+    )
 
 
 def _narrowed(column: Ints) -> NDArray[Any]:

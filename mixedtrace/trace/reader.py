@@ -69,6 +69,7 @@ class Trace:
         self._decoder = Decoder(self._file)
         self._stored_tables: dict[str, Table] = {}
         self._measures: dict[tuple[str, int], Measure] = {}
+        self._last_gauges: tuple[int, dict[str, int]] = (0, {})  # Reports ask for one moment many times.
         self.strings = self._read_strings()
         self.moments = [Moment(0, 0, "start", "")]
         self._moment_offsets = [0]
@@ -143,22 +144,36 @@ class Trace:
 
     def gauges(self, moment: int) -> dict[str, int]:
         """Every gauge that has been set by that moment."""
+        if self._last_gauges[0] == moment:
+            return dict(self._last_gauges[1])
         values: dict[str, int] = {}
         for rows, _ in self.batches("gauges", last=moment):
             names, from_end = np.unique(rows["name"][::-1], return_index=True)
             for position in np.argsort(-from_end):
                 values[self.strings[names[position]]] = int(rows["value"][-1 - from_end[position]])
-        return values
+        self._last_gauges = moment, values
+        return dict(values)
 
     def gauge_series(self, name: str) -> Ints:
         """A gauge's value at each moment."""
         values, set_at = zeros(len(self.moments)), zeros(len(self.moments))
-        numbers = self.strings.numbers(name)
-        for rows, moment in self.batches("gauges"):
-            wanted = np.isin(rows["name"], numbers)
+        numbers = self._gauge_names.get(name, [])
+        for rows, moment in self.batches("gauges") if numbers else ():
+            wanted = (rows["name"][:, None] == numbers).any(axis=1)
             values[moment[wanted]] = rows["value"][wanted]
             set_at[moment[wanted]] = moment[wanted]
         return values[np.maximum.accumulate(set_at)]
+
+    @cached_property
+    def _gauge_names(self) -> dict[str, list[int]]:
+        """The numbers of their strings, which would take far longer to find among all strings."""
+        is_name = np.zeros(len(self.strings), np.bool_)
+        for rows, _ in self.batches("gauges"):
+            is_name[rows["name"]] = True
+        names: dict[str, list[int]] = {}
+        for number in np.flatnonzero(is_name).tolist():
+            names.setdefault(self.strings[number], []).append(number)
+        return names
 
     @cached_property
     def properties(self) -> dict[str, str]:

@@ -99,7 +99,7 @@ class Case:
         """The counters and the sum of the few largest sites. `values` has an element for each counter."""
         if np.maximum(values, 0).sum() < least or is_heap_snapshot(self.trace):
             return
-        groups = self.view.group("site", values)
+        groups = self.view.group("site", values * self.view.profile.stacks.in_large_classes(values, least))
         sums = groups.own(values)
         for group in largest(sums * (sums >= least), _MOST_SITES).tolist():
             yield groups.members(group), int(sums[group])

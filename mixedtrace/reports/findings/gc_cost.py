@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from mixedtrace.query import gc_causes
 from mixedtrace.query.gcs import Gcs
 from mixedtrace.query.generations import has_generations
@@ -53,7 +55,13 @@ def _costly(case: Case, charge: gc_causes.Charger, share: float) -> list[Culprit
     least = max(_LEAST_PAUSE, gcs.microseconds / 1e6 * share)
     if gcs.pause / 1e6 < least:
         return []
-    return [row for row in culprits(case.view, charge(case.view, gcs), _MOST_SITES) if row["pause"] >= least]
+    charges = charge(case.view, gcs)
+    # Describing a site reads its PDB, so first find out cheaply whether any can have so much.
+    if not case.view.profile.stacks.in_large_classes(
+        np.ceil(charges.pause).astype(np.int64), least * 1e6
+    ).any():
+        return []
+    return [row for row in culprits(case.view, charges, _MOST_SITES) if row["pause"] >= least]
 
 
 def _finding(case: Case, kind: str, row: Culprit, evidence: str, cure: str) -> Finding:

@@ -14,6 +14,7 @@ from mixedtrace.reports.findings.process import growth_of
 
 _MANY = 200  # For one site. They cost the kernel memory and time, however little of their stacks they touch.
 _MANY_IN_ALL = 400  # The runtime alone can have three for each processor.
+_FEW = 24  # So few cannot have grown by enough to tell.
 _POOL_NAMES = (".NET TP Worker", ".NET ThreadPool")
 _TASK_WAITER = "System.Threading.Tasks.Task.SetOnInvokeMres"
 _END_THEM = "End threads that are done, or use the thread pool."
@@ -61,7 +62,7 @@ def without_starter(case: Case) -> Iterator[Finding]:
     started, running = started_by_program(whole), thread_count(case.trace, whole.at)
     count = running - int(whole.column("live-count")[started].sum())
     size = max(case.split.parts["stacks"] - int(whole.column("resident")[started].sum()), 0)
-    rise = case.growing_parts.get("threads") if count * 2 > running else None
+    rise = case.growing_parts.get("threads") if count * 2 > running >= _FEW else None
     is_large = size >= case.least(16 * MB, 0.15) or (size >= case.least() and "stacks" in case.growing_parts)
     if not (is_large or rise or count >= _MANY_IN_ALL):
         return
