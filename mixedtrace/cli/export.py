@@ -61,6 +61,7 @@ def _write(args: argparse.Namespace, view: "View", output: BinaryIO) -> None:
     asks_for_gzip = args.output is not None and args.output.suffix == ".gz"
     with ExitStack() as stack:
         if args.format == "pprof" or (asks_for_gzip and args.format not in _BINARY):
+            view.column(view.selection.metric)  # If a selector is refused, no header must be out yet.
             gzip = import_module("zlib_ng.gzip_ng")  # Several times as fast as Python's own.
             output = stack.enter_context(gzip.GzipNGFile("", "wb", 2, output, mtime=0))
         elif args.format == "heaptrack" and view.column("allocations").sum() > _MOST_PLAIN_ALLOCATIONS:
