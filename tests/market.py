@@ -8,6 +8,7 @@ from devtools.paths import CHECKOUT
 from tests import harness, in_process, puppets, recordings
 
 KINDS = ("exact", "sampled", "attached", "killed", "stopped", "merged", "graph")
+HEAP_KINDS = ("snapshot", "gcdump")  # These have a graph, but no stacks and no history.
 ORDERS, ORDER_BYTES = 150, 40_000 + 32  # What Cart.Add keeps.
 
 
@@ -38,6 +39,13 @@ def record(kind, folder, earlier):
     elif kind == "attached":
         with _waiting(waits) as process, puppets.attached(process.pid, path, "--quiet"):
             _work(process)
+    elif kind == "snapshot":
+        with _waiting(waits) as process:
+            _work(process)
+            mixedtrace.snapshot(process.pid, path)
+    elif kind == "gcdump":
+        path = path.with_suffix(".gcdump")
+        in_process.cli("export", earlier("snapshot"), "--format=gcdump", "-o", path)
     elif kind == "killed":
         with _waiting(waits, env=recordings.variables(folder, app())) as process:
             _work(process)

@@ -27,12 +27,25 @@ from tests.view_agreement import CHECKS, by_name  # noqa: E402
 from tests.view_matrix import PARSER, TURNS, VIEWS  # noqa: E402
 
 CANNOT_JUDGE = "cannot tell whether"
+_HEAP = "^(snapshot|gcdump)"
 # All that a view may refuse: a pattern for the kind of trace and the command, and one for the reason given.
 REFUSALS = [
-    (r"^(?!graph)\w+ (why |diff .*--by=holder)", "heap graph"),
+    (rf"{_HEAP} .*--(at|since)=warm", "no moment 'warm'"),
+    (rf"{_HEAP} .*--thread", "no thread matches"),
+    (rf"{_HEAP} .*--label", "no label matches"),
+    (rf"{_HEAP} .*--calle[er]s", "no function matches"),
+    (rf"{_HEAP} .*--generation", "in which generation"),
+    (rf"{_HEAP} .*promoted", "what was promoted"),
+    (rf"{_HEAP} (why |diff ).*--(since|thread|label|focus|ignore)", "objects by TYPE"),
+    (rf"{_HEAP} gc ", "no history of GCs"),
+    (r"^gcdump rss ", "is a .gcdump file"),
+    (r"^gcdump why .*--(async|strings)", "take a graph with `mixedtrace snapshot PID`"),
+    (r"^gcdump (why |diff ).*--generation", "where the generations lie"),
+    (rf"{_HEAP} (why |diff .*--by=holder|export .*--format=gcdump).*--at=(start|\d)", "heap graph"),
+    (r"^(?!graph|snapshot|gcdump)\w+ (why |diff .*--by=holder)", "heap graph"),
     (r" (why |diff .*--by=holder).*--since=\d", "give --since a snapshot"),
     (r"^graph why .*--at=(start|\d)", "heap graph"),
-    (r"^(?!graph).*--format=gcdump|--format=gcdump .*--at=(start|\d)", "heap graph"),
+    (r"^(?!graph|snapshot|gcdump).*--format=gcdump|--format=gcdump .*--at=(start|\d)", "heap graph"),
     (r"--format=gcdump .*--(top|since|thread|label|focus|ignore|generation)", "holds a whole heap"),
     (r"^merged rss ", "it is merged"),
     (r"^merged gc ", "no history of GCs"),
@@ -48,6 +61,12 @@ CONFLICTS = [
     "no function matches",
 ]
 CHECK_FAILED = 3
+_ALL_KINDS = market.KINDS + market.HEAP_KINDS
+
+
+def _is_bare_heap(path):
+    """Only such a file opens differently for a view that shows stacks."""
+    return Path(path).parent.name.startswith(market.HEAP_KINDS)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -57,6 +76,7 @@ def shared_work():
 
     def open_once(path, args=None):
         key = path, (args.sysroot, str(args.symbols), args.no_lines) if args else (None, "None", False)
+        key += (_is_bare_heap(path) and getattr(args, "shows_stacks", False),)
         if key not in profiles:
             profiles[key] = open_profile(path, args)
         return profiles[key]
@@ -107,12 +127,15 @@ class Session:
             reasons = [reason for pattern, reason in REFUSALS if re.search(pattern, described)]
             reasons += CONFLICTS * (len(case) > 1)
             assert any(reason in str(refusal) for reason in reasons), f"{described}: {refusal}"
-            if CANNOT_JUDGE in str(refusal):  # Any allocation is over the budget that `check` is given.
+            # Any allocation is over the budget that `check` is given, unless none were recorded.
+            if CANNOT_JUDGE in str(refusal) and self.kind not in market.HEAP_KINDS:
                 selection = views.selection(PARSER.parse_args(words))
                 assert self.profile.select(selection).column("allocations").sum() <= 1, described
         else:
             args = PARSER.parse_args(words)
-            CHECKS[view.name](output, self.profile.select(views.selection(args)), args)
+            if view.command in ("export", "html", "tui"):  # These ask for a snapshot's stand-in themselves.
+                args.shows_stacks = view.name != "export gcdump"
+            CHECKS[view.name](output, views.open_profile(words[1], args).select(views.selection(args)), args)
 
     def _output(self, view, words):
         result = in_process.cli(*words, status=None)
@@ -155,10 +178,11 @@ def session(request, market_trace, tmp_path, empty_folder, monkeypatch):
     return Session(request.param, market_trace, tmp_path, empty_folder, monkeypatch)
 
 
+@pytest.mark.parametrize("session", _ALL_KINDS, indirect=True)
 @pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
 def test_every_selector_and_option(session, view):
     failures = []
-    for case in view.cases(market.KINDS.index(session.kind)):
+    for case in view.cases(_ALL_KINDS.index(session.kind)):
         try:
             session.run(view, case)
         except Exception as failure:
@@ -207,21 +231,3 @@ def test_the_commands_of_findings_work_and_show_their_sites(session, selectors, 
 def test_a_process_that_runs_on_is_not_said_to_have_shut_down(market_trace):
     text = in_process.cli("report", market_trace("attached")).stdout
     assert "at detach" in text and "shutdown" not in text and "before exit" not in text
-
-
-@pytest.fixture(scope="module")
-def bare_heap(market_trace, tmp_path_factory):
-    path = tmp_path_factory.mktemp("bare") / "heap.gcdump"
-    in_process.cli("export", market_trace("graph"), "--format=gcdump", "-o", path)
-    return path
-
-
-@pytest.mark.parametrize("view", [v for v in VIEWS.values() if v.command != "tui"], ids=lambda v: v.name)
-def test_a_heap_without_stacks_is_shown_or_refused_with_a_reason(bare_heap, view, tmp_path):
-    places = {"trace": bare_heap, "other": bare_heap, "folder": tmp_path}
-    for case in ([], ["--at=end"], ["--no-lines"]):
-        result = in_process.cli(*(word.format(**places) for word in view.command_line(case)), status=None)
-        if result.returncode in (0, CHECK_FAILED):
-            assert result.output or (tmp_path / "named").stat().st_size
-        else:
-            assert result.stderr.startswith("mixedtrace: ") and not result.output

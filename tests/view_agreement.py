@@ -15,6 +15,8 @@ import pyarrow.parquet as pq
 
 import mixedtrace
 from mixedtrace.cli import views
+from mixedtrace.query.generations import NUMBERS
+from mixedtrace.query.graphs import is_heap_snapshot
 from mixedtrace.trace.varints import decode_blocks
 from tests.harness import Folded
 
@@ -104,7 +106,8 @@ def top(document, view, args):
 def types(document, view, args):
     scope(document, view)
     are_largest(document["rows"], by_name(view, "type"), args.top)
-    assert sum(row["bytes" if view.unit == "bytes" else "count"] for row in document["sizes"]) == view.total
+    in_histogram = sum(row["bytes" if view.unit == "bytes" else "count"] for row in document["sizes"])
+    assert in_histogram == (0 if is_heap_snapshot(view.profile.trace) else view.total)
 
 
 def timeline(document, view, args):
@@ -167,8 +170,13 @@ def leaks(document, view, args):
 
 def why(document, view, args):
     """Where every object was recorded, the graph holds just those that the counters have live."""
-    then = view.select(at=document["at"]["name"])
-    if view.profile.trace.properties.get("sample") == "1":
+    then, trace = view.select(at=document["at"]["name"]), view.profile.trace
+    if trace.properties.get("sample") == "1":
+        return
+    if is_heap_snapshot(trace) and view.selection.generation:  # Only its census knows generations.
+        census = trace.table("graph_census")
+        in_generation = census["bytes"][census["generation"] == NUMBERS[view.selection.generation]].sum()
+        assert args.type or document.get("bytes", in_generation) == in_generation
         return
     expected = by_name(then, "type")
     for row in document.get("types", []):  # The lists of strings and of async methods have none.
@@ -249,7 +257,8 @@ def heaptrack(content, view, args):
 def gcdump(content, view, args):
     path = Path(args.trace).with_suffix(f".{os.getpid()}.gcdump")
     path.write_bytes(content)
-    assert mixedtrace.load(path).select().total == mixedtrace.HeapGraph(view).overview()["bytes"]
+    whole = mixedtrace.HeapGraph(view.select(metric="live"))
+    assert mixedtrace.load(path).select().total == whole.overview()["bytes"]
 
 
 def _varint(data, at):

@@ -3,6 +3,7 @@
 import argparse
 
 from mixedtrace.cli import views
+from mixedtrace.errors import MixedtraceError
 
 EXAMPLE = """
 mixedtrace rss app.mxt
@@ -28,5 +29,11 @@ def run(args: argparse.Namespace) -> int:
     from mixedtrace.reports import rss
 
     with views.working():
-        document = rss.build(views.open_view(args), args.top, args.by)
+        view = views.open_view(args)
+        if view.profile.trace.properties.get("source") == "gcdump":
+            raise MixedtraceError(
+                f"{args.trace} is a .gcdump file, which has only the managed heap; "
+                "`mixedtrace snapshot PID` also records RSS"
+            )
+        document = rss.build(view, args.top, args.by)
     return views.present(args, document, rss.show)
