@@ -30,6 +30,9 @@ METRICS = {
     "finalized": "bytes",
     "finalized-count": "count",
     "resident": "bytes",
+    "handles": "count",
+    "pinned-handles": "count",
+    "assemblies": "count",
 }
 MAIN_METRICS = ("live", "live-count", "allocated", "allocations", "peak", "temporary")
 GROUPINGS = ("site", "endpoint", "stack", "function", "module", "type", "thread", "label", "process")

@@ -20,7 +20,7 @@ def at_the_end(folder, situation, *arguments, **variables):
 def memory(view, kind):
     """What a cure must lessen, by the kernel's or the runtime's own figures where they can tell."""
     gauges = view.profile.trace.gauges(view.at.number)
-    if kind in ("gc-gaps", "duplicates"):  # The GC gives free regions back only by degrees.
+    if kind in ("gc-gaps", "pins", "duplicates"):  # The GC gives free regions back only by degrees.
         return gauges["heap.size"]
     if kind in ("undisposed", "peak"):
         return view.select(heap="native", metric="peak").total
@@ -34,7 +34,7 @@ def memory(view, kind):
         ("arenas", "malloc-free", 55, "MALLOC_ARENA_MAX=2", {"MALLOC_ARENA_MAX": 2}),
         ("buffers", "malloc-free", 35, "MALLOC_TRIM_THRESHOLD_=131072", {"MALLOC_TRIM_THRESHOLD_": 131072}),
         ("churn", "gc-budget", 100, "lower it to 800000", {"DOTNET_GCgen0size": "800000"}),
-        ("pins", "gc-gaps", 60, "pinned: true", {}),
+        ("pins", "pins", 60, "pinned: true", {}),
         ("large", "gc-gaps", 80, "CompactOnce", {}),
         ("strings", "duplicates", 16, "HashSet<string>", {}),
         ("threads", "threads", 30, "End threads", {}),

@@ -182,7 +182,7 @@ def test_only_the_uncached_serializers_grow(traced):
     document = result.json("rss")
     assert document["native"]["causes"][0]["name"] == "Resident.WithOverrides"
     assert [(one["kind"], one["site"]["name"]) for one in document["findings"]] == [
-        ("runtime", "Resident.WithOverrides")
+        ("assemblies", "Resident.WithOverrides")
     ]
 
 

@@ -15,6 +15,9 @@ SUMS = {
     "promoted-dead": {"freed_gen1": 1, "freed_gen2": 1},
     "finalized": {"finalized": 1},
     "births": {"births": 1},
+    "handles": {"weak_handles": 1, "strong_handles": 1, "pinned_handles": 1, "dependent_handles": 1},
+    "pinned-handles": {"pinned_handles": 1},
+    "assemblies": {"fixed_assemblies": 1, "collectible_assemblies": 1},
 }
 # Each is taken at an instant of its own, so a change in it between two times means nothing.
 EXTREMES = ("peak", "own-peak", "largest-confirmed")

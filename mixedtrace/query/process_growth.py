@@ -12,6 +12,8 @@ from mixedtrace.trace import Trace
 
 _LEAST_BYTES = 4_000_000
 _LEAST_SHARE = 0.05  # Of RSS.
+_UNFREED = "they are not freed; `tree --metric handles` shows who made them"
+_LOADERS = "`tree --metric assemblies` shows who loaded them"
 
 
 class Watched(NamedTuple):
@@ -35,7 +37,7 @@ WATCHED = (
         False,
         ("native", "runtime"),
     ),
-    Watched("runtime", ("rss.runtime",), "code, types or GC handles", True, ("runtime",)),
+    Watched("runtime", ("rss.runtime",), "code or types", True, ("runtime",)),
     Watched("stacks", ("rss.stacks",), "threads that never end, or that go deeper", True, ("threads",)),
     Watched(
         "threads",
@@ -45,6 +47,22 @@ WATCHED = (
         ("threads",),
         "threads",
         16,
+    ),
+    Watched("handles", ("rss.handles",), "the table of GC handles", True),
+    Watched(
+        "weak handles", ("handles.weak", "handles.dependent"), _UNFREED, True, unit="count", least=50_000
+    ),
+    Watched("strong handles", ("handles.strong", "handles.pinned"), _UNFREED, True, unit="count", least=2000),
+    Watched(
+        "assemblies",
+        ("assemblies.fixed",),
+        f"they cannot be unloaded; {_LOADERS}",
+        True,
+        unit="count",
+        least=200,
+    ),
+    Watched(
+        "load contexts", ("load_contexts",), f"they do not unload; {_LOADERS}", True, unit="count", least=20
     ),
     Watched("files", ("rss.files",), "more pages of mapped files were read", False, ("mapped", "runtime")),
     Watched(

@@ -7,6 +7,7 @@ import numpy as np
 
 from mixedtrace.arrays import Ints, zeros
 from mixedtrace.query.audit import Audit, audit_at
+from mixedtrace.query.gc_memory import HeldByGc, divide_held
 from mixedtrace.query.graphs import is_heap_snapshot
 from mixedtrace.query.metrics import metric_at
 from mixedtrace.query.profile import Profile
@@ -15,12 +16,14 @@ from mixedtrace.trace.table import Table
 
 PARTS = {
     "gc_live": "live managed objects",
+    "gc_finalizing": "dead objects that await finalization",
     "gc_unseen": "objects that the recorder did not see",
     "gc_held": "kept by the GC beyond the live objects",
     "malloc_live": "live native blocks",
     "malloc_unseen": "blocks that the recorder did not see",
     "malloc_held": "freed, but kept by the allocator",
     "runtime": "JIT code and loader heaps",
+    "handles": "the table of GC handles",
     "stacks": "thread stacks",
     "files": "libraries, assemblies and mapped files",
     "other_mapped": "mapped by the program or its libraries",
@@ -29,7 +32,7 @@ PARTS = {
 }
 FIGURES = ("size", "rss", "pss", "private_dirty", "private_clean", "shared", "swap")
 
-_AS_RECORDED = ("runtime", "stacks", "files", "other_mapped", "tracer", "unexplained")
+_AS_RECORDED = ("runtime", "handles", "stacks", "files", "other_mapped", "tracer", "unexplained")
 _GLIBC_BLOCK_OVERHEAD = 16  # Its header, and on average half of its alignment.
 _LEAST_DRIFT = 1 << 19
 _DRIFT_SHARE = 50
@@ -63,15 +66,24 @@ class Split(NamedTuple):
     unconfirmed: int  # The share of `gc_live` that no full collection has seen.
     audit: Audit | None
     gauges: dict[str, int]
+    held_by_gc: HeldByGc
 
     @property
     def parts(self) -> dict[str, int]:
         """Bytes for each of PARTS."""
-        return {
+        parts = {
             f"{name}_{state}": size
             for name, heap in self.heaps.items()
             for state, size in (("live", heap.live), ("unseen", heap.unseen), ("held", heap.held))
         } | {name: self.gauges.get(f"rss.{name}", 0) for name in _AS_RECORDED}
+        # Which of them the recorder saw is not known.
+        finalizing = self.gauges.get("heap.finalizing", 0)
+        unseen = min(finalizing, parts["gc_unseen"])
+        seen = min(finalizing - unseen, parts["gc_live"] - self.unconfirmed)
+        parts["gc_unseen"] -= unseen
+        parts["gc_live"] -= seen
+        parts["gc_finalizing"] = unseen + seen
+        return {name: parts[name] for name in PARTS}
 
     @property
     def rss(self) -> int:
@@ -97,7 +109,9 @@ def split_resident(profile: Profile, moment: Moment | None = None) -> Split | No
         blocks = profile.select().whole_blocks(live.blocks)
         in_blocks += int(blocks[native].sum()) * _GLIBC_BLOCK_OVERHEAD
     heaps = {"gc": gc, "malloc": _split_malloc(trace, moment, gauges, in_blocks)}
-    return Split(moment, heaps, gc.live - gc_confirmed, audit, gauges)
+    young = max(gc.live - gauges.get("audit.live", 0), 0)
+    held = divide_held(trace, moment, gauges, gc.held, young)
+    return Split(moment, heaps, gc.live - gc_confirmed, audit, gauges, held)
 
 
 def _split_gc(

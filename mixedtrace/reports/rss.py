@@ -32,6 +32,7 @@ _BAR = 20
 _MOST_CAUSES = 5
 _LEAST_CAUSE = 0.02
 _WIDE = 100
+_LEAST_SHOWN = {"gc_finalizing": 100_000, "gc_unseen": 1, "malloc_unseen": 1, "handles": 100_000}
 _Column = Literal["rss", "pss", "private_dirty", "private_clean", "shared", "swap"]
 _COLUMNS: tuple[_Column, ...] = get_args(_Column)
 _NARROW_COLUMNS: tuple[_Column, ...] = ("rss", "private_dirty", "swap")
@@ -82,6 +83,10 @@ class RssDocument(TypedDict):
     asked_at: MomentDocument
     rss: int
     parts: dict[str, int]
+    gc_held: dict[str, int]
+    handles: dict[str, int]  # These three are counts.
+    assemblies: dict[str, int]
+    load_contexts: dict[str, int]
     unconfirmed: int
     sampled: bool
     findings: list[FindingDocument]
@@ -115,6 +120,13 @@ def build(asked: View, top: int, by: str) -> RssDocument:
         "asked_at": describe_moment(view, asked.at),
         "rss": split.rss,
         "parts": split.parts,
+        "gc_held": split.held_by_gc.parts,
+        "handles": _counts(split.gauges, "handles", "weak", "strong", "pinned", "dependent"),
+        "assemblies": _counts(split.gauges, "assemblies", "fixed", "collectible", "emitted"),
+        "load_contexts": {
+            "all": split.gauges.get("load_contexts", 0),
+            **_counts(split.gauges, "load_contexts", "unloading"),
+        },
         "unconfirmed": split.unconfirmed,
         "sampled": view.sampled,
         "findings": apply_rules(Case(asked), RSS_RULES),
@@ -134,6 +146,10 @@ def build(asked: View, top: int, by: str) -> RssDocument:
         "ended": trace.ended,
         "warnings": profile.warnings(),
     }
+
+
+def _counts(gauges: dict[str, int], what: str, *kinds: str) -> dict[str, int]:
+    return {kind: gauges.get(f"{what}.{kind}", 0) for kind in kinds}
 
 
 def _runtime_or_application(view: View) -> Native:
@@ -204,7 +220,7 @@ def show(document: RssDocument, screen: Screen) -> None:
 
 
 def _show_parts(document: RssDocument, screen: Screen) -> None:
-    parts = {name: size for name, size in document["parts"].items() if size or not name.endswith("_unseen")}
+    parts = {name: size for name, size in document["parts"].items() if size >= _LEAST_SHOWN.get(name, 0)}
     most = max(*parts.values(), 1)
     meanings = dict(PARTS)
     if document["unconfirmed"]:
@@ -229,6 +245,14 @@ def _show_totals(document: RssDocument, screen: Screen) -> None:
             f"after its latest blocking GC: {said}; recorded {figures.size(live['recorded'])}",
             indent="Runtime    ",
         )
+    if document["parts"]["gc_held"]:
+        screen.paragraph(_listed(*document["gc_held"].items()), indent="gc_held    ")
+    counted = {"Handles": document["handles"], "Assemblies": document["assemblies"]}
+    if document["load_contexts"]["all"] > 1:
+        counted["Contexts"] = document["load_contexts"]
+    for label, counts in counted.items():
+        if said := ", ".join(f"{kind} {figures.count(count)}" for kind, count in counts.items() if count):
+            screen.paragraph(said, indent=label.ljust(11))
     if (allocator := document["allocator"])["in_use"]:
         said = _listed(("in_use", allocator["in_use"]), ("free", allocator["free"]))
         screen.paragraph(f"{allocator['name']} says: {said}", indent="Allocator  ")

@@ -44,6 +44,12 @@ MEASURES = (
     "tenured",
     "freed_gen1",
     "freed_gen2",
+    "weak_handles",
+    "strong_handles",
+    "pinned_handles",
+    "dependent_handles",
+    "fixed_assemblies",
+    "collectible_assemblies",
 )
 
 # Their rows are numbered from 1, so the reader puts a row of zeros, "none", before the first.

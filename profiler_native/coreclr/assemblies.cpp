@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <iterator>
 
+#include "profiler_native/coreclr/current_stack.h"
+#include "profiler_native/coreclr/load_contexts.h"
+#include "profiler_native/coreclr/loaded_assemblies.h"
 #include "profiler_native/coreclr/pe_image.h"
 #include "profiler_native/model/facts.h"
 #include "shadowstack/clr_internals/exception_dispatcher.h"
@@ -78,6 +81,7 @@ void open_core_library(RuntimeId module) {
     for (size_t index = 0; metadata && index < std::size(names); index++) {
         if (metadata->find_type(names[index], &dispatcher_types[index]) != ok) dispatcher_types[index] = 0;
     }
+    if (metadata) find_load_context_classes(*metadata);
     core_library.store(module, release);
 }
 
@@ -111,6 +115,7 @@ void note_module_loaded(RuntimeId module) {
     uintptr_t base = 0;
     uint32_t flags = 0;
     if (runtime->module_info(module, &base, 0, nullptr, &flags) < 0) return;
+    count_assembly(module, flags, counter_of_current_stack());
     if (flags & collectible_module) has_loaded_collectible.store(true);
     if (!base || (flags & dynamic_module)) return;
     if (!(flags & (collectible_module | flat_layout))) add_managed_image(base);
@@ -133,6 +138,7 @@ void describe_loaded_modules() {
 }
 
 AssemblyId note_module_unloading(RuntimeId module) {
+    uncount_assembly(module);
     AssemblyId id = assembly_of(module);
     if (id == AssemblyId{}) return id;
     Assembly& assembly = assemblies[id];

@@ -54,6 +54,16 @@ void GcRecorder::handle_event(uint32_t id, Payload payload) {
             Locked locked(lock_);
             return log_background_gc(true);
         }
+        case gc_event::marked: {
+            Locked locked(lock_);
+            return finalizer_queue_.add_marked(payload);
+        }
+        case gc_event::heap_statistics:
+            return add_statistics(payload);
+        case gc_event::finalizers_ended: {
+            Locked locked(lock_);
+            return finalizer_queue_.note_emptied();
+        }
         case gc_event::restarting:
             return end_pause();
     }
@@ -92,9 +102,21 @@ void GcRecorder::end(uint32_t number) {
         gc.has_ended = true;
         if (!gc.started_in_this_pause) return log_background_gc(true);
         history_.describe(gc.record, false);
+        is_ended_gc_full_ = gc.record.kind.generation == 2;
         // A blocking GC's pause is not over yet. Its own time so far is kept, in case it shares that pause.
         gc.record.pause = elapsed() - gc.record.time;
     }
+}
+
+// Those of a background GC are left out: the finalizer thread may be done with its objects by then.
+void GcRecorder::add_statistics(Payload payload) {
+    payload.skip(9 * sizeof(uint64_t));  // The sizes of four generations, and other sums of bytes.
+    auto queued = payload.read<int64_t>();
+    Locked locked(lock_);
+    std::optional<bool> is_full = std::exchange(is_ended_gc_full_, std::nullopt);
+    if (!is_full.has_value()) return;
+    finalizer_queue_.end_gc(*is_full, queued);
+    if (*is_full) pinned_objects_ = payload.read<uint32_t>();
 }
 
 // A pause can hold two GCs, as when a gen1 GC prepares a background GC. The later one then gets its own time,
@@ -146,6 +168,15 @@ void GcRecorder::forget(OpenGc* gc) {
 void GcRecorder::report(Changes& changes) {
     log_.report(changes);
     changes.gauge("heap.loh_threshold", loh_threshold_.load(relaxed));
+    FinalizerQueue queue;
+    int64_t pinned;
+    {
+        Locked locked(lock_);
+        queue = finalizer_queue_;
+        pinned = pinned_objects_;
+    }
+    queue.report(changes);
+    changes.gauge("heap.pinned", pinned);
 }
 
 }  // namespace mxt

@@ -1,6 +1,10 @@
-// Puts together, from the runtime's events, what the trace says of each GC: its cause, kind, pause and sizes.
+// Puts together, from the runtime's events, what the trace says of each GC: its cause, kind, pause and sizes,
+// and what it found pinned or left to the finalizer thread.
 #pragma once
 
+#include <optional>
+
+#include "profiler_native/coreclr/finalizer_queue.h"
 #include "profiler_native/coreclr/heap_history.h"
 #include "profiler_native/heaps/managed/gc_log.h"
 #include "shadowstack/clr_internals/internal_calls.h"
@@ -42,6 +46,7 @@ private:
     void note_trigger(uint32_t reason);
     void start(Payload payload);
     void end(uint32_t number);
+    void add_statistics(Payload payload);
     void end_pause();
     void log_background_gc(bool needs_history);
     void forget(OpenGc* gc);
@@ -54,6 +59,9 @@ private:
     PauseClock clock_;
     GcKind trigger_{};
     OwnedVector<OpenGc> open_;  // Oldest first: a background GC, and the GCs of the current pause.
+    FinalizerQueue finalizer_queue_;
+    std::optional<bool> is_ended_gc_full_;  // From the end of a blocking GC to its statistics.
+    int64_t pinned_objects_ = 0;            // In the latest full blocking GC.
 };
 
 }  // namespace mxt

@@ -91,6 +91,9 @@ void HeapHistory::add_heap(Payload payload) {
         figures_.objects_before += generation.before.objects();
         figures_.objects_after += generation.after.objects();
         figures_.size_after += static_cast<int64_t>(generation.after.size);
+        if (number == 0) figures_.budget += static_cast<int64_t>(generation.budget);
+        if (number > 2)
+            figures_.large_gaps += static_cast<int64_t>(generation.after.size) - generation.after.objects();
         outcome.sizes.before += static_cast<int64_t>(generation.before.size);
         outcome.sizes.after[number] += static_cast<int64_t>(generation.after.size);
         outcome.sizes.survived +=

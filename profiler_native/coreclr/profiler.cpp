@@ -4,6 +4,8 @@
 #include "profiler_native/coreclr/early_jit.h"
 #include "profiler_native/coreclr/handlers.h"
 #include "profiler_native/coreclr/hook_choice.h"
+#include "profiler_native/coreclr/load_contexts.h"
+#include "profiler_native/coreclr/loaded_assemblies.h"
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/coreclr/runtime_walk.h"
 #include "profiler_native/model/facts.h"
@@ -47,6 +49,7 @@ bool Profiler::start() {
         start_early_jit();
         watch_for_handlers();
     }
+    handles_.start();
     if (exact_) ask_for_unreported_objects();
     if (sampler_ && options_.attached)
         runtime->for_each_thread([this](RuntimeId thread) { sampler_->note_thread(thread, true); });
@@ -57,6 +60,7 @@ bool Profiler::start() {
 }
 
 void Profiler::stop() {
+    handles_.stop();
     basic_gc_gate_.forget();
     // A GC that is announced after the events have ended would pass for one whose events were lost.
     change_events(0, basic_gc);
@@ -74,6 +78,11 @@ ForcedGc::Outcome Profiler::collect(GcOccasion occasion) {
 void Profiler::report(Changes& changes) {
     objects_.report(changes);
     gcs_.report(changes);
+    handles_.report(changes);
+    report_assembly_counts(changes);
+    add_assembly_loaders(assembly_loaders_);
+    assembly_loaders_.report(changes);
+    report_load_contexts(changes);
     report_stack_checks(changes);
 }
 
@@ -114,6 +123,12 @@ void Profiler::on_resuming() {
     if (basic_gc_gate_.close_unless_gc_started()) change_events(0, basic_gc);
     forced_gc_.on_resuming();
     events_.on_resuming();
+}
+
+void Profiler::on_gc_judged() {
+    if (std::exchange(judged_full_gcs_, gcs_.full_gcs()) != gcs_.full_gcs())
+        count_load_contexts(!forced_gc_.is_idle());
+    graph_callbacks::on_gc_judged();
 }
 
 void Profiler::on_gc_started() {

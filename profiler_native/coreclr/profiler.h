@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "profiler_native/coreclr/forced_gc.h"
+#include "profiler_native/coreclr/gc_handles.h"
 #include "profiler_native/coreclr/gc_tracker.h"
 #include "profiler_native/coreclr/heap_graph/recorded_graphs.h"
 #include "profiler_native/coreclr/objects.h"
@@ -46,7 +47,7 @@ public:
 
 private:
     void on_gc_started() override;
-    void on_gc_judged() override { graph_callbacks::on_gc_judged(); }
+    void on_gc_judged() override;
 
     const Options& options_;
     RecordedGraphs graphs_;
@@ -57,6 +58,9 @@ private:
     EventSession events_;
     ForcedGc forced_gc_;
     GenerationTableGate basic_gc_gate_;
+    GcHandles handles_;
+    CreatorCounts assembly_loaders_;
+    int64_t judged_full_gcs_ = 0;
 };
 
 }  // namespace mxt

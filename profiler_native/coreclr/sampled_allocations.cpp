@@ -3,6 +3,7 @@
 #include "profiler_native/capture/logical_stacks.h"
 #include "profiler_native/capture/thread_state.h"
 #include "profiler_native/coreclr/gc_events.h"
+#include "profiler_native/coreclr/gc_handles.h"
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/model/facts.h"
@@ -18,9 +19,14 @@ struct Handles : ComObject {
     uintptr_t create_weak(RuntimeId object) {
         constexpr uint32_t weak = 1;
         uintptr_t handle = 0;
-        return call(108, object, weak, &handle) == ok ? handle : 0;
+        if (call(108, object, weak, &handle) != ok || !handle) return 0;
+        own_weak_handles.fetch_add(1, relaxed);
+        return handle;
     }
-    void destroy(uintptr_t handle) { call(109, handle); }
+    void destroy(uintptr_t handle) {
+        call(109, handle);
+        own_weak_handles.fetch_sub(1, relaxed);
+    }
     RuntimeId target(uintptr_t handle) {
         RuntimeId object = 0;
         call(110, handle, &object);

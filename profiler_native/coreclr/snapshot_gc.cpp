@@ -2,7 +2,9 @@
 
 #include <optional>
 
+#include "profiler_native/coreclr/load_contexts.h"
 #include "profiler_native/coreclr/runtime.h"
+#include "shadowstack/clr_internals/handle_table.h"
 
 namespace mxt {
 
@@ -10,6 +12,7 @@ ForcedGc& SnapshotGc::start() {
     // It lasts for good, as a callback or a GC that was given up on can outlast the snapshot.
     static std::optional<SnapshotGc> gc;
     if (!gc) gc.emplace();
+    find_handle_table();
     bool is_gated = GenerationTableGate::is_needed(runtime_major_version());
     if (is_gated) gc->basic_gc_gate_.close();
     gc->forced_gc_.on_suspended();  // The last snapshot may have stopped listening during a suspension.
@@ -35,6 +38,7 @@ void SnapshotGc::on_suspended() {
 }
 
 void SnapshotGc::on_resuming() {
+    count_load_contexts(true);
     if (basic_gc_gate_.close_unless_gc_started()) change_events(0, basic_gc);
     forced_gc_.on_resuming();
 }

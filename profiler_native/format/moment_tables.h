@@ -93,6 +93,12 @@ private:
         {output_, changes, "tenured counter~ count bytes"},
         {output_, changes, "freed_gen1 counter~ count bytes"},
         {output_, changes, "freed_gen2 counter~ count bytes"},
+        {output_, changes, "weak_handles counter~ count bytes"},
+        {output_, changes, "strong_handles counter~ count bytes"},
+        {output_, changes, "pinned_handles counter~ count bytes"},
+        {output_, changes, "dependent_handles counter~ count bytes"},
+        {output_, changes, "fixed_assemblies counter~ count bytes"},
+        {output_, changes, "collectible_assemblies counter~ count bytes"},
     };
     Table gcs_{
         output_, changes,

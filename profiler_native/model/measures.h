@@ -31,6 +31,12 @@ enum class Measure {
     tenured,
     freed_gen1,
     freed_gen2,
+    weak_handles,
+    strong_handles,
+    pinned_handles,
+    dependent_handles,
+    fixed_assemblies,
+    collectible_assemblies,
     kinds
 };
 

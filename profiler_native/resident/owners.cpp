@@ -10,6 +10,7 @@
 #include "profiler_native/resident/allocator.h"
 #include "shadowstack/base/peek.h"
 #include "shadowstack/clr_internals/address_space.h"
+#include "shadowstack/clr_internals/handle_table.h"
 #include "shadowstack/clr_internals/runtime_library.h"
 
 // Where this library's zeroed data ends.
@@ -87,6 +88,9 @@ bool Owners::begin() {
 }
 
 void Owners::add(uintptr_t start, uintptr_t end, Part part, const char* name, AccountId account) {
+    uintptr_t first = start;
+    while (start < end && is_handle_segment(start)) start = std::min(start + HandleSegment::size, end);
+    if (first < start) pieces_.push({first, start, Part::handles, {}, {}, 1});
     if (part == Part::files && account == AccountId{}) account = library_account_at(start);
     if (part == Part::stacks && account == AccountId{}) account = stack_account_within(start, end);
     if (start < end) pieces_.push({start, end, part, intern_given_name(name, "(other files)"), account, 1});

@@ -14,9 +14,9 @@
 namespace mxt {
 namespace {
 
-constexpr const char* part_gauges[] = {"rss.unexplained",   "rss.gc",           "rss.malloc",
-                                       "rss.malloc_direct", "rss.runtime",      "rss.stacks",
-                                       "rss.files",         "rss.other_mapped", "rss.tracer"};
+constexpr const char* part_gauges[] = {"rss.unexplained", "rss.gc",     "rss.malloc", "rss.malloc_direct",
+                                       "rss.runtime",     "rss.stacks", "rss.files",  "rss.other_mapped",
+                                       "rss.tracer",      "rss.handles"};
 static_assert(sizeof part_gauges / sizeof *part_gauges == static_cast<int>(Part::kinds));
 
 // Reading smaps runs beside the program, but the allocator's figures can hold up its threads.

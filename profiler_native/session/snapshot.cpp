@@ -4,7 +4,10 @@
 #include <poll.h>
 #include <sys/prctl.h>
 
+#include "profiler_native/coreclr/gc_handles.h"
 #include "profiler_native/coreclr/heap_graph/heap_graph.h"
+#include "profiler_native/coreclr/load_contexts.h"
+#include "profiler_native/coreclr/loaded_assemblies.h"
 #include "profiler_native/coreclr/snapshot_gc.h"
 #include "profiler_native/format/moment_tables.h"
 #include "profiler_native/resident/resident.h"
@@ -100,6 +103,9 @@ private:
         ResidentMemory resident(output_, false);
         // As at a recording's closing: for a snapshot it would also take that recording's native blocks.
         resident.report(moment_, MomentKind::closing);
+        GcHandles().report(moment_);
+        report_assembly_counts(moment_);
+        report_load_contexts(moment_);
         if (!definitions_.add_new_names()) return false;
         // These replace what a running recording says of itself.
         for (const char* key : {"snapshot", "heap_graph"}) definitions_.add_fact(false, key, "1");

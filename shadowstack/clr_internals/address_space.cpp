@@ -1,8 +1,11 @@
 #include "shadowstack/clr_internals/address_space.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 
+#include "shadowstack/clr_internals/handle_table.h"
 #include "shadowstack/clr_internals/runtime_library.h"
 
 namespace mxt {
@@ -16,8 +19,13 @@ bool is_runtime_code_file(const char* path) {
 }
 
 // Loader heaps and code heaps are reserved in steps below 2 MB. The exception is up to 2 GB near libcoreclr,
-// which is taken before a profiler is loaded.
-bool is_gc_reservation(uint64_t size) { return size >= (runtime_address() ? 2ull << 20 : 4ull << 30); }
+// which is taken before a profiler is loaded. A segment of the handle table is reserved with room to align
+// it.
+bool is_gc_reservation(uint64_t size) {
+    if (!runtime_address()) return size >= 4ull << 30;
+    return size >= 2ull << 20 ||
+           (size > HandleSegment::size && size + getpagesize() == 2 * HandleSegment::size);
+}
 
 // The runtime keeps reserved pages out of core dumps, and puts them back in as it commits them.
 bool is_runtime_reservation(const char* vm_flags) { return strstr(vm_flags, " dd"); }

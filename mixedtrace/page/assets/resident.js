@@ -2,12 +2,14 @@
 
 const PART_COLOURS = {
   gc_live: "#2fa862",
+  gc_finalizing: "#7a9a3b",
   gc_unseen: "#1c6b3e",
   gc_held: "#a9dfb8",
   malloc_live: "#ee9322",
   malloc_unseen: "#a35f0c",
   malloc_held: "#fbd7a3",
   runtime: "#8792a5",
+  handles: "#56607a",
   stacks: "#e2739b",
   files: "#9cc9f7",
   other_mapped: "#3f97e0",

@@ -54,10 +54,11 @@ class Case:
 
     @property
     def gc_gaps(self) -> int:
-        """The resident bytes that the latest blocking GC left free between objects."""
-        if not (self.split and (audit := self.split.audit)):
-            return 0
-        return min(max(audit.heap_size - audit.live.runtime, 0), self.split.heaps["gc"].held)
+        return self.split.held_by_gc.gaps if self.split else 0
+
+    @cached_property
+    def gauges(self) -> dict[str, int]:
+        return self.trace.gauges(self.view.at.number)
 
     def least(self, size: int = 8 * MB, share: float = 0.1) -> int:
         """What is worth a finding: so many bytes, and such a share of the process."""
@@ -80,6 +81,12 @@ class Case:
     def has_own_rule(self) -> Mask:
         """The counters that the rules for objects, blocks and mappings leave alone."""
         return self.by_runtime | self.view.profile.stacks.is_thread_stack
+
+    @cached_property
+    def runtime_bytes(self) -> Ints:
+        """For each counter, the blocks and the resident mappings that the runtime asked for."""
+        view = self.view
+        return (view.values * view.in_heap("native") + view.column("resident")) * self.by_runtime
 
     @cached_property
     def least_leak(self) -> int:
@@ -106,6 +113,18 @@ class Case:
 
     def blame(self, counters: Ints, values: Ints) -> Blamed:
         return describe_blame(blame(self.view.profile, counters, values))
+
+    def counts(self, measure: str) -> Ints:
+        """For a stored measure that is no metric of its own."""
+        view = self.view
+        return view.whole_blocks(self.trace.measure(measure, view.at.number).blocks) * view.mask
+
+    def largest_site(self, values: Ints, least: int = 1) -> Blamed | None:
+        return next((self.blame(counters, values) for counters, _ in self.sites(values, max(least, 1))), None)
+
+    def mostly(self, values: Ints) -> Ints:
+        """The counters of whose live bytes these are half or more."""
+        return np.flatnonzero((values > 0) & (values * 2 >= self.view.values))
 
     # Commands
 

@@ -15,7 +15,6 @@ from mixedtrace.trace import Heap
 SMALL_GEN0 = "800000"  # The runtime reads it as hexadecimal: 8 MiB.
 _MMAP_SIZE_CLASS = 17  # glibc starts by giving each block of 128 KiB or more a mapping of its own.
 _MANY_ARENAS = 4
-_LOH = 3
 
 
 def kept_by_malloc(case: Case) -> Iterator[Finding]:
@@ -66,28 +65,12 @@ def kept_by_gc(case: Case) -> Iterator[Finding]:
     if not (split and split.heaps["gc"].is_held_free and split.heaps["gc"].held >= least):
         return
     held, command = split.heaps["gc"].held, case.process_command("timeline")
-    gaps = case.gc_gaps
-    if gaps >= least:
-        yield Finding("gc-gaps", gaps, *_why_gaps_stay(case), case.process_command("types"), heap="managed")
     # What the program had promoted and has let go of is for the rules about leaks and peaks.
     managed = case.trace.counters["heap"] == Heap.MANAGED
     peak = int(metric_at(case.trace, "peak", split.moment.number).bytes[managed].sum())
-    budget = held - gaps - max(peak - split.heaps["gc"].live, 0)
+    budget = held - case.gc_gaps - max(peak - split.heaps["gc"].live, 0)
     if budget >= least:
         yield Finding("gc-budget", budget, *_why_budget_is_large(case), command, heap="managed")
-
-
-def _why_gaps_stay(case: Case) -> tuple[str, str]:
-    census = case.trace.latest("census", case.view.at.number)[0]
-    if census["bytes"][census["generation"] == _LOH].sum() * 2 < census["bytes"].sum():
-        return (
-            "The last GC left this much free between live objects, as happens when some are pinned.",
-            "Allocate buffers that stay pinned with GC.AllocateArray(size, pinned: true).",
-        )
-    return (
-        "The last GC left this much free between large objects, since it does not compact the LOH.",
-        "Reuse large buffers, or set GCSettings.LargeObjectHeapCompactionMode to CompactOnce before a GC.",
-    )
 
 
 def _why_budget_is_large(case: Case) -> tuple[str, str]:

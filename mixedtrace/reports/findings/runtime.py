@@ -13,7 +13,7 @@ _CURE = "Make each serializer, expression, regex or load context once, and reuse
 def code_and_types(case: Case) -> Iterator[Finding]:
     view, symbols = case.view, case.view.profile.symbols
     blocks = view.values * (view.in_heap("native") & case.by_runtime)
-    caused, counts = blocks + view.column("resident") * case.by_runtime, view.column("live-count")
+    caused, counts = case.runtime_bytes, view.column("live-count")
     explained = 0
     for counters, size in case.sites(caused, case.least(share=0.05)):
         is_users = symbols.is_users(symbols[view.profile.stacks.sites(counters[:1])[0]])
@@ -23,5 +23,5 @@ def code_and_types(case: Case) -> Iterator[Finding]:
             yield Finding("runtime", size, evidence, _CURE, case.tree_command(site, "all"), site=site)
     rest = case.split.parts["runtime"] + int(blocks.sum()) - explained if case.split else 0
     if rest >= case.least() and (rest >= case.least(50 * MB, 0.3) or "runtime" in case.growing_parts):
-        evidence = f"The runtime has this much for code, types and GC handles{growth_of(case, 'runtime')}."
-        yield Finding("runtime", rest, evidence, f"{_CURE} Free each GCHandle.", case.process_command("rss"))
+        evidence = f"The runtime has this much for code and types{growth_of(case, 'runtime')}."
+        yield Finding("runtime", rest, evidence, _CURE, case.process_command("rss"))

@@ -15,6 +15,8 @@ struct HeapFigures {
     int64_t filler_before = 0;  // The most of `objects_before` that can be filler between objects.
     int64_t objects_after = 0;
     int64_t size_after = 0;  // With the gaps between the objects.
+    int64_t large_gaps = 0;  // Those of them that are on the LOH and the POH.
+    int64_t budget = 0;      // What may be allocated in gen0 before the next GC.
 };
 
 class Audit {
@@ -44,6 +46,8 @@ public:
     void report(Changes& changes, int64_t skipped_by_now) const {
         changes.gauge("heap.size", runtime_.size_after);
         changes.gauge("heap.objects", runtime_.objects_after);
+        changes.gauge("heap.large_gaps", runtime_.large_gaps);
+        changes.gauge("heap.budget", runtime_.budget);
         changes.gauge("heap.allocated", allocated_by_runtime_);
         changes.gauge("heap.filler", filler_);
         changes.gauge("audit.live", recorded_.live);

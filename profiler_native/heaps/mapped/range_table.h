@@ -17,6 +17,7 @@ enum class Part : uint8_t {
     files,
     other_mapped,
     tracer,
+    handles,
     kinds
 };
 
