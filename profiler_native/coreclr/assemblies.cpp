@@ -22,7 +22,6 @@ namespace {
 std::atomic<RuntimeId> core_library{0};
 Token dispatcher_types[std::size(exception_dispatcher_classes)];
 MetadataDispenser* dispenser;
-std::atomic<bool> has_loaded_collectible{false};
 
 SpinLock undescribed_lock;  // No other lock is taken under it, except the allocator's.
 Vector<RuntimeId> undescribed;
@@ -116,7 +115,6 @@ void note_module_loaded(RuntimeId module) {
     uint32_t flags = 0;
     if (runtime->module_info(module, &base, 0, nullptr, &flags) < 0) return;
     count_assembly(module, flags, counter_of_current_stack());
-    if (flags & collectible_module) has_loaded_collectible.store(true);
     if (!base || (flags & dynamic_module)) return;
     if (!(flags & (collectible_module | flat_layout))) add_managed_image(base);
     // Without the dispenser, opening a module's metadata would slow the program down.
@@ -124,8 +122,6 @@ void note_module_loaded(RuntimeId module) {
     Locked locked(undescribed_lock);
     undescribed.push(module);
 }
-
-bool has_used_collectible_modules() { return has_loaded_collectible.load(); }
 
 void describe_loaded_modules() {
     Vector<RuntimeId> modules;

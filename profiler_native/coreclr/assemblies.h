@@ -40,7 +40,6 @@ Metadata* metadata_of(RuntimeId module);
 RuntimeId core_library_module();
 
 void note_module_loaded(RuntimeId module);
-bool has_used_collectible_modules();
 
 // Lists the modules that have loaded since the last call, also those that are on no stack. `check` looks in
 // them for methods that allocated nothing. No module may unload during this call.
