@@ -8,6 +8,9 @@ CONFIGURE = >/dev/null $(BIN)/cmake -S . -DCMAKE_BUILD_TYPE=RelWithDebInfo -DMIX
 NATIVE_TESTS = build/native-tests$(if $(SANITIZE),-$(firstword $(subst $(COMMA), ,$(SANITIZE))))
 C_SOURCES = $(shell find benchmarks devtools profiler_native samples shadowstack tests -name '*.[ch]' -o -name '*.cpp')
 
+# Many images set this. Each of the tests' thousands of commands would then compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: build demo wheels test test-long test-native test-cross test-nuget bench bench-parts lint format clean
 
 .venv/bin/uv:
