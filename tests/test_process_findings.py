@@ -79,10 +79,10 @@ def test_page_cache_comes_last_and_only_if_the_process_caused_it(found, written,
     assert found(process.level(malloc=20)) == expected
 
 
-def test_pauses_outrank_a_peak_of_like_weight_but_not_a_large_leak(tmp_path):
+def test_pauses_outrank_a_harmless_peak_but_not_a_large_leak(tmp_path):
     def rule(_):
         yield Finding("peak", 12 * MB, "", "", "")
-        yield Finding("promotion", 0, "", "", "", pause=1.2)
+        yield Finding("promotion", 0, "", "", "", pause=0.1)
         yield Finding("leak", 15 * MB, "", "", "")
 
     case = Case(mixedtrace.load(Process().level().save(tmp_path)).select())

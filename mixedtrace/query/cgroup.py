@@ -34,7 +34,7 @@ def cgroup_at(trace: Trace, moment: Moment) -> CgroupUsage:
 
 
 def unmapped_file_traffic(trace: Trace, moment: Moment) -> int:
-    """The most page cache that the process can have caused, beyond the files that it has mapped."""
+    """The most page cache that the process can have caused, without what it read by mapping files."""
     gauges, mappings = trace.gauges(moment.number), mappings_at(trace, moment)
     mapped = mappings["size"][np.isin(mappings["part"], trace.strings.numbers("files"))].sum()
-    return max(gauges.get("disk.read", 0) + gauges.get("disk.written", 0) - int(mapped), 0)
+    return max(gauges.get("disk.read", 0) - int(mapped), 0) + gauges.get("disk.written", 0)

@@ -3,6 +3,7 @@
 A rule is a function that takes a `Case` and yields a `Finding` for each thing that is not small.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -30,7 +31,9 @@ Rule = Callable[[Case], Iterable[Finding]]
 
 # Memory is there to be used, and time is not there to be paused: 5% of a run weighs as much as half of RSS.
 _PAUSE_WEIGHT = 10
-_GONE_OR_UNPROVEN = ("peak", "growth", "unconfirmed")
+# These come after all findings about time, unless they are most of the process.
+_MAY_BE_INTENDED = ("live", "peak", "growth", "unconfirmed")
+_MOST_OF_PROCESS = 0.5
 
 # Memory gets one finding, from the first rule that explains it. So the more telling rules come first.
 RULES: tuple[Rule, ...] = (
@@ -90,20 +93,19 @@ def apply_rules(case: Case, rules: Sequence[Rule] = RULES) -> list[FindingDocume
     found: list[Finding] = []
     for rule in rules:
         found += [new for new in rule(case) if not _is_explained(new, found, case)]
-    found.sort(
-        key=lambda one: (
-            one.kind not in out_of_memory.KINDS,
-            not one.is_urgent,
-            one.is_benign,
-            -_importance(one, case),
-        )
-    )
-    return [one.document() for one in found]
+    return [one.document() for one in _ranked(found, case)]
 
 
 def _is_explained(new: Finding, earlier: list[Finding], case: Case) -> bool:
     sites = {(one.heap, one.site["name"]) for one in earlier if one.site and one.size * 2 >= new.size}
     if new.site and (new.heap, new.site["name"]) in sites:
+        return True
+    # The array of a collection grows by steps, as the objects in it leak.
+    if (
+        new.kind == "growth"
+        and new.holder
+        and any((one.kind, one.holder) == ("leak", new.holder) for one in earlier)
+    ):
         return True
     if new.counters is None:
         return False
@@ -114,7 +116,24 @@ def _is_explained(new: Finding, earlier: list[Finding], case: Case) -> bool:
     return bool(case.view.values[new.counters[is_covered[new.counters]]].sum() * 2 > new.size)
 
 
-def _importance(finding: Finding, case: Case) -> float:
+def _ranked(found: list[Finding], case: Case) -> list[Finding]:
     """Bytes and pauses are compared by their shares of the process and of the run."""
-    memory = finding.size / case.scale / (2 if finding.kind in _GONE_OR_UNPROVEN else 1)
-    return max(memory, _PAUSE_WEIGHT * finding.pause / max(case.view.at.time / 1e6, 1e-6))
+    seconds = max(case.view.at.time / 1e6, 1e-6)
+    least_pause = min((one.pause for one in found if one.pause), default=math.inf)
+
+    def weight(one: Finding) -> float:
+        share = max(one.size / case.scale, _PAUSE_WEIGHT * one.pause / seconds)
+        if one.kind in _MAY_BE_INTENDED and share < _MOST_OF_PROCESS:
+            return min(share, math.nextafter(_PAUSE_WEIGHT * least_pause / seconds, 0))
+        return share
+
+    return sorted(
+        found,
+        key=lambda one: (
+            one.kind not in out_of_memory.KINDS,
+            not one.is_urgent,
+            one.is_benign,
+            -weight(one),
+            -one.size,
+        ),
+    )
