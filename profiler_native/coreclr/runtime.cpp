@@ -1,6 +1,7 @@
 #include "profiler_native/coreclr/runtime.h"
 
 #include "profiler_native/model/facts.h"
+#include "profiler_native/model/thread_flags.h"
 #include "shadowstack/clr_internals/runtime_library.h"
 #include "shadowstack/clr_internals/runtime_thread.h"
 
@@ -21,7 +22,9 @@ bool meet_runtime(ComObject* info) {
     major_version = major;
     runtime = found;
     runtime_code_address.store(runtime->code_address(), relaxed);
-    runtime_thread_getter.store([] { return runtime->current_thread(); }, release);
+    // On a thread that is new to the runtime, the loader first allocates the runtime's thread-local
+    // variables.
+    runtime_thread_getter.store([] { return Untracked(), runtime->current_thread(); }, release);
     Text text;
     add_property("runtime_version",
                  text.add_number(major).add(".").add_number(minor).add(".").add_number(build).c_str());

@@ -8,6 +8,7 @@ foreach(plugin IN ITEMS small large untabled)
   list(APPEND plugin_paths ${plugin}_plugin_path="$<TARGET_FILE:${plugin}_plugin>")
 endforeach()
 target_compile_definitions(large_plugin PRIVATE LARGE)
+target_compile_definitions(untabled_plugin PRIVATE UNTABLED)
 target_compile_options(untabled_plugin PRIVATE -fno-asynchronous-unwind-tables -fno-unwind-tables)
 
 file(GLOB tests CONFIGURE_DEPENDS *_test.cpp ../arch/${MIXEDTRACE_CPU}/tests/*_test.cpp)

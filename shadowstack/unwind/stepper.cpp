@@ -74,7 +74,7 @@ bool Stepper::step_with_care(Position& at) {
     Registers caller = now;
     caller.sp = offset(rule.uses_fp() ? now.fp : now.sp, rule.caller_sp);
 #ifdef MXT_HAS_THUMB_FP
-    if (rule.kind == RuleKind::from_thumb_fp) caller.sp = offset(now.thumb_fp, rule.caller_sp);
+    if (rule.kind == RuleKind::from_thumb_fp) caller.sp = offset(true_thumb_fp(now), rule.caller_sp);
 #endif
     bool is_signal = rule.kind == RuleKind::signal;
     bool is_realigned = rule.kind == RuleKind::behind_fp;

@@ -85,6 +85,7 @@ private:
     bool forget();
     bool step_with_care(Position& at);
     bool read(uintptr_t address, uintptr_t& value);
+    uintptr_t true_thumb_fp(const Registers& now);  // Only on 32-bit ARM.
 
     StackMemory stack_;
     uint32_t generation_;

@@ -24,6 +24,9 @@ struct Prologue {
 bool undo(uint32_t code, Xdata& codes, uint32_t following_pairs, Prologue& prologue) {
     uint32_t& size = prologue.frame_size;
     if (code < 0x40) {
+        constexpr uint32_t pairs_from_x19_to_fp = 5;
+        if (code >= 0x20 && following_pairs == pairs_from_x19_to_fp)
+            prologue.pair = size + 16 * following_pairs;
         size += (code & 31) * (code < 0x20 ? 16 : 8);
     } else if (code < 0x80) {
         prologue.pair = size + (code & 63) * 8;

@@ -5,7 +5,9 @@
 #include <cstddef>
 
 #include "shadowstack/base/cursor.h"
+#include "shadowstack/unwind/arm/epilogue.h"
 #include "shadowstack/unwind/arm/frame.h"
+#include "shadowstack/unwind/arm/instructions.h"
 #include "shadowstack/unwind/cpu.h"
 
 namespace mxt {
@@ -116,6 +118,8 @@ bool is_system_call(uintptr_t address, uint32_t number) {
 Rule signal_rule(uintptr_t return_address) {
     bool has_info = is_system_call(return_address, SYS_rt_sigreturn);
     if (!has_info && !is_system_call(return_address, SYS_sigreturn)) return {};
+    // The runtime imitates this code after a call, for a frame of its own that the tables describe.
+    if (instruction_set_at(return_address)) return {};
     auto slot = [=](size_t offset) {
         return static_cast<int16_t>((has_info ? sizeof(siginfo_t) : 0) + offsetof(ucontext_t, uc_mcontext) +
                                     offset);
@@ -134,7 +138,8 @@ Rule native_rule(const NativeModule& module, uintptr_t return_address) {
     Rule rule = entry ? run({cursor, entry}) : Rule{};
     if (cursor.ok() && rule.kind != RuleKind::unknown) return rule;
     // The tables say of a thread's first frame only what they say of all code compiled without them.
-    return {is_system_call(return_address, SYS_exit) ? RuleKind::outermost : RuleKind::unknown};
+    if (is_system_call(return_address, SYS_exit)) return {RuleKind::outermost};
+    return rule_from_epilogue(return_address);
 }
 
 bool is_function_start(const NativeModule& module, uintptr_t address) {

@@ -28,6 +28,7 @@ public:
 
     // `kind` tells which register the frame was measured from.
     Rule rule(RuleKind kind) const {
+        if (kind == RuleKind::from_sp && has_popped(1 << sp) && has_popped(1 << pc)) return saved_context();
         unsigned link = has_popped(1 << pc) ? pc : lr;
         auto thumb_slot = static_cast<int16_t>(from_top(thumb_fp));
         if (!has_popped(1 << link) || has_popped(1 << sp) || thumb_slot != from_top(thumb_fp)) return {};
@@ -43,6 +44,12 @@ public:
     }
 
 private:
+    // A frame that holds all the registers of interrupted code.
+    Rule saved_context() const {
+        auto slot = [this](unsigned number) { return static_cast<int16_t>(slots_[number]); };
+        return {RuleKind::signal, slot(sp), slot(pc), slot(fp), has_popped(1 << fp), slot(thumb_fp)};
+    }
+
     int32_t from_top(unsigned number) const {
         return has_popped(1 << number) ? static_cast<int32_t>(slots_[number] - size_) : 0;
     }

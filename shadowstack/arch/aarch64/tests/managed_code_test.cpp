@@ -24,6 +24,12 @@ TEST(reads_prologues) {
     CHECK_EQ(method.rule_at(method.end).kind, RuleKind::unknown);
 }
 
+// stp x19, x20, [sp, -96]!; the five pairs up to x29 and x30; add x29, sp, 80; sub sp, sp, 640
+TEST(finds_the_frame_record_at_the_end_of_a_run_of_pairs) {
+    XdataMethod method({0xC0, 0x28, 0xE2, 0x0A, 0xE6, 0xE6, 0xE6, 0xE6, 0xE6, 0x2C, 0xE4}, funclet);
+    CHECK(is(method.rule_at(20), RuleKind::from_fp, 16, -8, -16));
+}
+
 TEST(walks_through_signed_return_addresses) {
     XdataMethod method(small, funclet);
     uintptr_t stack[12] = {};  // Two frames; a zero ends the chain.

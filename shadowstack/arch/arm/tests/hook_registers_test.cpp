@@ -1,6 +1,8 @@
 #include "shadowstack/tests/hook_registers.h"
 
-// r1 to r3 and r12, then d0 to d7; r0 must come back as the frame number. Managed code is Thumb code.
+// The prologue and the call are those in the JIT's listing (DOTNET_JitDisasm) on the hard-float runtime:
+// Thumb code, with the Thumb bit set in the hook's address. Arguments and results lie in r1 to r3 or, with
+// hard floats, in d0 to d7; r0 must come back as the frame number.
 asm(R"(
     .pushsection .text
     .syntax unified
@@ -13,7 +15,7 @@ call_with:
     push {r4, r5, r11, lr}
     add r11, sp, #8
     mov r4, r0
-    mov r5, r1
+    orr r5, r1, #1
     ldm r0!, {r1-r3, r12}
     vldm r0, {d0-d7}
     mov r0, #1
