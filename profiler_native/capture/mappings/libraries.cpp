@@ -50,7 +50,7 @@ uint32_t hash_file_name_at(uintptr_t address) {
 bool find_request(uint32_t name, uint32_t first, CounterId& counter) {
     uint32_t count = request_count.load(acquire);
     for (uint32_t number = count - std::min(count - first, request_capacity); number != count; number++) {
-        uint64_t request = requests[number % request_capacity].load(relaxed);
+        uint64_t request = requests[number % request_capacity].load(acquire);
         if (request >> 32 != name) continue;
         counter = CounterId{static_cast<uint32_t>(request)};
         return true;
@@ -107,7 +107,7 @@ void note_dlopen(const char* path, const Registers& from) {
     if (!request_count.load(relaxed)) links_before_requests.store(count_links(), relaxed);
     uint64_t request =
         uint64_t{hash_file_name(path)} << 32 | static_cast<uint32_t>(mapping_counter({}, 0, from));
-    requests[request_count.fetch_add(1, release) % request_capacity].store(request, relaxed);
+    requests[request_count.fetch_add(1, release) % request_capacity].store(request, release);
 }
 
 void update_libraries() {

@@ -82,10 +82,10 @@ MXT_NOINLINE Role find_role(FrameFacts& facts, const Frame& frame, const Runtime
     if (level == RuntimeAccess::nothing) return Role::unknown;
     if (frame.kind == FrameKind::method) return find_role_of_method(facts, frame.value, access);
 
-    FrameId method = facts.method.load(relaxed);
+    FrameId method = facts.method.load(acquire);
     if (method == FrameId{}) method = find_method(facts, frame.value, level);
-    if (method == FrameId{}) return facts.role.load(relaxed);
-    facts.method.store(method, relaxed);
+    if (method == FrameId{}) return facts.role.load(acquire);
+    facts.method.store(method, release);
     Role role = role_of(method, access);
     return role == Role::unknown ? role : settle(facts, role, identity_of(method));
 }

@@ -55,7 +55,9 @@ void report(const Tally& tally, Reported& known, uint32_t peak_number, Changes& 
     // An allocation is added to `live` first, so a torn reading overstates what is live by one block.
     Amount temporary = tally.temporary.get();
     Amount allocated = tally.allocated.get();
+    fence(acquire);
     Amount live = tally.live.get();
+    fence(acquire);
     bool saved = tally.peak_number.load(acquire) >= peak_number;
     CounterId counter = tally.counter;
     changes.level(Measure::allocated, counter, allocated, known.allocated);

@@ -4,6 +4,7 @@
 
 #include "profiler_native/model/block.h"
 #include "profiler_native/model/measures.h"
+#include "shadowstack/base/fence.h"
 
 namespace mxt {
 
@@ -55,6 +56,7 @@ public:
 
     MXT_INLINE void count_allocation(Tally& tally, Amount amount, int64_t born) {
         Amount live = change_live(tally, amount, born);
+        fence(release);  // The writer relies on this order.
         tally.allocated.add(amount);
         if (live.bytes > tally.own_peak.get().bytes) tally.own_peak.set(live);
         if (MXT_UNLIKELY((drift_ += amount.bytes) > max_drift_)) publish_drift();
@@ -75,6 +77,7 @@ private:
         if (MXT_UNLIKELY(tally.peak_number.load(relaxed) != peak)) {
             tally.at_peak.set(live);
             tally.peak_number.store(peak, release);
+            fence(release);  // Whoever sees the new `live` must see that the old one was saved.
         }
         live += change;
         tally.live.set(live);
