@@ -35,6 +35,7 @@ class Comparison:
     recorded: int
     excused: int  # The most that can be missing for a known reason, such as a pause.
     is_sampled: bool
+    undercount: int = 0  # The most by which the runtime's own figure can be too low.
 
     @property
     def missed(self) -> int:
@@ -52,7 +53,7 @@ class Comparison:
 
     @property
     def is_beyond_tolerance(self) -> bool:
-        return not -self.tolerance <= self.missed <= self.tolerance + self.excused
+        return not -self.tolerance - self.undercount <= self.missed <= self.tolerance + self.excused
 
     def sentence(self, opening: str, what: str) -> str:
         return (
@@ -123,8 +124,13 @@ def audit_at(trace: Trace, moment: Moment) -> Audit | None:
         return None
     is_sampled, is_attached = (trace.properties.get(name) == "1" for name in ("sample", "attached"))
     live_excused = gauges["heap.objects"] if is_attached else gauges.get("audit.skipped", 0)
+    # On 32-bit ARM, the runtime can count the filler before an aligned survivor twice among its gaps.
+    gaps = gauges.get("heap.size", 0) - gauges["heap.objects"]
+    undercount = gaps // 2 if trace.properties.get("cpu") == "arm" else 0
     return Audit(
-        live=Comparison(gauges["heap.objects"], gauges.get("audit.live", 0), live_excused, is_sampled),
+        live=Comparison(
+            gauges["heap.objects"], gauges.get("audit.live", 0), live_excused, is_sampled, undercount
+        ),
         allocated=Comparison(
             gauges.get("heap.allocated", 0),
             gauges.get("audit.allocated", 0),

@@ -29,6 +29,7 @@ _ITERATORS_AWAITER = "<>u__"  # A number follows.
 # For the objects between two boxes that are no Tasks: how their names start, and the field to follow.
 _LINKS = (
     ("System.Action", "_target"),
+    ("System.Action", "_invocationList"),  # On 32-bit ARM it can be its own target, and wrap another.
     ("System.Collections.Generic.List<System.Object>", "_items"),
     ("System.Object[]", ""),
     ("System.Runtime.CompilerServices.AsyncMethodBuilderCore.ContinuationWrapper", "_continuation"),
@@ -50,7 +51,11 @@ class _References:
         self._graph, self._names, self._fields = graph, names, fields
 
     def first(
-        self, vertices: Ints, is_wanted: Callable[[str, str], bool], target_types: Mask | None = None
+        self,
+        vertices: Ints,
+        is_wanted: Callable[[str, str], bool],
+        target_types: Mask | None = None,
+        only_others: bool = False,
     ) -> Ints:
         """What each vertex first refers to by a wanted type and field, or 0."""
         graph = self._graph
@@ -66,6 +71,8 @@ class _References:
             is_link, target = verdicts.of(keys) == verdicts.numbers.get(True, -1), graph.edges.target[edge]
             if target_types is not None:
                 is_link &= target_types[graph.type[target]]
+            if only_others:
+                is_link &= target != source
             holders, first = np.unique(np.searchsorted(distinct, source[is_link]), return_index=True)
             found[holders] = np.where(found[holders], found[holders], target[is_link][first])
         return found[position]
@@ -100,7 +107,7 @@ def find_awaiters(graph: ObjectGraph, names: list[str], fields: Fields) -> tuple
     boxes, reached = boxes[is_pending], reached[is_pending]
     for _ in range(_MOST_LINKS):
         going = np.flatnonzero((reached > 0) & ~is_box[graph.type[reached]])
-        reached[going] = references.first(reached[going], _leads_on)
+        reached[going] = references.first(reached[going], _leads_on, only_others=True)
     position = np.searchsorted(boxes[:-1], reached)
     return boxes, np.where(boxes[position] == reached, position, np.arange(len(boxes))).astype(np.int32)
 

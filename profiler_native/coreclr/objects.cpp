@@ -1,6 +1,8 @@
 #include "profiler_native/coreclr/objects.h"
 
+#include "profiler_native/coreclr/alignment_fillers.h"
 #include "profiler_native/coreclr/awaits/await_chains.h"
+#include "profiler_native/coreclr/awaits/task_callers.h"
 #include "profiler_native/coreclr/names.h"
 #include "profiler_native/coreclr/runtime_walk.h"
 #include "profiler_native/model/losses.h"
@@ -32,6 +34,23 @@ MXT_NOINLINE Area area_of(RuntimeId object) {
     return area == Area::loh || area == Area::poh ? area : Area::small_objects;
 }
 
+MXT_INLINE void log_object(ThreadState& state, RuntimeId object, uint64_t size, CounterId counter) {
+    if (MXT_UNLIKELY(size > Block::max_size || !state.log->append({object, size, counter})))
+        count_loss(Loss::objects_past_memory_cap);
+}
+
+// Logs an object together with its filler, in the order of their addresses. Returns false if it has none.
+MXT_NOINLINE bool log_with_filler(ThreadState& state, RuntimeId object, RuntimeId type, uintptr_t size,
+                                  CounterId counter) {
+    uintptr_t filler = find_filler(object, type, size);
+    if (!filler) return false;
+    if (filler > object) log_object(state, object, size, counter);
+    log_object(state, filler, alignment_filler_size, filler_counter(counter));
+    if (filler < object) log_object(state, object, size, counter);
+    state.next_object = std::min(object, filler) + size + alignment_filler_size;
+    return true;
+}
+
 }  // namespace
 
 ExactObjects::ExactObjects(FutexCounter& writer_wakings) : writer_wakings_(writer_wakings) {
@@ -40,6 +59,7 @@ ExactObjects::ExactObjects(FutexCounter& writer_wakings) : writer_wakings_(write
 
 // The writer applies the GC to the table, while the program runs on.
 void ExactObjects::judge(Collection& collection, int, bool, GenerationMap& after) {
+    task_callers.follow(collection);
     heap_.accept(collection, after);
     writer_wakings_.advance();
 }
@@ -71,16 +91,19 @@ Result on_object_allocated(void*, RuntimeId object, RuntimeId type) {
     }
 
     // An object that directly follows one in gen0 is in gen0 too.
-    Area area = MXT_LIKELY(object == state->next_object) ? Area::small_objects : area_of(object);
+    bool follows_last = object == state->next_object;
+    Area area = MXT_LIKELY(follows_last) ? Area::small_objects : area_of(object);
     if (MXT_LIKELY(area == Area::small_objects)) {
+        if (has_alignment_fillers && !follows_last &&
+            log_with_filler(*state, object, type, static_cast<uintptr_t>(size), counter)) {
+            return ok;
+        }
         state->next_object = object + static_cast<uintptr_t>(size);
     } else {
         counter = counter_in(area, counter);
         if (area == Area::frozen) object = frozen_address;
     }
-    if (MXT_UNLIKELY(size > Block::max_size || !state->log->append({object, size, counter}))) {
-        count_loss(Loss::objects_past_memory_cap);
-    }
+    log_object(*state, object, size, counter);
     return ok;
 }
 

@@ -2,6 +2,7 @@
 
 #include "profiler_native/capture/logical_stacks.h"
 #include "profiler_native/capture/thread_state.h"
+#include "profiler_native/coreclr/alignment_fillers.h"
 #include "profiler_native/coreclr/gc_events.h"
 #include "profiler_native/coreclr/gc_handles.h"
 #include "profiler_native/coreclr/names.h"
@@ -45,6 +46,7 @@ struct Allocation {
     Amount weight;
     uint32_t interval;  // The mean bytes between samples of such objects, from which reports get the margin.
     Area area;
+    int64_t filler_bytes;  // What the sample stands for besides `weight`.
 };
 
 Area read_area(Payload& payload) {
@@ -88,6 +90,22 @@ uint32_t interval_for(int64_t bytes) {
     return interval < object_sample_interval / 2 ? interval : object_sample_interval;
 }
 
+Amount weight_of_bytes(int64_t bytes, uint64_t object_size) {
+    auto size = static_cast<int64_t>(object_size);
+    return {(bytes * count_scale + size / 2) / size, bytes};
+}
+
+// Takes a filler out of the tick's object, and returns how many of the tick's bytes are left for that.
+int64_t set_filler_apart(Allocation& found, int64_t bytes) {
+    TickRoom room(found.object, found.size, found.type);
+    if (!room.has_filler()) return bytes;
+    found.object = room.object();
+    found.size -= alignment_filler_size;
+    int64_t filler = room.usual_filler_bytes();
+    found.filler_bytes = bytes * filler / (static_cast<int64_t>(found.size) + filler);
+    return bytes - found.filler_bytes;
+}
+
 // The tick's object stands for the bytes since the last tick.
 Allocation read_tick(Payload payload, TickWeights& weights) {
     Allocation found{};
@@ -100,11 +118,11 @@ Allocation read_tick(Payload payload, TickWeights& weights) {
     payload.skip(sizeof(uint32_t));
     found.object = payload.read<RuntimeId>();
     found.size = payload.read<uint64_t>();
-    auto size = static_cast<int64_t>(found.size);
-    if (!size || !found.object) return found;
+    if (!found.size || !found.object || !found.type) return found;
     if (found.area == Area::small_objects) bytes = weigh_small_object(weights, found, bytes);
     found.interval = interval_for(bytes);
-    found.weight = {(bytes * count_scale + size / 2) / size, bytes};
+    if (has_alignment_fillers && found.area == Area::small_objects) bytes = set_filler_apart(found, bytes);
+    found.weight = weight_of_bytes(bytes, found.size);
     return found;
 }
 
@@ -166,6 +184,7 @@ bool ObjectSampler::handle_event(uint32_t id, Payload payload) {
     }
     bool is_recording = switches.active.load(relaxed) && !this_thread.untracked;
     CounterId counter = is_recording ? counter_for(allocation, caller_registers()) : CounterId{};
+    if (allocation.filler_bytes) add_filler(allocation.object, allocation.filler_bytes, counter);
     if (counter == CounterId{}) {
         samples_.skip(allocation.weight);
         return true;
@@ -183,15 +202,24 @@ bool ObjectSampler::handle_event(uint32_t id, Payload payload) {
     return true;
 }
 
+void ObjectSampler::add_filler(RuntimeId object, int64_t bytes, CounterId counter) {
+    Amount weight = weight_of_bytes(bytes, alignment_filler_size);
+    if (counter == CounterId{}) return samples_.skip(weight);
+    ReentryGuard guard;
+    Block filler{object - alignment_filler_size, alignment_filler_size, filler_counter(counter)};
+    samples_.add({filler, weight, filler_class, 0, false});
+}
+
 void ObjectSampler::note_thread(RuntimeId thread, bool is_running) {
     if (sample_event_ == allocation_tick) tick_weights_.note_thread(thread, is_running);
 }
 
 void ObjectSampler::forget(const Sample& sample) {
-    if (handles_) handles_->destroy(sample.weak_handle);
+    if (sample.weak_handle) handles_->destroy(sample.weak_handle);
 }
 
 bool ObjectSampler::locate(const Sample& sample, uint64_t& address) {
+    if (sample.type == filler_class) return false;
     if (handles_) {
         if (!(address = handles_->target(sample.weak_handle))) forget(sample);
         return address;

@@ -26,6 +26,7 @@ public:
 private:
     bool locate(const Sample& sample, uint64_t& address) override;
     bool sees_every_move() const override { return !handles_; }
+    void add_filler(RuntimeId object, int64_t bytes, CounterId counter);
     void forget(const Sample& sample);
 
     // Null on .NET 6, where samples are followed by the GC's survivor ranges.

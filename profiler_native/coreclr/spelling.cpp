@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "profiler_native/coreclr/alignment_fillers.h"
 #include "shadowstack/clr_internals/method_table.h"
 
 namespace mxt {
@@ -202,6 +203,7 @@ MethodName spell_dynamic_method(RuntimeId function) {
 }
 
 TypeName spell_type(RuntimeId type) {
+    if (type == filler_class) return {intern_string("<alignment filler>"), {}, {}, false};
     Speller speller;
     Text text;
     AssemblyId assembly = speller.add_type(text, type);

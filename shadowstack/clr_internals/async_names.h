@@ -27,6 +27,9 @@ inline constexpr LinkName link_names[] = {
     {"System.Runtime.CompilerServices.RuntimeAsyncTaskContinuation", "RuntimeAsyncTask"},
 };
 
+// On 32-bit ARM, a delegate for a virtual method is a wrapper. It is its own target, and holds the real one.
+inline constexpr LinkName wrapped_delegate_link = {"System.MulticastDelegate", "_invocationList"};
+
 // A box holds the state machine of a suspended method, whose class is the box's last generic argument.
 inline constexpr const char* box_classes[] = {"AsyncStateMachineBox`1", "StateMachineBox`1"};
 inline constexpr const char* box_machine_field = "StateMachine";

@@ -2,7 +2,9 @@
 
 #include "profiler_native/capture/thread_state.h"
 #include "profiler_native/coreclr/awaits/awaiters.h"
+#include "profiler_native/coreclr/awaits/task_callers.h"
 #include "profiler_native/coreclr/runtime.h"
+#include "shadowstack/base/fence.h"
 
 namespace mxt {
 namespace {
@@ -104,7 +106,8 @@ private:
         NodeId noted = noted_callers(task, heap);
         NodeId callers =
             noted != NodeId{} || is_in_gc ? noted : awaiting_callers(frame, task, heap, access, scratch);
-        if (heap_version.load(acquire) != version || frame.self() != task.self) return {};
+        fence(acquire);  // The heap must be read before the version is.
+        if (heap_version.load(relaxed) != version || frame.self() != task.self) return {};
         task_ = task;
         version_ = version;
         noted_ = noted;
@@ -140,7 +143,7 @@ NodeId find_logical_stack(ThreadState& state, NodeId physical, const Registers& 
 void start_await_chains(bool sees_every_object) {
     // No GC has been counted since the last recording.
     note_objects_can_move(false);
-    if (sees_every_object) return task_padding.start(runtime_major_version());
+    if (sees_every_object) return task_callers.start(runtime_major_version());
     logical_stack_finder.store(find_logical_stack, release);
 }
 
@@ -160,11 +163,11 @@ void note_new_task(ThreadState& state, RuntimeId object, RuntimeId type, NodeId 
     RuntimeAccess access;
     const Shape* shape = shape_of_class(type);
     ChainFinder* finder =
-        shape && shape->is_task && task_padding.is_ours() ? ChainFinder::of(state) : nullptr;
+        shape && shape->is_task && task_callers.are_kept() ? ChainFinder::of(state) : nullptr;
     if (!finder) return;
     live_pages.add(object);
     NodeId callers = callers_of_new_task(logical, shape->identity, access, finder->scratch);
-    task_padding.write(object, static_cast<uint32_t>(callers));
+    task_callers.write(object, *shape, callers);
 }
 
 }  // namespace mxt

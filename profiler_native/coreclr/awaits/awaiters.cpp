@@ -1,5 +1,6 @@
 #include "profiler_native/coreclr/awaits/awaiters.h"
 
+#include "profiler_native/coreclr/awaits/task_callers.h"
 #include "shadowstack/clr_internals/method_table.h"
 #include "shadowstack/clr_internals/runtime_async.h"
 
@@ -10,10 +11,8 @@ namespace {
 constexpr unsigned most_links = 512;
 
 // A pooled box is no task, and has other callers each time.
-NodeId callers_in_header(uintptr_t object, const Shape& shape, HeapReader& heap) {
-    if (!shape.is_task || !task_padding.is_ours()) return {};
-    auto node = heap.at<uint32_t>(HeaderPadding::address_in(object));
-    return node <= nodes.last() && (!node || nodes.is_filled(node)) ? NodeId{node} : NodeId{};
+NodeId callers_when_made(uintptr_t object, const Shape& shape, HeapReader& heap) {
+    return shape.is_task ? task_callers.read(object, shape, heap) : NodeId{};
 }
 
 // Of a task's several continuations, the first that holds an awaiter or points at one, or else the first.
@@ -36,6 +35,8 @@ uintptr_t choose_continuation(uintptr_t array, HeapReader& heap, const RuntimeAc
 
 uintptr_t next_link(uintptr_t object, const Shape& shape, HeapReader& heap, const RuntimeAccess& access) {
     if (shape.is_object_array) return choose_continuation(object, heap, access);
+    if (shape.wrapped_link && heap.word(object + shape.link) == object)
+        return heap.word(object + shape.wrapped_link);
     if (!shape.iterator_link) return shape.link ? heap.word(object + shape.link) : 0;
     uintptr_t machine = heap.machine(object, shape);
     return machine ? heap.word(machine + shape.iterator_link) : 0;
@@ -72,7 +73,7 @@ bool add_chain(uintptr_t continuation, HeapReader& heap, const RuntimeAccess& ac
 NodeId noted_callers(const RunningTask& task, HeapReader& heap) {
     return task.shape->iterator_link || task.shape->is_runtime_async()
                ? NodeId{}
-               : callers_in_header(task.object, *task.shape, heap);
+               : callers_when_made(task.object, *task.shape, heap);
 }
 
 NodeId awaiting_callers(const RunningFrame& frame, const RunningTask& task, HeapReader& heap,
@@ -81,7 +82,7 @@ NodeId awaiting_callers(const RunningFrame& frame, const RunningTask& task, Heap
     uintptr_t object = task.object;
     const Shape* shape = task.shape;
     bool is_whole = add_chain(frame.next_continuation(), heap, access, awaiters);
-    NodeId callers = callers_in_header(object, *shape, heap);
+    NodeId callers = callers_when_made(object, *shape, heap);
     bool is_done = callers != NodeId{} && !shape->iterator_link;
     for (unsigned links = 0; is_whole && !is_done && links < most_links; links++) {
         object = next_link(object, *shape, heap, access);
@@ -93,7 +94,7 @@ NodeId awaiting_callers(const RunningFrame& frame, const RunningTask& task, Heap
             uintptr_t chain = heap.word(object + shape->chain);
             is_whole = chain && add_chain(chain, heap, access, awaiters);
         }
-        callers = callers_in_header(object, *shape, heap);
+        callers = callers_when_made(object, *shape, heap);
         is_done = callers != NodeId{} && !shape->iterator_link;
     }
     if (!is_whole) callers = {};

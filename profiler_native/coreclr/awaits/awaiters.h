@@ -3,12 +3,8 @@
 
 #include "profiler_native/coreclr/awaits/resumptions.h"
 #include "profiler_native/coreclr/awaits/running_task.h"
-#include "shadowstack/clr_internals/header_padding.h"
 
 namespace mxt {
-
-// Where every object is reported, each task's header holds the node of its callers.
-inline HeaderPadding task_padding;
 
 // 0 if none were noted, or if they may not be all the callers.
 NodeId noted_callers(const RunningTask& task, HeapReader& heap);

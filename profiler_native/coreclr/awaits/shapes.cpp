@@ -93,6 +93,8 @@ bool describe(Shape& shape, const RuntimeAccess& access) {
         for (const LinkName& link : link_names) {
             if (is_named(name, link.type)) shape.link = Fields(type, *metadata).offset_of(link.field);
         }
+        if (is_named(name, wrapped_delegate_link.type))
+            shape.wrapped_link = Fields(type, *metadata).offset_of(wrapped_delegate_link.field);
         if (is_named(name, pooled_box_link.type))
             shape.link = Fields(type, *metadata).offset_of(pooled_box_link.field, promise_awaiter_offset);
         shape.is_task |= is_named(name, task_class);

@@ -12,7 +12,8 @@ struct Shape {
     const Type* record;
     bool is_task;
     bool is_object_array;
-    uint32_t link;  // The reference that leads towards the awaiter.
+    uint32_t link;          // The reference that leads towards the awaiter.
+    uint32_t wrapped_link;  // The one that does if `link` leads back to the object itself.
 
     // For a box, which holds the state machine of a suspended method.
     bool machine_is_class;  // As it is for an async iterator, and in a debug build.
