@@ -14,6 +14,7 @@ from mixedtrace.recorder.choice import recorder_for
 from mixedtrace.recorder.targets import TARGETS, Target
 
 _HOSTING = Path(__file__).with_name("hosting")
+_CROSSGEN_VERSION = "10.0.12"
 _PROJECT = """<Project Sdk="Microsoft.NET.Sdk">
   <PropertyGroup>
     <TargetFramework>net{sdk}.0</TargetFramework>
@@ -22,6 +23,27 @@ _PROJECT = """<Project Sdk="Microsoft.NET.Sdk">
   </PropertyGroup>
   <ItemGroup><PackageDownload Include="{package}" Version="[{version}]" /></ItemGroup>
 </Project>"""
+
+
+def _restored(package: str, version: str, scratch: Path) -> Path:
+    dotnet, project = every_runtime(), scratch / "Package.csproj"
+    project.write_text(_PROJECT.format(sdk=NEWEST, package=package, version=version))
+    run_compiler(
+        [dotnet.host, "restore", project, "--disable-build-servers", "--packages", scratch / "packages"],
+        dotnet.environment,
+    )
+    return scratch / "packages" / package.lower() / version
+
+
+def crossgen() -> Path:
+    """The compiler of ReadyToRun images, for any processor."""
+
+    def restore(scratch: Path) -> Path:
+        tools = _restored(f"{CORE}.Crossgen2.linux-x64", _CROSSGEN_VERSION, scratch) / "tools"
+        (tools / "crossgen2").chmod(0o755)
+        return tools
+
+    return fetched("others", f"crossgen2-{_CROSSGEN_VERSION}", restore) / "crossgen2"
 
 
 @dataclass(frozen=True)
@@ -36,7 +58,11 @@ class OtherRuntime:
         return self.name
 
     @property
-    def major(self) -> int:
+    def is_emulated(runtime: Runtime) -> bool:
+    return isinstance(runtime, OtherRuntime) and bool(runtime.emulator)
+
+
+def major(self) -> int:
         return int(self.version.partition(".")[0])
 
     @property
@@ -72,16 +98,9 @@ class OtherRuntime:
         return compile_native("dotnet", [_HOSTING / "dotnet.c"], flags, self.target)
 
     def _restore(self, scratch: Path) -> Path:
-        dotnet, package = every_runtime(), f"{CORE}.Runtime.{self.rid}"
-        project = scratch / "Runtime.csproj"
-        project.write_text(_PROJECT.format(sdk=NEWEST, package=package, version=self.version))
-        run_compiler(
-            [dotnet.host, "restore", project, "--disable-build-servers", "--packages", scratch / "packages"],
-            dotnet.environment,
-        )
         root = scratch / "root"
         framework = root / "shared" / CORE / self.version
-        contents = scratch / "packages" / package.lower() / self.version / "runtimes" / self.rid
+        contents = _restored(f"{CORE}.Runtime.{self.rid}", self.version, scratch) / "runtimes" / self.rid
         for folder in (contents / "native", *contents.glob("lib/*")):
             shutil.copytree(folder, framework, dirs_exist_ok=True, copy_function=shutil.move)
         shutil.move(framework / "libhostfxr.so", root)

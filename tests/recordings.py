@@ -1,5 +1,6 @@
 """Records with the library alone and reads traces in this process, which spares two Python start-ups."""
 
+import platform
 import re
 
 from mixedtrace.launch.environment import recording_environment
@@ -32,7 +33,9 @@ def total(profile, focus, metric="live", heap="native", **selectors):
 
 
 def warnings(profile):
-    return " ".join(profile.warnings())
+    # An emulator's smaps has its own addresses, and not the program's.
+    is_emulated = profile.trace.properties.get("cpu", platform.machine()) != platform.machine()
+    return " ".join(text for text in profile.warnings() if not (is_emulated and "the parts of RSS" in text))
 
 
 def plugin_builds():

@@ -57,13 +57,17 @@ def recording(program, tmp_path_factory):
 
 
 def work(path, heap="managed", physical=False):
-    """The bytes of `Work.Allocate`, by the stack that called it."""
+    """The bytes of `Work.Allocate`, by the stack that called it. What a GC allocates there is left out."""
     view = mixedtrace.load(path, physical=physical).select(heap=heap, metric="allocated")
-    tree, found = view.tree(), {}
+    tree, found, of_runtime = view.tree(), {}, {}
     for row in range(1, len(tree)):
         if tree[row].name == "Work.Allocate":
             found[tuple(tree[step].name for step in tree.path(row)[:-1])] = int(tree.total[row])
-    return found
+        elif tree[row].name == "<runtime>":
+            *callers, parent, _ = ("", *(tree[step].name for step in tree.path(row)))
+            if parent == "Work.Allocate":
+                of_runtime[tuple(callers[1:])] = int(tree.total[row])
+    return {stack: own for stack, size in found.items() if (own := size - of_runtime.get(stack, 0))}
 
 
 def chains_not_whole(path, heap, start):

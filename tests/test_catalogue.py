@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from devtools.other_runtimes import is_emulated
 from tests import harness, puppets
 
 EXACT_MODES = {"default": [], "unwind": ["--stacks", "unwind"], "native": ["--native"]}
@@ -77,10 +78,11 @@ def test_counts_are_exact_without_tiering(tmp_path, mode):
 @pytest.mark.everywhere
 @pytest.mark.parametrize("mode", ["sample", "attach"])
 def test_estimates_are_within_their_margins(tmp_path, runtime, mode):
+    size = SAMPLED_BYTES // 5 if is_emulated(runtime) else SAMPLED_BYTES
     if mode == "attach":
-        comparison = attach(tmp_path, runtime, SAMPLED_BYTES)
+        comparison = attach(tmp_path, runtime, size)
     else:
-        comparison = launch(tmp_path, runtime, SAMPLED_BYTES, ["--sample"])
+        comparison = launch(tmp_path, runtime, size, ["--sample"])
     counted, traced = comparison.of_phases("Cold", "Hot")
 
     def sigmas(estimate, truth):

@@ -77,6 +77,7 @@ def test_a_seed_repeats_the_samples(native_runs):
 
 
 @pytest.mark.everywhere
+@pytest.mark.not_on("emulated", reason="it allocates gigabytes; the catalogue and test_arm32.py sample less")
 def test_managed_estimates_are_unbiased(program, trace, runtime):
     profile = mixedtrace.load(
         trace(program("Sampling.cs"), "sizes", options=["--sample"], runtime=runtime).path
@@ -95,6 +96,7 @@ def test_managed_estimates_are_unbiased(program, trace, runtime):
 
 
 @pytest.mark.everywhere(server=[0])
+@pytest.mark.not_on("emulated", reason="it allocates gigabytes; the catalogue and test_arm32.py sample less")
 @pytest.mark.parametrize("server", [0, 1], ids=["workstation", "server"])
 def test_sampled_objects_are_followed_through_collections(program, trace, runtime, server):
     app = program("Sampling.cs")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mixedtrace
-from devtools.other_runtimes import major
+from devtools.other_runtimes import is_emulated, major
 from mixedtrace.control import snapshot
 from mixedtrace.control.channel import Channel
 from mixedtrace.control.process import Process
@@ -59,9 +59,10 @@ def test_every_object_and_root_twice_and_background_gc_stays_on(path, runtime, f
             assert {name: roots_of(trace, name) for name in ROOTS} == {n: [root] for n, root in ROOTS.items()}
             rows = trace.table("graph_census")
             collected = rows["bytes"][rows["generation"] != 5].sum()
-            # .NET 6 also counts the gaps with which each heap's generations start.
-            assert collected == pytest.approx(int(app("survivors")), abs=200 if major(runtime) == 6 else 0)
-            assert not graph_row(trace)["in_place"]
+            # Without regions, the runtime also counts the gaps with which each heap's generations start.
+            has_regions = major(runtime) > 6 and str(runtime) != "armhf"
+            assert collected == pytest.approx(int(app("survivors")), abs=0 if has_regions else 200)
+            assert graph_row(trace)["in_place"] == is_emulated(runtime)  # qemu refuses to make the copy.
         assert not walkers(app.pid)
         assert app("background") == "True"
         app.finish()

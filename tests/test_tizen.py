@@ -1,4 +1,4 @@
-"""`mixedtrace tizen` against a stand-in sdb, whose device is a folder with a real x86-64 runtime."""
+"""`mixedtrace tizen` against a stand-in sdb, whose device is a folder with a real runtime."""
 
 import os
 import shutil
@@ -7,12 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from tests import harness
+import mixedtrace
+from devtools.compiling import compile_native
+from devtools.other_runtimes import OTHER_RUNTIMES, crossgen
+from tests import harness, puppets
 
 APP = "org.example.Gallery"
 AWKWARD_APP = 'org.example.a b;$(touch pwned)`x`"q'
 TOOLS = {
     "id": 'cat "$DEVICE/state/user"',
+    "su": '[ ! -e "$DEVICE/state/no_su" ] || { echo "no such user"; exit 1; }; USER=$5 exec "$2" -c "$4"',
+    "chown": 'echo "$1" >"$DEVICE/state/folder_owner"',
+    "df": 'echo "Filesystem Blocks Used Available Capacity"; echo "/dev/a 900000 700000 200000 78% /opt"',
     "chsmack": 'echo "$@" >"$DEVICE/state/labelled"',
     "pkginfo": 'printf "Appid: %s\\nExec: %s\\nApptype: dotnet\\n" "$2" "$(cat "$DEVICE/state/exec")"',
     "app_launcher": """cd "$DEVICE/state"
@@ -26,16 +32,21 @@ TOOLS = {
 
 
 class Device:
-    def __init__(self, root, dotnet):
+    """Its launcher is compiled for `framework`, on `emulated` if that is not this machine's processor."""
+
+    def __init__(self, root, framework, emulated=None):
         self.root, self.state, self.bin = root, root / "state", root / "usr/bin"
         self.tools, self.app = root / "sdk tools", root / "apps/it's $HOME"
         self.frameworks = root / "usr/share/dotnet/shared/Microsoft.NETCore.App"
-        for folder in (self.state, self.bin, self.tools, root / "host", self.frameworks / "6.0.36"):
+        for folder in (self.state, self.bin, self.tools, root / "host", self.frameworks / framework.name):
             folder.mkdir(parents=True)
         (self.frameworks / "3.0.0").mkdir()
-        shutil.copytree(harness.program("Gallery.cs", "device_leaks.c").path.parent, self.app)
-        shutil.copy(harness.program("dotnet_launcher.c").path, self.bin / "dotnet-launcher")
-        (self.bin / "dotnet").symlink_to(dotnet.host)
+        assembly = harness.program("Gallery.cs", "device_leaks.c").command(runtime=emulated)[-1]
+        shutil.copytree(Path(assembly).parent, self.app)
+        self.image = self.app / ".native_image/Gallery.ni.dll"
+        self.image.parent.mkdir()
+        shutil.copy(assembly, self.image)
+        self._install_launcher(framework, emulated)
         (root / "host/sdb").symlink_to(harness.PROGRAMS / "sdb.sh")
         for name, script in TOOLS.items():
             (self.bin / name).write_text(f"#!/bin/sh\n{script}\n")
@@ -48,6 +59,18 @@ class Device:
             exec=str(self.app / "Gallery.dll"),
         )
         self.env = {"DEVICE": root, "PATH": f"{root / 'host'}:{os.environ['PATH']}"}
+
+    def _install_launcher(self, framework, emulated):
+        launcher, source = self.bin / "dotnet-launcher", harness.PROGRAMS / "dotnet_launcher.c"
+        flags = [f'-DFRAMEWORK="{framework}"', "-rdynamic"]
+        shutil.copy(compile_native("launcher", [source], flags, emulated and emulated.target), launcher)
+        if emulated:
+            program = launcher.rename(launcher.with_suffix(".emulated"))
+            words = [*emulated.emulator, "-E", ",".join(emulated.emulation_settings)]
+            flags = ["-static", "-DEMULATOR=" + ",".join(f'"{word}"' for word in words)]
+            shutil.copy(harness.program("emulated.c", cflags=flags).path, launcher)
+            for path in (launcher, program):
+                os.truncate(path, 4 << 20)  # A pull is checked by its size, so both are padded to one.
 
     def set(self, **files):
         for name, text in files.items():
@@ -67,7 +90,7 @@ class Device:
 
 @pytest.fixture
 def device(tmp_path, dotnet):
-    device = Device(tmp_path / "device", dotnet)
+    device = Device(tmp_path / "device", dotnet.frameworks()[6])
     yield device
     if device.app_is_alive():
         os.kill(int((device.app / "pid").read_text()), signal.SIGKILL)
@@ -80,21 +103,52 @@ def test_lists_devices_and_apps(device):
     assert lines[1] == f"{AWKWARD_APP}  Odd \\x1b[2J"
 
 
-def test_ctrl_c_ends_the_round_trip_and_the_trace_reads_without_the_device(device, cli, tmp_path):
-    output = tmp_path / "gallery.mxt"
-    device.set(running="")
-    arguments = ["tizen", "run", AWKWARD_APP, "--native", "-o", output]
-    with harness.started(harness.MIXEDTRACE, *arguments, env=device.env) as process:
+def stopped_by_ctrl_c(device, *arguments):
+    """What `tizen run` prints."""
+    with harness.started(harness.MIXEDTRACE, "tizen", "run", *arguments, env=device.env) as process:
         harness.wait_until(lambda: device.app_is_alive() or process.poll() is not None, 500)
         os.killpg(process.pid, signal.SIGINT)
         _, report = process.communicate(timeout=harness.TIMEOUT)
     assert process.returncode == 0, report
+    return report
+
+
+@pytest.mark.nuget
+@pytest.mark.parametrize("native", [False, True], ids=["stopped", "native-ends-itself"])
+def test_a_precompiled_app_on_the_32_bit_runtime(tmp_path, native):
+    armhf, output = OTHER_RUNTIMES["armhf"], tmp_path / "gallery.mxt"
+    device = Device(tmp_path / "device", armhf.framework, armhf)
+    references = ["-r", armhf.framework / "*.dll", "--targetos=linux", "--targetarch=arm"]
+    harness.run([crossgen(), device.app / "Gallery.dll", "-o", device.image, *references])
+    if native:
+        (device.app / "status").write_text("0")
+        device.env["MIXEDTRACE_NATIVE"] = 1
+        report = device.tizen("run", APP, "-o", output, timeout=500).stderr
+    else:
+        report = stopped_by_ctrl_c(device, APP, "-o", output)
+    assert "(armhf, .NET 8.0.6)" in report
+    assert "Gallery.cs:20" in report and "Gallery.cs:21" in report
+    assert device.is_as_it_was()
+
+    shutil.rmtree(device.root)
+    objects, blocks = (harness.folded(output, heap=heap, metric="live") for heap in ("managed", "native"))
+    assert objects.total("Gallery.Open", "[System.Byte[]]") == 100 * 50012
+    assert blocks.total("Gallery.Main", "Gallery.Open") >= 10 * 300007
+    assert blocks.total("Gallery.Open", "leak_blocks") == (10 * 300007 if native else 0)
+    assert puppets.losses(output) == {}
+
+
+def test_ctrl_c_ends_the_round_trip_and_the_trace_reads_without_the_device(device, cli, tmp_path):
+    output = tmp_path / "gallery.mxt"
+    device.set(running="")
+    report = stopped_by_ctrl_c(device, AWKWARD_APP, "--native", "-o", output)
     assert "(x86_64, .NET 6.0.36)" in report
     assert "Gallery.Open" in report
     assert device.is_as_it_was()
     assert (device.state / "running").read_text() == "restarted\n"
     assert "libmixedtrace.so" in (device.state / "labelled").read_text()
-    assert (device.app / "id").read_text() == AWKWARD_APP
+    assert (device.app / "id").read_text() == f"{AWKWARD_APP} owner {100_000 * 1024}"
+    assert (device.state / "folder_owner").read_text() == "owner\n"
     assert not list(tmp_path.rglob("pwned"))
 
     shutil.rmtree(device.root)
@@ -120,10 +174,17 @@ def test_an_app_that_ends_by_itself_gives_its_status_and_managed_frames_only(dev
     assert native.total("Gallery.Main", "Gallery.Open") >= 10 * 300007
     assert not native.through("leak_blocks")
 
+    # The launcher never shuts the runtime down, and still the garbage is gone.
+    profile = mixedtrace.load(output)
+    assert profile.moments[-1].kind == "exit"
+    objects = harness.folded(output, heap="managed", metric="live")
+    assert objects.total("Gallery.Open", "[System.Byte[]]") == 100 * 50024
+    assert profile.trace.gauges(len(profile.moments) - 1)["tracer.cap"] == 128 << 20
+
 
 def test_a_duration_stops_the_app_and_root_stays_on_if_it_was(device, tmp_path):
-    device.set(user="0\n")
-    result = device.tizen("run", APP, "--duration", "0.1", "-qo", "short.mxt", status=None)
+    device.set(user="0\n", no_su="")
+    result = device.tizen("run", APP, "--as-root", "--duration", "0.1", "-qo", "short.mxt", status=None)
     assert "stopping the app" in result.stderr
     assert not device.app_is_alive()
     assert not any(device.tools.iterdir())
@@ -149,6 +210,7 @@ def test_a_trace_that_cannot_be_pulled_stays_on_the_device(device, tmp_path):
         ({"devices": "one\tunauthorized\ta\n"}, [APP], "one is unauthorized"),
         ({"capability": "intershell_support:disabled\n"}, [APP], "offers no shell"),
         ({"locked": ""}, [APP], "refused `sdb root on` (Permission denied)"),
+        ({"no_su": ""}, [APP], "cannot run programs as owner on 0000d85a (no such user). --as-root"),
         ({}, ["org.example.Galery"], f"did you mean {APP}?"),
         ({}, ["$(touch pwned)"], "there is no app $(touch pwned)"),
         ({"exec": "/usr/apps/clock/bin/clock"}, [APP], "is not a .NET app"),

@@ -30,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action.add_argument("-s", "--serial", help="the device, if several are connected")
     record.add_argument("app", metavar="APP_ID")
     record.add_argument("--duration", type=float, metavar="SECONDS", help="stop the app after this long")
+    record.add_argument("--as-root", action="store_true", help="run the app as root, and not as its user")
     add_recording_output(record)
     add_recording_options(record)
 
@@ -64,7 +65,7 @@ def _record(args: argparse.Namespace) -> int:
     output: Path = args.output or default_output([args.app])
     device = Device.choose(args.serial)
     with device.as_root():
-        recording = TizenRecording(device, args.app, say)
+        recording = TizenRecording(device, args.app, args.as_root, say)
         make_room(output, args.force)
         status = recording.record(output, variables, args.duration)
     if not args.quiet:

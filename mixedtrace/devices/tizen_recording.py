@@ -3,6 +3,7 @@
 import contextlib
 import os
 import posixpath
+import re
 import shlex
 import signal
 import tempfile
@@ -14,12 +15,14 @@ from mixedtrace.devices.bundle import LAUNCHER_NAME, write_bundle
 from mixedtrace.devices.sdb import Device
 from mixedtrace.devices.tizen import find_assembly, find_platform
 from mixedtrace.errors import MixedtraceError
-from mixedtrace.symbols.search import sysroot_beside
+from mixedtrace.launch.option_table import TABLE
+from mixedtrace.symbols.search import pdb_beside, sysroot_beside
 
 _TOOL_FOLDER = "/home/owner/share/tmp/sdk_tools"
+_APP_USER = "owner"
 # An app normally enters a process that the system started in advance. This is what it would find there.
 _SESSION = {
-    "HOME": "/opt/usr/home/owner",
+    "HOME": f"/opt/usr/home/{_APP_USER}",
     "XDG_RUNTIME_DIR": "/run/user/5001",
     "DBUS_SESSION_BUS_ADDRESS": "unix:path=/run/user/5001/dbus/user_bus_socket",
     "ELM_ENGINE": "wayland_shm",
@@ -57,17 +60,24 @@ def _files_for_symbols(trace_path: Path) -> list[str]:
         if not modules["managed"][module]:
             paths.append(path)
         elif module_role(path) == Role.USER:  # Methods are named in the trace; these give their lines.
-            paths += [path, posixpath.splitext(path)[0] + ".pdb"]
+            paths += [path, pdb_beside(path)]
     return paths
 
 
 class TizenRecording:
     """Checks all that can be checked first. The device must be in root mode throughout."""
 
-    def __init__(self, device: Device, app: str, say: Callable[[str], None]) -> None:
+    def __init__(self, device: Device, app: str, as_root: bool, say: Callable[[str], None]) -> None:
         self._device, self._app, self._say = device, app, say
         self._assembly = find_assembly(device, app)
         self._platform = find_platform(device)
+        # An app's data folder depends on its user, so as root it would start without its data.
+        self._user = "root" if as_root else _APP_USER
+        if (refusal := device.attempt(self._as_user("true")))[0]:
+            raise MixedtraceError(
+                f"cannot run programs as {self._user} on {device.serial} ({refusal[1]}). --as-root runs the "
+                "app as root, with root's data folder"
+            )
         tools = device.capabilities.get("sdk_toolpath") or _TOOL_FOLDER
         self._folder = f"{tools}/mixedtrace-{os.urandom(4).hex()}"
         self._has_unfetched_trace = False
@@ -76,8 +86,11 @@ class TizenRecording:
         """Returns the app's exit status, or 0 if it was told to stop."""
         with tempfile.TemporaryDirectory(prefix="mixedtrace-") as bundle:
             write_bundle(self._platform.target, Path(bundle), self._say)
-            Path(bundle, "start").write_bytes(os.fsencode(self._start_script(variables)))
-            with _stop_requests() as requests, self._installed(Path(bundle)), self._app_set_aside():
+            with (
+                _stop_requests() as requests,
+                self._installed(Path(bundle), variables),
+                self._app_set_aside(),
+            ):
                 status = self._run_app(requests, seconds)
                 self._fetch_trace(output, status)
         self._fetch_symbols(output)
@@ -86,8 +99,22 @@ class TizenRecording:
     def _in_folder(self, script: str) -> tuple[int, str]:
         return self._device.attempt(f"cd {shlex.quote(self._folder)} && {{ {script}; }}")
 
+    def _as_user(self, script: str) -> str:
+        return (
+            script if self._user == "root" else shlex.join(["su", "-s", "/bin/sh", "-c", script, self._user])
+        )
+
+    def _file_cap(self) -> dict[str, str]:
+        """The variable that keeps the trace to half of the free space, if the default would not."""
+        option = TABLE["max_file"]
+        free = re.search(r"([0-9]+) +[0-9]+% ", self._in_folder("df -Pk .")[1])
+        half = int(free[1]) * 1024 // 2 if free else None
+        if half is None or half >= int(option.parse(option.default)):
+            return {}
+        return {option.variable: str(max(half, option.bounds[0]))}
+
     def _start_script(self, variables: Mapping[str, str]) -> str:
-        settings = {**_SESSION, "AUL_APPID": self._app, **variables}
+        settings = {**_SESSION, "AUL_APPID": self._app, **self._file_cap(), **variables}
         command = [f"./{LAUNCHER_NAME}", "-o", "trace.mxt", self._platform.launcher, "--standalone"]
         return (
             f"export {shlex.join(f'{name}={value}' for name, value in settings.items())}\n"
@@ -98,12 +125,14 @@ class TizenRecording:
         )
 
     @contextlib.contextmanager
-    def _installed(self, bundle: Path) -> Iterator[None]:
+    def _installed(self, bundle: Path, variables: Mapping[str, str]) -> Iterator[None]:
         self._device.run("mkdir", "-p", self._folder)
         try:
+            (bundle / "start").write_bytes(os.fsencode(self._start_script(variables)))
             for path in bundle.iterdir():
                 self._device.push(path, f"{self._folder}/{path.name}")
             self._device.run("chmod", "-R", "755", self._folder)
+            self._device.run("chown", self._user, self._folder)
             self._in_folder("chsmack -a _ *")  # Not every image has Smack.
             yield
         finally:
@@ -149,7 +178,7 @@ class TizenRecording:
         self._has_unfetched_trace = True
         # The app must outlive this shell, and a dropped connection.
         self._in_folder(
-            "trap '' HUP; $(command -v setsid) sh start </dev/null >log 2>&1 & "
+            f"trap '' HUP; $(command -v setsid) {self._as_user('sh start')} </dev/null >log 2>&1 & "
             "until [ -s pid ] || ! kill -0 $!; do sleep 0.1; done"
         )
         runtime = f", .NET {self._platform.runtime}" if self._platform.runtime else ""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from enum import Enum, auto
 
 from mixedtrace.symbols.modules import Role, module_role
-from mixedtrace.symbols.search import file_name
+from mixedtrace.symbols.search import as_built, file_name
 from mixedtrace.trace import Trace
 
 _ASSET_GROUPS = ("runtime", "native", "runtimeTargets")
@@ -26,7 +26,7 @@ _LIBRARY_TYPES = {"project": _Listed.PROJECT, "package": _Listed.PACKAGE, "runti
 def module_roles(trace: Trace, mine: Collection[str] = ()) -> list[Role]:
     """For each row of `modules`. `mine` has the file names of the user's modules, if the user gave them."""
     modules = trace.table("modules")
-    paths = [trace.strings[number] for number in modules["path"]]
+    paths = [as_built(trace.strings[number]) for number in modules["path"]]
     names, roles = [file_name(path) for path in paths], [module_role(path) for path in paths]
     if "runtime_version" in trace.properties and "libcoreclr.so" not in names:
         # A self-contained single-file application has the runtime and the JIT in its executable.

@@ -9,7 +9,7 @@ from itertools import chain
 
 from mixedtrace.symbols.line import Line
 from mixedtrace.symbols.portable_pdb import PortablePdb, pdb_id
-from mixedtrace.symbols.search import MISSING, OTHER_BUILD, File, Search, UnusableFile, file_name
+from mixedtrace.symbols.search import MISSING, OTHER_BUILD, File, Search, UnusableFile, as_built, file_name
 from mixedtrace.symbols.single_file import bundled_assemblies
 from mixedtrace.trace.strings import printable
 
@@ -64,7 +64,7 @@ def find_pdb(
         wanted = bytes.fromhex(hexadecimal_id)
     except ValueError:
         raise UnusableFile("has a malformed ID in the trace") from None
-    folder, _, name = assembly.rpartition("/")
+    folder, _, name = as_built(assembly).rpartition("/")
     bundles: list[File] = []
     if not folder:  # It may lie inside a single-file application.
         folder = executable.rpartition("/")[0]

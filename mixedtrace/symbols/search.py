@@ -1,6 +1,8 @@
 """Where to look for the files that a trace names."""
 
 import os
+import posixpath
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -91,6 +93,15 @@ class Search:
 def sysroot_beside(trace: str | os.PathLike[str]) -> Path:
     """Where `mixedtrace tizen` puts a device's files. It serves unless another sysroot is given."""
     return Path(f"{os.fspath(trace)}.sysroot")
+
+
+def as_built(assembly: str) -> str:
+    """Gives bin/App.dll for bin/.native_image/App.ni.dll, the precompiled copy that Tizen loads."""
+    return re.sub(r"/\.native_image/([^/]+)\.ni(\.\w+)$", r"/\1\2", assembly)
+
+
+def pdb_beside(assembly: str) -> str:
+    return f"{posixpath.splitext(as_built(assembly))[0]}.pdb"
 
 
 def file_name(path: str) -> str:

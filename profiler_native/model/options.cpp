@@ -3,12 +3,20 @@
 #include "profiler_native/model/options.h"
 
 #include <signal.h>
+#include <sys/sysinfo.h>
+
+#include <algorithm>
 
 namespace mxt {
 
 namespace {
 
 constexpr char units[] = " KMGT";
+
+uint64_t installed_memory() {
+    struct sysinfo machine;
+    return sysinfo(&machine) == 0 ? uint64_t{machine.totalram} * machine.mem_unit : UINT64_MAX;
+}
 
 // Not the C library's, whose answer depends on the program's locale.
 char upper(char letter) {
@@ -169,6 +177,7 @@ private:
 
 bool parse_options(const char* const* settings, Options& parsed, Text& problem) {
     Parser parser(settings, problem);
+    parsed.max_memory = std::min(default_memory_cap, installed_memory() / 4);
     parsed.output = parser.value_of("output");
 #define SWITCH(name, ...) parser.choice(#name, parsed.name, "0", "1", false);
 #define CHOICE(name, offer, field, initial, no, yes, help) \

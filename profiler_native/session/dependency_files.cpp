@@ -48,7 +48,9 @@ Text folder_of(const Assembly& assembly) {
         read_link(executable, host, sizeof host);
         path = host;
     }
-    const char* slash = strrchr(path, '/');
+    // Tizen loads a precompiled copy from this subfolder, and leaves the app's other files where they were.
+    const char* slash = strstr(path, "/.native_image/");
+    if (!slash) slash = strrchr(path, '/');
     return Text().add(path, slash ? static_cast<size_t>(slash - path) + 1 : 0);
 }
 

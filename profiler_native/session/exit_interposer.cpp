@@ -5,6 +5,7 @@
 
 #include "profiler_native/capture/interposer/next_allocator.h"
 #include "profiler_native/session/endings.h"
+#include "profiler_native/session/leaving_host.h"
 #include "profiler_native/session/recording.h"
 
 using namespace mxt;
@@ -41,6 +42,7 @@ int with_words(const char* first, va_list& rest, Exec exec) {
 
 // All that libc's version does is this system call.
 MXT_EXPORT void _exit(int status) {
+    close_if_host_leaves(caller_registers());
     end_recording();
     for (;;) syscall(SYS_exit_group, status);
 }

@@ -88,6 +88,7 @@ void Recording::report(Changes& changes) {
     report_native_changes(changes);
     losses_.report(changes);
     changes.gauge("tracer.bytes", static_cast<int64_t>(mapped_bytes()));
+    changes.gauge("tracer.cap", static_cast<int64_t>(memory_cap()));
     changes.gauge("paused", switches.paused.load(relaxed));
 }
 

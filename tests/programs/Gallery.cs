@@ -19,13 +19,15 @@ static class Gallery
         for (int index = 0; index < 100; index++)
             Pictures.Add(new byte[50000]);
         leak_blocks(10, 300007);
+        GC.KeepAlive(new byte[60000]);
     }
 
     static int Main()
     {
         Open();
         string folder = AppContext.BaseDirectory;
-        File.WriteAllText(folder + "id", Environment.GetEnvironmentVariable("AUL_APPID"));
+        string[] variables = { "AUL_APPID", "USER", "MIXEDTRACE_MAX_FILE" };
+        File.WriteAllText(folder + "id", string.Join(' ', Array.ConvertAll(variables, Environment.GetEnvironmentVariable)));
         File.WriteAllText(folder + "pid.new", Environment.ProcessId.ToString());
         File.Move(folder + "pid.new", folder + "pid", true);
         if (!File.Exists(folder + "status"))
