@@ -58,11 +58,7 @@ class OtherRuntime:
         return self.name
 
     @property
-    def is_emulated(runtime: Runtime) -> bool:
-    return isinstance(runtime, OtherRuntime) and bool(runtime.emulator)
-
-
-def major(self) -> int:
+    def major(self) -> int:
         return int(self.version.partition(".")[0])
 
     @property
@@ -152,6 +148,10 @@ OTHER_RUNTIMES = {
 }
 
 Runtime = int | OtherRuntime  # A number is a major version on this machine.
+
+
+def is_emulated(runtime: Runtime) -> bool:
+    return isinstance(runtime, OtherRuntime) and bool(runtime.emulator)
 
 
 def major(runtime: Runtime) -> int:
