@@ -112,7 +112,9 @@ void CallPlaceSearch::stop_at_tail_caller() {
     MethodToken caller = definition_of(found_.method);
     // Of several calls, only those of a method that is gone are known to have the same callee.
     bool is_one_call = !found_.span.length || !(callee == seen_.definition);
-    if (callee.token && caller.token && is_one_call)
+    // The core library's virtual calls reach too many overrides for one sighting to say anything.
+    bool is_open = callee == seen_.definition && caller.module == core_library_module() && seen_.is_virtual();
+    if (callee.token && caller.token && is_one_call && !is_open)
         tail_caller_ = tail_callers_.note(caller, found_.span.offset - 1, callee);
 }
 

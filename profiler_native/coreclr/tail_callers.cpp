@@ -25,7 +25,7 @@ TailCallerId TailCallers::note(MethodToken caller, uint32_t offset, MethodToken 
 
 void TailCallers::note_again(TailCallerId instruction, MethodToken callee) {
     MethodToken known = (*this)[instruction];
-    if (known.token && !(known == callee) && ends_in_a_call(callee)) records_[instruction].callee = 0;
+    if (known.token && !(known == callee)) records_[instruction].callee = 0;
 }
 
 TailCallerId TailCallers::find(MethodToken caller, uint32_t offset) const {

@@ -22,7 +22,7 @@ public:
 
     TailCallerId find(MethodToken caller, uint32_t offset) const;
 
-    // Zeros unless the instruction has reached just one such method, and that is still loaded.
+    // Zeros unless the instruction has reached just one method, and that is still loaded.
     MethodToken operator[](TailCallerId instruction) const;
 
 private:
