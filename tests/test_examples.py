@@ -28,13 +28,11 @@ NOT_RUN = {
     r"^mixedtrace tizen ": "needs a Tizen device; test_tizen.py has an imitation",
     r"^(scp|ssh) ": "needs another machine",
     r"^profilecli ": "needs a Pyroscope server",
-    r"^go tool pprof .*-http": "serves a page until it is stopped",
     r"samples/service|build/service|^curl ": "needs a load on a server; test_service.py runs this sample",
     r"^(mixedtrace bundle |recorder/mixedtrace-run )": "cross-compiles, as test_bundle.py does once",
     r"^pipx? install ": "would change this environment; test_install.py installs into another",
     r"^make ": "builds this checkout, or runs these tests or the benchmarks",
     r"-m devtools (dotnet|gcdump)": "downloads; the tests that need these tools call the same code",
-    r"spark\.read": "needs Spark",
 }
 NOT_PROGRAMS = {
     "": "output, or a file's contents",
@@ -214,7 +212,7 @@ def test_sql(example, folder):
 def test_no_example_is_overlooked():
     for example in EXAMPLES:
         if example.language == "python":
-            assert example.place.startswith(("api.md", "development.md")) or why_not(example.text), example
+            assert example.place.startswith(("api.md", "development.md")), example
         elif example.language == "console":
             assert example.place.startswith("walkthroughs.md"), example
         elif example.language not in ("sh", "sql"):

@@ -312,7 +312,7 @@ def test_leaks_leaves_out_what_only_looks_like_growth(tmp_path, document):
     # While the program was idle, the singleton may have been a backlog that drained.
     assert column(found["unjudged"], "released_at_exit") == {"App.Singleton": True}
     early = document("leaks", b.save(tmp_path), "--at", "20s")
-    assert "no full collection" in early["notes"][0]
+    assert "no full GC" in early["notes"][0]
     assert all(leak["heap"] == "native" for leak in early["leaks"])
 
 

@@ -23,7 +23,7 @@ _LEAST_PACE = 0.3  # Of a leak's earlier rate, for it to count as going on.
 _POOLED_TYPE = "[System.Threading.CancellationTokenSource.CallbackNode]"
 _TOO_SHORT = "The program was busy for too short a time to tell growth from warm-up."
 _NO_FULL_GC = (
-    "The managed heap was not judged: no full collection came late enough to tell a leak from garbage. "
+    "The managed heap was not judged: no full GC came late enough to tell a leak from garbage. "
     "`mixedtrace ctl PID snapshot` makes one."
 )
 
