@@ -2,6 +2,7 @@
 
 @pytest.mark.everywhere                      # Every case of the test.
 @pytest.mark.everywhere(mode=["default"])    # Only the cases with these parameters.
+@pytest.mark.everywhere(runtime=["net11"])   # Only there.
 @pytest.mark.not_on("emulated", reason="Its RSS is the emulator's")  # Or names, such as "armhf".
 
 There, `runtime` is an `OtherRuntime` and not a number: compare `major(runtime)`.
@@ -29,7 +30,9 @@ def is_wanted(item):
     if runtime.name in UNFINISHED and runtime.name not in item.config.getoption("keyword"):
         return False
     marker = item.get_closest_marker("everywhere")
-    return bool(marker) and all(parameters[name] in values for name, values in marker.kwargs.items())
+    return bool(marker) and all(
+        str(parameters[name]) in map(str, values) for name, values in marker.kwargs.items()
+    )
 
 
 def skip_if_excused(item):

@@ -64,6 +64,7 @@ def test_a_local_of_main_shows_in_the_report(objects, trace, cli, case):
     assert "Objects.FillLocal" in cli("report", traced.path).stdout
 
 
+@pytest.mark.everywhere(runtime=["net11"])
 def test_the_profiler_does_not_switch_on_the_runtimes_event_source(objects, trace, runtime):
     allocated = trace(objects, "chain", runtime=runtime).folded(metric="allocated")
     assert not [stack for stack in allocated if any("ManifestBuilder" in frame for frame in stack)]

@@ -32,6 +32,7 @@ def check_upload(found):
     assert found[0]["site"]["lines"][0]["path"].endswith("Starved.cs")
 
 
+@pytest.mark.everywhere(runtime=["musl", "net11"])
 def test_a_program_that_survives(starved, runtime):
     traced, found = starved("catch", runtime=runtime, options=["--sample"])
     assert traced.stdout == "failed\n"

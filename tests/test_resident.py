@@ -53,6 +53,7 @@ def check_known_amounts(traced):
     return document
 
 
+@pytest.mark.everywhere(runtime=["net11"])
 def test_known_amounts_land_in_their_parts_on_each_runtime(traced, runtime):
     document = check_known_amounts(traced("known", runtime=runtime))
     [file] = [row for row in document["rows"] if row["name"].endswith("/data.bin")]

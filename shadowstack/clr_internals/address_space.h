@@ -1,9 +1,9 @@
 // How the runtime lays out its own memory. No API tells which mappings are the GC's and which hold code.
 //
-// Tested on .NET 6, 8, 9 and 10, on x86-64, with workstation and server GC. Nothing here is used to read or
-// write memory, so a wrong guess only puts bytes in the wrong part of RSS. profiler_native/resident/ checks
-// the result against the GC's generation bounds, and gives a notice if they lie outside what was taken for
-// the GC's memory.
+// Tested on .NET 6, 8, 9 and 10, on x86-64, with workstation and server GC, and on 11 with the first. Nothing
+// here is used to read or write memory, so a wrong guess only puts bytes in the wrong part of RSS.
+// profiler_native/resident/ checks the result against the GC's generation bounds, and gives a notice if they
+// lie outside what was taken for the GC's memory.
 #pragma once
 
 #include <cstdint>

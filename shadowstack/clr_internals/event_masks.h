@@ -5,7 +5,7 @@
 // which is also when the runtime reports roots to dotnet-gcdump. So the flag is written straight into the two
 // masks that the runtime consults: this profiler's own, and the union of all profilers' masks.
 //
-// Tested on .NET 6, 8, 9 and 10. No offset is assumed: the masks are the words that follow SetEventMask.
+// Tested on .NET 6 and 8 to 11. No offset is assumed: the masks are the words that follow SetEventMask.
 #pragma once
 
 #include <cstddef>

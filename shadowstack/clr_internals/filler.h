@@ -1,6 +1,6 @@
 // The filler that the GC's own figures count as objects until the next GC.
 //
-// Tested on .NET 6, 8, 9 and 10. It only widens the tolerance of the audit, so a runtime that leaves more
+// Tested on .NET 6 and 8 to 11. It only widens the tolerance of the audit, so a runtime that leaves more
 // gets the audit's warning, and no figure changes.
 #pragma once
 

@@ -3,7 +3,7 @@
 // It keeps an `oom_history` for debuggers: in the runtime's own data or, with server GC, in each heap. No
 // address is assumed. The record is found by its shape and by the number of the GC that preceded the failure.
 //
-// Tested on .NET 6, 8, 9 and 10. Both functions give 0 if they find nothing, and take the loader's lock.
+// Tested on .NET 6 and 8 to 11. Both functions give 0 if they find nothing, and take the loader's lock.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,6 @@
 // The static fields of a generic class, for which the profiler's API gives the wrong address.
 //
-// Tested on .NET 6, 8, 9 and 10. The description of each field points back at its class, which tells these
+// Tested on .NET 6 and 8 to 11. The description of each field points back at its class, which tells these
 // layouts from any other. All reads are checked, and a field that is not found only goes without its name.
 #pragma once
 

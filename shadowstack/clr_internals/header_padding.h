@@ -1,11 +1,11 @@
 // Four unused bytes in an object's header, which the GC moves with the object.
 //
-// Tested on .NET 6, 8, 9 and 10. A 64-bit header is 8 bytes long, and the runtime uses only its second half;
+// Tested on .NET 6 and 8 to 11. A 64-bit header is 8 bytes long, and the runtime uses only its second half;
 // a 32-bit one has no room. The padding is used only on those versions, and only while every new object has
 // zeros there.
 //
-// The runtime calls these bytes m_alignpad, and only its debug builds read them, to assert that they are 0. The
-// GC copies a header with its object, and clears it for a new one. A clone gets a header of its own.
+// The runtime calls these bytes m_alignpad, and only its debug builds read them, to assert that they are 0.
+// The GC copies a header with its object, and clears it for a new one. A clone gets a header of its own.
 #pragma once
 
 #include "shadowstack/base/cursor.h"

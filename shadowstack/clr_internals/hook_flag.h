@@ -4,7 +4,7 @@
 // can get hooks, and a module that loads while it is set loses its precompiled code. So the flag is set only
 // from JITCompilationStarted until the JIT calls the function mapper, and never while a module loads.
 //
-// Tested on .NET 6, 8, 9 and 10, as are the registers in which arch/*/hooks.S gets its arguments. A
+// Tested on .NET 6 and 8 to 11, as are the registers in which arch/*/hooks.S gets its arguments. A
 // method that misses its hooks is unwound like any other, and so is one whose hook got wrong arguments,
 // because its entry matches no frame. Registers that a newer JIT expects a hook to preserve cannot be
 // checked, so untested versions get no hooks unless the user asks for them.

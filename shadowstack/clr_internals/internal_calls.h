@@ -1,7 +1,7 @@
 // The native functions behind the core library's [MethodImpl(InternalCall)] methods.
 //
 // The runtime lists them in a table in which each function's address is followed by a pointer to its name.
-// Tested on .NET 6, 8, 9 and 10. An entry counts only if the name is there and the address lies in code.
+// Tested on .NET 6 and 8 to 11. An entry counts only if the name is there and the address lies in code.
 #pragma once
 
 #include <cstdint>

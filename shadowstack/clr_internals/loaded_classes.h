@@ -1,7 +1,7 @@
 // Lists the classes that a module has loaded. The profiler's API tells only of those that load while it
 // listens.
 //
-// Tested on .NET 6, 8, 9 and 10. A module's two tables of classes are found by searching the core library's
+// Tested on .NET 6 and 8 to 11. A module's two tables of classes are found by searching the core library's
 // Module for what they must hold. All reads are checked, so a wrong guess can only make classes go missing.
 #pragma once
 

@@ -1,6 +1,6 @@
 // The start of a method table, which is what a class ID and an object's first word point at.
 //
-// Tested on .NET 6, 8, 9 and 10. `read` checks an address before anything else relies on it.
+// Tested on .NET 6 and 8 to 11. `read` checks an address before anything else relies on it.
 #pragma once
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 // What the unwinder reads from the runtime's Thread object, whose address is the ThreadID.
 //
-// Tested on .NET 6, 8, 9 and 10. No field's offset is assumed: each is recognised by what it points to.
+// Tested on .NET 6 and 8 to 11. No field's offset is assumed: each is recognised by what it points to.
 // If none is found, the stack is cut there.
 #pragma once
 

@@ -5,7 +5,7 @@
 // spent. No API can tell the two apart, so the session's copy of the name is misspelt until the source has
 // registered. The runtime's provider stays enabled meanwhile.
 //
-// Tested on .NET 6, 8, 9 and 10. Nothing is written unless a record with the same keywords, level and name is
+// Tested on .NET 6 and 8 to 11. Nothing is written unless a record with the same keywords, level and name is
 // found behind the session's ID. Without it, start-up only takes longer.
 #pragma once
 

@@ -6,7 +6,7 @@
 // exit, and not a dotnet-counters client leaving. Ours is then taken out of the table until the runtime has
 // passed it.
 //
-// Tested on .NET 6, 8, 9 and 10. Nothing is written unless the four sessions' IDs lie in that order in one
+// Tested on .NET 6 and 8 to 11. Nothing is written unless the four sessions' IDs lie in that order in one
 // table in the runtime's data. Otherwise our session stops like any other, and the last GC counts as not
 // followed.
 #pragma once

@@ -1,6 +1,6 @@
 // Tells the runtime's own threads by their names, as the kernel shortens them. No profiler call does.
 //
-// Tested on .NET 6, 8, 9 and 10. Under other names the threads are taken for ordinary ones, and no total
+// Tested on .NET 6 and 8 to 11. Under other names the threads are taken for ordinary ones, and no total
 // changes.
 #pragma once
 

@@ -1,7 +1,7 @@
 // The arrays in which a thread keeps its thread-static fields. The runtime reports them as other kinds of
 // root.
 //
-// Tested on .NET 6, 8, 9 and 10. The way to them is found by searching a Thread for a word that leads to such
+// Tested on .NET 6 and 8 to 11. The way to them is found by searching a Thread for a word that leads to such
 // an array. If none does, the arrays keep the runtime's kind. The GC must have stopped the program.
 #pragma once
 
