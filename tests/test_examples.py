@@ -32,7 +32,7 @@ NOT_RUN = {
     r"^(mixedtrace bundle |recorder/mixedtrace-run )": "cross-compiles, as test_bundle.py does once",
     r"^pipx? install ": "would change this environment; test_install.py installs into another",
     r"^make ": "builds this checkout, or runs these tests or the benchmarks",
-    r"-m devtools (dotnet|gcdump)": "downloads; the tests that need these tools call the same code",
+    r"-m devtools dotnet": "downloads; the tests that need .NET call the same code",
 }
 NOT_PROGRAMS = {
     "": "output, or a file's contents",

@@ -1,4 +1,8 @@
-"""Tells the application's own projects from its packages. docs/reports.md gives the rules in order."""
+"""Tells the application's own projects from its packages.
+
+`--mine` decides if it is given, and otherwise the `*.deps.json` files do. An assembly that they do not list
+is judged by its PDB and its strong name. The trace keeps all of these facts, so no file is needed here.
+"""
 
 import json
 from collections.abc import Collection, Iterator
