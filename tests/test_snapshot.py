@@ -64,7 +64,7 @@ def test_every_object_and_root_twice_and_background_gc_stays_on(path, runtime, f
             assert collected == pytest.approx(int(app("survivors")), abs=0 if has_regions else 200)
             assert graph_row(trace)["in_place"] == is_emulated(runtime)  # qemu refuses to make the copy.
         assert not walkers(app.pid)
-        assert app("background") == "True"
+        assert app("background") == str(str(runtime) != "armhf")  # That runtime has no background GC.
         app.finish()
 
 
