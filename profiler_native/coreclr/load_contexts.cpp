@@ -25,7 +25,8 @@ public:
     void add(RuntimeId object) { objects_.push(object); }
 
     int64_t count() {
-        std::sort(objects_.begin(), objects_.end());
+        // Without a comparison, libc++ would call its compiled sort, which the recorder does not link.
+        std::sort(objects_.begin(), objects_.end(), [](auto left, auto right) { return left < right; });
         return std::unique(objects_.begin(), objects_.end()) - objects_.begin();
     }
 

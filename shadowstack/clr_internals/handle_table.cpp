@@ -67,7 +67,8 @@ bool read_cached_handles(const Table& table, Vector<uintptr_t>& cached) {
     if (!cached.resize(words) || !peek_bytes(table.address, cached.begin(), words * sizeof(void*)))
         return false;
     cached.shorten(static_cast<size_t>(std::remove(cached.begin(), cached.end(), 0) - cached.begin()));
-    std::sort(cached.begin(), cached.end());
+    // Without a comparison, libc++ would call its compiled sort, which the recorder does not link.
+    std::sort(cached.begin(), cached.end(), [](auto left, auto right) { return left < right; });
     return true;
 }
 
