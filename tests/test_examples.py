@@ -31,7 +31,7 @@ NOT_RUN = {
     r"samples/service|build/service|^curl ": "needs a load on a server; test_service.py runs this sample",
     r"^(mixedtrace bundle |recorder/mixedtrace-run )": "cross-compiles, as test_bundle.py does once",
     r"^pipx? install ": "would change this environment; test_install.py installs into another",
-    r"^make ": "builds this checkout, or runs these tests or the benchmarks",
+    r"^(make|\.venv/bin/pytest) ": "builds this checkout, or runs these tests or the benchmarks",
     r"-m devtools dotnet": "downloads; the tests that need .NET call the same code",
 }
 NOT_PROGRAMS = {
