@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +49,31 @@ def test_files_that_the_cgroup_pays_for(group, tmp_path, folder, part, kind, cur
     assert sum(parts.values()) == document["cgroup"]["usage"]
     assert parts[part] == pytest.approx(WRITTEN * (cure == "none"), abs=16 * MIB)
     assert [one["kind"] for one in document["findings"]] == [kind] * (cure == "none")
+
+
+def test_the_files_of_version_2(tmp_path):
+    """They stand in for the machine's, in a mount namespace of the program's own."""
+    mock, app = tmp_path / "cgroup", harness.program("threads.c")
+    mock.mkdir()
+    stat = f"anon 1\nfile 9\nshmem {20 * MIB}\ninactive_file {300 * MIB}\nactive_file {15 * MIB}\n"
+    for name, text in (("current", 413 * MIB), ("max", 512 * MIB), ("stat", stat)):
+        (mock / f"memory.{name}").write_text(f"{text}\n")
+    inside = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /sys/fs/cgroup && exec "$@"', mock]
+    if (
+        "0::" not in Path("/proc/self/cgroup").read_text()
+        or harness.run([*inside, "true"], status=None).returncode
+    ):
+        pytest.skip("needs cgroups of version 2, and the right to mount")
+    settings = [f"{name}={value}" for name, value in variables(tmp_path, app).items()]
+    harness.run([*inside, "env", *settings, *app.command("map", MIB)])
+    cgroup = json.loads(in_process.cli("rss", tmp_path / "trace.mxt", "--json").stdout)["cgroup"]
+    parts = cgroup["parts"]
+    assert (cgroup["usage"], cgroup["limit"]) == (413 * MIB, 512 * MIB)
+    assert (parts["page_cache"], parts["shared"], parts["process"] + parts["rest"]) == (
+        315 * MIB,
+        20 * MIB,
+        78 * MIB,
+    )
 
 
 def first_finding(path):

@@ -62,7 +62,7 @@ def test_what_is_dead_at_the_exit_leaks_only_if_it_grew_until_then(listed, comma
     process.collect(41 + idle, full=True)
     process.read(40.2 + idle, "exit")
     result = command("check", process, "--no-leaks")
-    assert (result.returncode, "a backlog that drained" in result.stdout) == (status, bool(idle))
+    assert (result.returncode, "from App.Fill stopped growing" in result.stdout) == (status, bool(idle))
     assert listed(process) == (["Fill"] * (not idle), [], [])
 
 

@@ -310,7 +310,7 @@ def test_leaks_leaves_out_what_only_looks_like_growth(tmp_path, document):
     found = document("leaks", b.save(tmp_path))
     assert column(found["leaks"], "released_at_exit") == {"App.Leak": False}
     # While the program was idle, the singleton may have been a backlog that drained.
-    assert column(found["unjudged"], "released_at_exit") == {"App.Singleton": True}
+    assert column(found["drained"], "released_at_exit") == {"App.Singleton": True}
     early = document("leaks", b.save(tmp_path), "--at", "20s")
     assert "no full GC" in early["notes"][0]
     assert all(leak["heap"] == "native" for leak in early["leaks"])

@@ -75,7 +75,7 @@ class Leaks(Scope):
     more_unjudged: int
     process_growth: list[FigureRow] | None  # None if the selectors leave out a part of the process.
     recycled: int  # Bytes of pooled objects that the listed stacks took over from others.
-    drained: int  # Bytes that stopped growing, and were dead at the exit.
+    drained: list[LeakRow]  # They stopped growing, and were dead at the exit.
     suppressed: Suppressed
     unused_suppressions: list[str]
     finalized: list[FinalizedRow]
@@ -104,10 +104,10 @@ def build(asked: View, top: int, suppressions: Sequence[Suppression] = ()) -> Le
     kept = [leak for leak in leaks if leak.values[leak.counters[hidden[leak.counters]]].sum() * 2 < leak.live]
 
     sure, doubtful = ([leak for leak in kept if bool(leak.doubt) == has_doubt] for has_doubt in (False, True))
-    shown = sure[:top] + doubtful[:top]
-    culprits = _culprits(view, [(leak.counters, leak.values) for leak in shown])
+    shown, drained = sure[:top] + doubtful[:top], growth.drained[:top]
+    culprits = _culprits(view, [(leak.counters, leak.values) for leak in shown + drained])
     described = [
-        (leak.doubt, _leak_row(view, leak, culprit)) for leak, culprit in zip(shown, culprits, strict=True)
+        (leak.doubt, _leak_row(view, leak, culprit)) for leak, culprit in zip(shown, culprits, strict=False)
     ]
     rows = [row for doubt, row in described if not doubt]
     unjudged: list[UnjudgedRow] = [
@@ -129,7 +129,10 @@ def build(asked: View, top: int, suppressions: Sequence[Suppression] = ()) -> Le
         "more_unjudged": len(doubtful) - len(unjudged),
         "process_growth": None if rises is None else list(map(_figure_row, rises)),
         "recycled": sum(leak.live for leak in growth.recycled),
-        "drained": sum(leak.live for leak in growth.drained),
+        "drained": [
+            _leak_row(view, leak, culprit)
+            for leak, culprit in zip(drained, culprits[len(shown) :], strict=True)
+        ],
         "suppressed": {
             "stacks": len(leaks) - len(kept),
             "live": sum(leak.live for leak in leaks) - sum(leak.live for leak in kept),

@@ -82,10 +82,11 @@ def show_remarks(document: Leaks, screen: Screen) -> None:
     if document["recycled"]:
         size = figures.size(document["recycled"])
         screen.paragraph(f"They also took over {size} of pooled objects that other methods had made.", "dim")
-    if document["drained"]:
-        size = figures.size(document["drained"])
+    for row in document["drained"]:
         screen.paragraph(
-            f"{size} stopped growing and were dead at the exit, like a backlog that drained.", "dim"
+            f"{figures.size(row['live'])} from {row['name']} stopped growing and were dead at the exit, "
+            "like a backlog that drained. If shutdown released them, a snapshot before the end shows a leak.",
+            "dim",
         )
     if document["holder_command"]:
         screen.paragraph(f"see what holds them: {document['holder_command']}", indent="→ ")

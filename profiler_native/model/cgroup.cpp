@@ -66,7 +66,7 @@ void for_each_level(Visit visit) {
         // A container may have only its own group mounted, as the root.
         for (size_t length = strcspn(group, "\n");;) {
             visit(Group{hierarchy, group, length});
-            if (!length) return;
+            if (!length) break;
             while (--length && group[length] != '/') {
             }
         }
