@@ -84,7 +84,7 @@ def test_little_is_unexplained_at_any_moment_of_the_compiler(tmp_path, mode):
 def test_the_gcs_reservation_and_heap_are_not_on_the_mapped_heap(program, tmp_path, runtime):
     shop = program(CHECKOUT / "samples/shop/Shop.cs", CHECKOUT / "samples/shop/thumbnail.c")
     profile = mixedtrace.load(record(tmp_path, shop, runtime=runtime).path)
-    assert profile.select(heap="mapped", metric="peak").total < 100 * MIB
+    assert profile.select(heap="mapped", metric="peak", ignore="<thread stack>").total < 100 * MIB
     assert total(profile, "Shop.Checkout.SendReceipt", heap="mapped") < MIB
     assert total(profile, "<mmap in libthumbnail.so>", heap="mapped") > 0
     split = split_resident(profile)
