@@ -17,8 +17,6 @@ PARAMETERS = [
     *(pytest.param(major, id=f"net{major}") for major in RUNTIMES),
     *(pytest.param(other, id=name, marks=pytest.mark.nuget) for name, other in OTHER_RUNTIMES.items()),
 ]
-# These do not pass yet, and run only if -k names them.
-UNFINISHED = ("armhf", "aarch64")
 
 
 def is_wanted(item):
@@ -27,8 +25,6 @@ def is_wanted(item):
     runtime = parameters.get("runtime")
     if not isinstance(runtime, OtherRuntime) or item.config.getoption("everywhere"):
         return True
-    if runtime.name in UNFINISHED and runtime.name not in item.config.getoption("keyword"):
-        return False
     marker = item.get_closest_marker("everywhere")
     return bool(marker) and all(
         str(parameters[name]) in map(str, values) for name, values in marker.kwargs.items()
