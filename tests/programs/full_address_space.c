@@ -6,7 +6,10 @@
 enum { blocks = 400 };
 
 void* volatile kept;
-static struct { void* start; size_t size; } taken[4096];
+static struct {
+    void* start;
+    size_t size;
+} taken[4096];
 
 void keep_before(void) { kept = malloc(7001); }
 void keep_after(void) { kept = malloc(7002); }
