@@ -266,11 +266,14 @@ def test_blocks_that_a_finalizer_freed(found, measures, kind):
     assert found(process.level()) == [(kind, 60, "Preview")]
 
 
-@pytest.mark.parametrize(("blocks", "expected"), [(5000, [("runtime", 20, "Compile")]), (5, [])])
-def test_a_method_that_keeps_the_runtime_busy(found, blocks, expected):
+@pytest.mark.parametrize(
+    ("method", "blocks", "expected"),
+    [("Compile", 5000, [("runtime", 20, "Compile")]), ("Compile", 5, []), ("Main", 5000, [])],
+)
+def test_a_method_that_keeps_the_runtime_busy(found, method, blocks, expected):
     process = Process()
     runtime = "/dotnet/shared/Microsoft.NETCore.App/9.0.0/libcoreclr.so"
-    process.allocate("Compile", 20, count=blocks, by=runtime)
+    process.allocate(method, 20, count=blocks, by=runtime)
     assert found(process.level(malloc=20)) == expected
 
 

@@ -120,9 +120,13 @@ def _ranked(found: list[Finding], case: Case) -> list[Finding]:
     """Bytes and pauses are compared by their shares of the process and of the run."""
     seconds = max(case.view.at.time / 1e6, 1e-6)
     least_pause = min((one.pause for one in found if one.pause), default=math.inf)
+    least_leak = min((one.size for one in found if one.kind == "leak"), default=math.inf)
 
     def weight(one: Finding) -> float:
         share = max(one.size / case.scale, _PAUSE_WEIGHT * one.pause / seconds)
+        # Sharing duplicates would only slow a leak down.
+        if one.kind == "duplicates":
+            return min(share, math.nextafter(least_leak / case.scale, 0))
         if one.kind in _MAY_BE_INTENDED and share < _MOST_OF_PROCESS:
             return min(share, math.nextafter(_PAUSE_WEIGHT * least_pause / seconds, 0))
         return share
