@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from mixedtrace import load
+from mixedtrace.page.stacks import StackWriter
 from tests.recordings import total
 from tests.test_lines import marked, numbers, stacks
 from tests.trace_builder import TraceBuilder
@@ -51,3 +52,6 @@ def test_whole_methods_of_version_1_get_their_lines_from_call_sites(program, tra
     found, _ = stacks(built.save(tmp_path), "--metric", "allocated")
     assert [numbers(stack["Lines.Native"]) for stack in found] == [[much], [little]]
     assert "<uncertain>" in found[0]
+    on_page = StackWriter()
+    on_page.add(load(tmp_path / "built.mxt").select())
+    assert {f"Lines.cs:{much}", f"Lines.cs:{little}"} <= set(on_page.document()["texts"])

@@ -107,6 +107,17 @@ def test_the_findings_and_the_leaks_are_those_of_the_commands(show, tmp_path):
     expect(show(view_traces.leaking(), "--at=1").locator("#findings")).to_contain_text("nothing found")
 
 
+def test_a_finding_whose_memory_is_gone_is_shown_at_its_largest(show, tmp_path, monkeypatch):
+    b = view_traces.leaking()
+    found = mixedtrace.findings(mixedtrace.load(b.save(tmp_path)).select())
+    monkeypatch.setattr(document, "find", lambda _: found)
+    b.add("freed", 1, 20, 20_000_000)
+    b.moment(21, "exit")
+    page = show(b, "--metric=live")
+    page.click("text=Show its stacks")
+    says(page, "20.0 MB live, at 20.0 s")
+
+
 @pytest.mark.parametrize(
     ("arguments", "summary"),
     [
@@ -129,7 +140,7 @@ def test_it_opens_where_the_memory_was_if_little_is_left(show):
     b.moment(2, "exit")
     page = show(b)
     says(page, "164 MB peak, at exit (2.00 s)")
-    expect(page.locator("#note")).to_contain_text("Only 0 B is live at exit")
+    expect(page.locator("#note")).to_contain_text("only 0 B live at exit")
     expect(show(b, "--metric=live").locator("#empty")).to_be_visible()
 
 

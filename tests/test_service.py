@@ -15,6 +15,8 @@ from devtools.paths import CHECKOUT
 from mixedtrace.control.attachment import attached, load_recorder
 from mixedtrace.control.channel import Channel, find_recorded
 from mixedtrace.control.process import Process
+from mixedtrace.tui.explorer import Explorer
+from mixedtrace.tui.outline import Outline
 from tests import harness, puppets, system
 from tests.view_traces import line_of
 
@@ -121,6 +123,15 @@ def test_the_report_has_the_leaks_and_not_the_busiest_endpoint(recorded):
     assert "Tickets.Programme.MeasureAsync" not in managed
     assert not [warning for warning in document["warnings"] if "PDB" in warning]
     assert not puppets.losses(recorded)
+
+
+def test_the_tui_opens_on_the_applications_own_functions(launched):
+    explorer = Explorer(launched, lambda: mixedtrace.load(launched))
+    explorer.reload()
+    figures = explorer.figures(mixedtrace.Selection(), inverted=False)
+    first = [figures.tree[entry.row] for entry in Outline().entries(figures)]
+    own = [symbol.name for symbol in first if figures.tree.symbols.is_users(symbol)]
+    assert {LEAKS["/poster"][0], LEAKS["/seats"][0]} <= set(own) and len(own) * 3 > len(first)
 
 
 def test_endpoints_are_told_apart_even_if_they_are_short(launched):

@@ -111,6 +111,23 @@ def test_opening_and_closing(tmp_path):
         await user.is_on("Cache.Add [Cache.Entry]", "home e")
 
 
+def test_small_children_wait_until_their_parent_is_opened(tmp_path):
+    b = service()
+    for name in ("Log.Write", "Log.Flush"):
+        b.add("allocated confirmed", b.counter(["App.Main", "App.Serve", name], type="Log.Line"), 1, 100)
+    b.add("allocated confirmed", b.counter(["Timer.Tick"], type="Log.Line"), 1, 100)
+    b.moment(5, "exit")
+
+    @explores(b.save(tmp_path))
+    async def _(user):
+        await user.sees(r"App.Serve +\+2 small", keys="d", without="Log.Write")
+        await user.is_on("App.Serve Log.Flush", "/ f l u s h enter")
+        await user.sees(r"App.Serve +\+1 small", without="Log.Write")
+        await user.is_on("App.Main App.Serve", "left")
+        await user.sees("Log.Write", r"\+1 small; go down", keys="right", without="Timer.Tick")
+        await user.sees("Timer.Tick", keys="end", without=" small")
+
+
 def test_heaps_metrics_sorting_and_filters(tmp_path):
     @explores(service().save(tmp_path))
     async def _(user):

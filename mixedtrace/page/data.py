@@ -84,6 +84,15 @@ class Choice(TypedDict):
     note: str  # Why the page opens on it, unless it is what was asked for.
 
 
+class FoundSite(TypedDict):
+    """Where to see a finding among the stacks."""
+
+    name: str
+    heap: str
+    metric: str
+    bytes: int
+
+
 class Finding(TypedDict):
     """As the report words it."""
 
@@ -92,7 +101,7 @@ class Finding(TypedDict):
     evidence: str
     cure: str
     command: str
-    stacks: tuple[str, str, str] | None  # The site, heap and metric that show it.
+    stacks: FoundSite | None
 
 
 class Column(NamedTuple):

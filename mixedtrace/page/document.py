@@ -42,10 +42,10 @@ def build(asked: View, baseline: View | None = None, may_choose: bool = False) -
     sections.append(holders_section(asked, stacked if is_snapshot else None))
     opening, note = _opening(asked, findings) if may_choose else (asked, "")
 
-    worded = [_finding(found, asked, is_snapshot) for found in findings]
+    worded = [_finding(found, asked) for found in findings]
     shown = [asked.selection.metric, opening.selection.metric]
     if not baseline:  # An earlier version's trace lacks some metrics.
-        shown += [found["stacks"][2] for found in worded if found["stacks"]]
+        shown += [found["stacks"]["metric"] for found in worded if found["stacks"]]
     metrics = list(dict.fromkeys([*(("live", "live-count") if is_snapshot else MAIN_METRICS), *shown]))
     untimed = [metric for metric in metrics if bytes_metric(metric) in EXTREMES]
 
@@ -97,10 +97,11 @@ def _opening(view: View, findings: list[FindingDocument]) -> tuple[View, str]:
     if view.selection.heap is None and any(found["heap"] == "mapped" for found in findings[:1]):
         return view.select(heap="mapped"), "The first finding is about mapped memory, so that is shown."
     at = moment_text(describe_moment(view, view.at))
-    lack = f"Only {figures.size(view.total)} is live at {at}"
+    own = int(view.values[~view.profile.stacks.by_runtime(np.arange(len(view.mask)))].sum())
+    lack = f"The program has only {figures.size(own)} live at {at}"
     released = [found for heap in view.selection.heaps if (found := summary.released(view, heap, 1))]
     most = max(released, key=lambda found: found["total"], default=None)
-    if most and view.total < most["total"] * _LITTLE:
+    if most and own < most["total"] * _LITTLE:
         if most["basis"] == "closing":
             return view.select(at="closing"), f"{lack}, so this is the heap just before the last GC."
         return view.select(metric=most["basis"]), f"{lack}, so this is the heap at its largest."
@@ -112,19 +113,26 @@ def _opening(view: View, findings: list[FindingDocument]) -> tuple[View, str]:
     return view, ""
 
 
-def _finding(found: FindingDocument, view: View, is_snapshot: bool) -> data.Finding:
+def _finding(found: FindingDocument, view: View) -> data.Finding:
     """A page is made to be passed on, so it names the trace without its folder."""
     path = view.profile.trace.path
     options = dict(word.partition("=")[::2] for word in shlex.split(found["command"]))
     metric = options.get("--metric", "allocated" if found["pause"] else "live")
-    site = None if is_snapshot else found["site"]
+    stacks: data.FoundSite | None = None
+    if (site := found["site"]) and not is_heap_snapshot(view.profile.trace):
+        stacks = {
+            "name": site["name"],
+            "heap": found["heap"] or "",
+            "metric": metric,
+            "bytes": found["bytes"],
+        }
     return {
         "heading": wording.heading(found),
         "site": wording.site_text(found).plain,
         "evidence": found["evidence"],
         "cure": found["cure"],
         "command": found["command"].replace(quoted_path(str(path)), quoted_path(path.name)),
-        "stacks": (site["name"], found["heap"] or "", metric) if site else None,
+        "stacks": stacks,
     }
 
 

@@ -83,28 +83,34 @@ class CallTree(ScrollView, can_focus=True):
 
     def action_move(self, lines: int) -> None:
         self._follows_hottest = False
+        if self.figures and self.outline.hidden_at_top and self.cursor + lines >= len(self.entries):
+            self.outline.open_top(self.figures)
+            self._lay_out()
         self._place(self.cursor + lines)
 
     def action_page(self, pages: int) -> None:
         self.action_move(pages * max(self.size.height - 2, 1))
 
     def action_open(self) -> None:
-        if self.current and self.current.is_open is False:
+        if self.current and (self.current.is_open is False or self.current.hidden):
             self.action_toggle_open()
         elif self.current and self.current.is_open:
             self.action_move(1)
 
     def action_close(self) -> None:
         if self.current and self.current.is_open:
-            self.action_toggle_open()
+            self._set_open(self.current, False)
         elif self.current and self.current.parent >= 0:
             self.action_move(self.current.parent - self.cursor)
 
     def action_toggle_open(self) -> None:
         if self.current and self.current.is_open is not None:
-            self._follows_hottest = False
-            self.outline.set_open(self.current, not self.current.is_open)
-            self._lay_out()
+            self._set_open(self.current, not self.current.is_open or self.current.hidden > 0)
+
+    def _set_open(self, entry: Entry, is_open: bool) -> None:
+        self._follows_hottest = False
+        self.outline.set_open(entry, is_open)
+        self._lay_out()
 
     def action_descend(self) -> None:
         if self.figures and self.current:
@@ -117,7 +123,7 @@ class CallTree(ScrollView, can_focus=True):
             self.sort_by(columns[min(max(event.x - _SHARE, 0) // _CELL, len(columns) - 1)])
         elif position == self.cursor:
             self.action_toggle_open()
-        elif position < len(self.entries):
+        elif position <= len(self.entries):
             self.action_move(position - self.cursor)
 
     def on_resize(self) -> None:
@@ -137,6 +143,8 @@ class CallTree(ScrollView, can_focus=True):
             text = self._row(self.figures, self.entries[position], width)
             if position == self.cursor:
                 style = self.get_component_rich_style("call-tree--cursor")
+        elif position == len(self.entries) and self.outline.hidden_at_top:
+            text = Text(f"  +{self.outline.hidden_at_top:,} small; go down to see them", "dim")
         else:
             text = Text("  Nothing here. h and m choose another heap or metric." * (position == 0), "dim")
         return Strip(text.render(self.app.console)).adjust_cell_length(width).apply_style(style)
@@ -195,7 +203,7 @@ class CallTree(ScrollView, can_focus=True):
             )
         if entry.row in self.matches:
             name.stylize("black on yellow")
-        return text + name
+        return text + name + Text(f"  +{entry.hidden:,} small" if entry.hidden else "", "dim")
 
     def _lay_out(self, key: int | None = None) -> None:
         """Puts the cursor on `key`. By default it stays on its row, or else on the nearest caller left."""
@@ -206,7 +214,7 @@ class CallTree(ScrollView, can_focus=True):
             keys.append(self.entries[position].key)
             position = self.entries[position].parent
         self.entries = self.outline.entries(self.figures)
-        self.virtual_size = Size(0, len(self.entries) + 1)
+        self.virtual_size = Size(0, len(self.entries) + 1 + bool(self.outline.hidden_at_top))
         positions: dict[int | None, int] = {entry.key: n for n, entry in enumerate(self.entries)}
         self._place(next((positions[key] for key in keys if key in positions), 0))
 

@@ -97,10 +97,13 @@ class Explorer {
     this.choose({ [this.choices.inverted ? "callers" : "zoom"]: path || null }, "flame-graph");
   }
 
-  // Shows a finding's stacks, at the moment of the findings.
-  showSite([name, heap, metric]) {
+  // Shows a finding's stacks. If they are mostly gone by its moment, as at an exit, it shows them at their largest.
+  showSite({ name, heap, metric, bytes }) {
+    const { home, baseline } = this.data;
     const site = this.stacks.kinds.find(({ site }) => this.stacks.names[site].name === name)?.site ?? null;
-    this.choose({ ...EXPLORER_KEYS, site, heap, metric, at: this.data.home, compare: this.data.baseline && 0 });
+    const sums = this.ledger.isTimed(metric) ? this.ledger.series(metric, this.picked({ site, type: null })).slice(0, home + 1) : [];
+    const at = sums[home] < bytes / 2 ? sums.lastIndexOf(Math.max(...sums)) : home;
+    this.choose({ ...EXPLORER_KEYS, site, heap, metric, at, compare: baseline && 0 });
     byId("sites").scrollIntoView();
   }
 

@@ -35,7 +35,8 @@ function rankingTable({ columns, metric, by, isWanted, picked, onPick }) {
   const titles = Array.from(columns, ([name, figures]) => [METRIC_TITLES[name] ?? name, format(figures)]);
   const sides = main.isDifferential ? [["Before", main.unit], ["After", main.unit]] : [];
   const first = 2 + sides.length; // The column of the first metric.
-  const rows = Array.from(groups.values(), ({ name, members, sums, before, variance }) => ({
+  const allocated = ({ sums }) => sums[all.indexOf(columns.get("allocated"))] ?? 0; // It orders the rows that tie.
+  const rows = Array.from(groups.values()).sort((a, b) => allocated(b) - allocated(a)).map(({ name, members, sums, before, variance }) => ({
     cells: [
       bareName(stacks.names[name]),
       Math.abs(sums[position]) / whole,

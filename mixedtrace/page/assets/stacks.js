@@ -92,6 +92,16 @@ class Ledger {
     return this.sum(`${metric} ${stop}`, metric, this.isTimed(metric) ? this.stops.slice(0, stop + 1) : [this.untimed]);
   }
 
+  // At each stop, the sum of the cells that pass a test.
+  series(metric, isWanted) {
+    let sum = 0;
+    return this.stops.map(({ cells, amounts, metrics }) => {
+      const column = metrics.indexOf(metric);
+      cells.forEach((cell, i) => (sum += isWanted(cell) ? amounts[i * metrics.length + column] : 0));
+      return sum;
+    });
+  }
+
   baseline(metric) {
     return this.sum(metric, metric, [this.old]);
   }

@@ -21,7 +21,7 @@ function refill(container, children) {
 }
 
 // If it shrank while the reader types or zooms, the page would jump.
-const keepHeight = (container) => (container.style.minHeight = `${container.offsetHeight}px`);
+const keepHeight = (container) => (container.style.minHeight = `min(${container.offsetHeight}px, var(--tallest))`);
 
 function size(value) {
   const units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
