@@ -64,6 +64,7 @@ class Firefox:
         self._stream = stream
         self._receive()  # A greeting.
         self.command("NewSession")
+        self.command("SetTimeouts", script=harness.TIMEOUT * 1000)
         self.command("SetWindowRect", width=1300, height=1000)
 
     def command(self, name, **parameters):
@@ -91,6 +92,8 @@ class Firefox:
         return eventually(lambda: self.evaluate(script, selector, text))
 
     def click(self, selector, text=""):
+        """Once the page has drawn what was chosen so far, as drawing replaces elements."""
+        self.command("ExecuteAsyncScript", script="requestAnimationFrame(arguments[0])", args=[])
         self.command("ElementClick", id=self.find(selector, text)[_ELEMENT])
 
     def press(self, *keys):

@@ -19,7 +19,7 @@ from tests import in_process, view_traces
 from tests.chromium import browser, colour, drag, drawn, frame, rows, says, show, tip  # noqa: F401
 from tests.test_snapshot_views import snapshots  # noqa: F401
 from tests.trace_builder import TraceBuilder
-from tests.view_traces import HOSTILE, PATTERNS, SHOP, line_of, service
+from tests.view_traces import HOSTILE, PATTERNS, SHOP, WITH_GCS, line_of, service
 
 
 def report(*arguments):
@@ -32,7 +32,7 @@ def search(page, pattern):
 
 
 def test_a_real_trace_has_the_figures_of_every_command(show, trace, program, tmp_path):
-    traced = trace(program(*SHOP), options=["--native", "--heap-graph"])
+    traced = trace(program(*SHOP), options=["--native", "--heap-graph"], env=WITH_GCS)
     page, path = show(traced.path), traced.path
     assert page.inner_text("#summary").startswith(f"{size(report('tree', path)['total'])} live")
     for name, bytes in report("rss", path)["parts"].items():
@@ -50,7 +50,7 @@ def test_a_real_trace_has_the_figures_of_every_command(show, trace, program, tmp
     assert re.search(r"thumbnail.c:\d+.*32.8 MB, .* native heap", tip(page, "allocate_pixels"), re.S)
     assert f"Shop.cs:{line_of('Catalog.ShowBasket()')}," in tip(page, "Program.Main")
     assert re.match(r"32.8 MB matches", search(page, basket.lower()))
-    assert search(page, "Shop.cs") == search(page, "Shop.Program.Main ")
+    assert 48.7 < float(search(page, "Shop.cs ").split()[0]) < 60  # Both leaks, in MB.
     page.fill("#search", "")
     colours = [colour(page, name) for name in ("ShowBasket", "thumbnail_create", "Byte[]")]
     page.click("#inverted")

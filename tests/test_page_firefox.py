@@ -3,7 +3,7 @@
 import pytest
 
 from tests import firefox, in_process, view_traces
-from tests.view_traces import HOSTILE, PATTERNS, SHOP, service
+from tests.view_traces import HOSTILE, PATTERNS, SHOP, WITH_GCS, service
 
 pytestmark = pytest.mark.long
 
@@ -65,7 +65,7 @@ def test_a_drag_picks_a_range(show, tmp_path, pointer):
 
 
 def test_a_real_trace_has_every_part(show, trace, program):
-    page = show(trace(program(*SHOP), options=["--native", "--heap-graph"]).path)
+    page = show(trace(program(*SHOP), options=["--native", "--heap-graph"], env=WITH_GCS).path)
     page.find("#findings li", "Shop.Catalog.ShowBasket")
     page.click("#ranking th button", "Temporary")
     page.find("#ranking tbody tr:first-child", "Shop.Catalog.ShowProduct Shop.cs:")

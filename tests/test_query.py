@@ -6,6 +6,7 @@ import mixedtrace
 from mixedtrace.query.series import heap_series
 from tests.harness import folded
 from tests.trace_builder import RUNTIME, TraceBuilder
+from tests.view_traces import service
 
 BUILDER = "System.Runtime.CompilerServices.AsyncTaskMethodBuilder"
 
@@ -192,3 +193,15 @@ def test_sampled_counts_and_margin(tmp_path):
     view = load(b, tmp_path).select()
     assert view.column("live-count").sum() == 100_050
     assert view.margin(view.variance().sum()) == pytest.approx(0.196 * view.total, rel=0.01)
+
+
+@pytest.mark.parametrize("rows_at_once", [1, 8, 1000])
+def test_the_series_of_confirmed_bytes_is_the_same_in_any_batches(tmp_path, monkeypatch, rows_at_once):
+    monkeypatch.setattr("mixedtrace.query.series._ROWS_AT_ONCE", rows_at_once)
+    b = service(seconds=9)
+    b.add("freed", 1, 50, 5_000_000)  # Objects die with no full GC.
+    b.moment(10)
+    profile = mixedtrace.load(b.save(tmp_path))
+    for heap, line in heap_series(profile.select(), "confirmed").items():
+        views = (profile.select(heap=heap, metric="confirmed", at=second) for second in range(11))
+        assert line.tolist() == [view.total for view in views]

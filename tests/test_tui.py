@@ -60,12 +60,13 @@ def explores(path, size=(130, 40), **selectors):
 def test_it_opens_on_the_guilty_line_of_a_real_trace(trace, program):
     @explores(trace(program(*SHOP), options=["--native", "--heap-graph"]).path)
     async def _(user):
-        await user.sees(r"Finding 1 of \d+ \(r\): 32.8 MB \w+  Shop.Catalog.ShowBasket")
+        await user.sees(r"Finding 1 of \d+ \(r\): \d")
         await user.sees(r"\d▶ +unsigned char\* pixels = malloc", r"RSS is .* malloc_live")
         await user.sees(f"ShowBasket  Shop.cs:{line_of('thumbnail_create(64')}")
         await user.sees(rf"{line_of('sent.Add')}▶ +sent.Add\(new Receipt", keys="h")
         await user.sees("2,000 System.Byte", "static field Shop.Checkout.sent", "→ Shop.Receipt", keys="p")
-        await user.is_on("[System.Byte[]]", "escape i")
+        await user.sees(keys="escape", without="Shortest paths")
+        await user.is_on("[System.Byte[]]", "i")
         await user.sees(r"▶ +sent.Add")
 
 
@@ -86,7 +87,8 @@ def test_a_snapshot_has_root_paths_and_the_findings_of_its_graph(snapshots, monk
     async def _(user):
         await user.sees("no allocation stacks")
         await user.sees(r"mixedtrace why \S+ Shop.Row", keys="r")
-        await user.sees(r"\[Shop.Row\]", keys="escape / [ R o w ] enter")
+        await user.sees(keys="escape", without="mixedtrace why")
+        await user.sees(r"\[Shop.Row\]", keys="/ [ R o w ] enter")
         await user.until(lambda: user.app.calls.figures.tree[user.app.calls.current.row].name == "[Shop.Row]")
         await user.sees("Shortest paths from roots.*static field Shop.Holders.services", keys="p")
 

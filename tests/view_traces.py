@@ -4,6 +4,7 @@ from devtools.paths import CHECKOUT
 from tests.trace_builder import TraceBuilder
 
 SHOP = CHECKOUT / "samples/shop/Shop.cs", CHECKOUT / "samples/shop/thumbnail.c"
+WITH_GCS = {"DOTNET_GCgen0size": "800000"}  # By default, gen0 can be larger than all that SHOP allocates.
 HOSTILE = [
     "</script><script>window.broken=1</script>",
     "<img src=x onerror='window.broken=1'>",

@@ -164,7 +164,8 @@ class Explorer {
   measure() {
     const { choices, address } = this;
     const figures = this.figures(choices.metric);
-    const [[Shown, key], [Other, otherKey]] = [[Upright, "zoom"], [Inverted, "callers"]][choices.inverted ? "reverse" : "slice"]();
+    const [Shown, key] = choices.inverted ? [Inverted, "callers"] : [Upright, "zoom"];
+    const [Other, otherKey] = choices.inverted ? [Upright, "zoom"] : [Inverted, "callers"];
     const causes = [figures, Shown, choices.site, choices.type, address.get(otherKey)];
     const { graph, limit } = this.remember("graph", causes, () => {
       const isPicked = this.picked(choices);

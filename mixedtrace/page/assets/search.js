@@ -35,7 +35,7 @@ class Search {
     const covered = new Uint8Array(name.length);
     for (let n = 1; n < name.length; n++) covered[n] = covered[parent[n]] || this.isName[name[n]] || this.isLine[line[n]];
     const isKind = kinds.map(({ type, line }) => this.isName[type] || this.isLine[line]);
-    this.isCell = Uint8Array.from(node).map((_, cell) => covered[node[cell]] || isKind[kind[cell]]);
+    this.isCell = Uint8Array.from(node, (last, cell) => covered[last] || isKind[kind[cell]]);
   }
 
   matches(frame) {
