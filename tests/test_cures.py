@@ -39,7 +39,7 @@ def memory(view, kind):
         ("strings", "duplicates", 16, "HashSet<string>", {}),
         ("threads", "threads", 30, "End threads", {}),
         ("blocked", "stacks", 4, "Use await", {}),
-        ("serializers", "runtime", 8, "once, and reuse it", {}),
+        ("serializers", "assemblies", 8, "once, and reuse it", {}),
         ("views", "live", 40, "dispose its view", {}),
         ("blocks", "live", 39, "free them", {}),
         ("batches", "peak", 60, "smaller batches", {}),

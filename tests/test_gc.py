@@ -57,7 +57,8 @@ def check_against_runtime(report, truth, size_tolerance=0):
 def check_culprits(report, has_young_gcs=True):
     induced = dict(zip(short_names(report["induced"]), report["induced"], strict=True))
     assert induced["Tidy"]["gcs"] == 10 and induced["Tidy"]["lines"][0]["path"].endswith("GcCauses.cs")
-    assert short_names(report["large_objects"]) == ["Render"]
+    # An attach starts the runtime's event sources, and their static fields lie on the POH.
+    assert [name for name in short_names(report["large_objects"]) if name != "<static ctor>"] == ["Render"]
     if has_young_gcs:
         assert short_names(report["promotion"])[0] == "Slide"
         assert short_names(report["allocation"])[:2] == ["Tokenize", "Slide"]

@@ -116,6 +116,11 @@ def test_the_defaults_in_the_help_are_the_librarys(library_answers):
     for option in TABLE.values():
         if option.variable == "MIXEDTRACE_STACKS":
             continue  # Its default is neither of its two words; test_hooks.py covers it.
+        if option.variable == "MIXEDTRACE_MAX_MEMORY":
+            ram = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+            assert option.description.endswith("(default: a quarter of RAM, up to 4G)")
+            assert int(defaults[option.variable]) == min(ram // 4, 4 << 30)
+            continue
         stated = re.search(r"\(default: (\w+)\)", option.description)
         assert defaults[option.variable] == (option.parse(stated[1]) if stated else "0")
 

@@ -283,6 +283,19 @@ def test_only_a_shutdown_can_have_released_what_the_last_gc_frees(tmp_path, docu
     assert [row["name"] for row in document("leaks", b.save(tmp_path))["unjudged"]] == unjudged
 
 
+@pytest.mark.parametrize(("old_freed", "section"), [(0, "leaks"), (1_000_000, "unjudged")])
+def test_after_an_attach_a_leak_needs_a_heap_that_grows(tmp_path, document, old_freed, section):
+    b = TraceBuilder(runtime_version="9.0.0", attached=1)
+    entry = b.counter(["App.Fill"], type="A")
+    for second in range(1, 21):
+        b.add("allocated confirmed", entry, 10, 1_000_000)
+        b.gauge("time.confirmed", second * 10**6)
+        b.gauge("heap.objects", 50_000_000 + second * (1_000_008 - old_freed))
+        b.moment(second)
+    found = document("leaks", b.save(tmp_path))
+    assert [key for key in ("leaks", "unjudged") if column(found[key], "live")] == [section]
+
+
 def test_leaks_leaves_out_what_only_looks_like_growth(tmp_path, document):
     b = TraceBuilder(runtime_version="9.0.0")
     names = ("Garbage", "Leak", "Singleton")

@@ -7,7 +7,7 @@ import numpy as np
 
 from mixedtrace.arrays import Ints, Mask, sum_by, zeros
 from mixedtrace.query.doubtful_growth import doubtful_growth
-from mixedtrace.query.leak import Leak, mean_sizes, rows_of, survivors
+from mixedtrace.query.leak import Doubt, Leak, mean_sizes, rows_of, survivors
 from mixedtrace.query.metrics import metric_at
 from mixedtrace.query.series import series
 from mixedtrace.query.steady_growth import Judge
@@ -16,6 +16,7 @@ from mixedtrace.query.view import View
 
 _LEAST_CONFIRMED_SHARE = 0.3  # Of the run, for a full GC to say anything about it.
 _LAST_SHARE = 0.1
+_LEAST_HEAP_RISE = 0.25  # Of a leak. The earlier sizes include garbage.
 _LEAST_THREADS = 8
 _LEAST_RECENT_SHARE = 0.02
 _LEAST_PACE = 0.3  # Of a leak's earlier rate, for it to count as going on.
@@ -68,7 +69,7 @@ def find_growth(view: View, least_live: int = 0) -> Growth:
             leaks = judge.leaks(wanted & ~is_stack) + _many_threads(judge.leaks(wanted & is_stack))
         else:
             span, judged = before_exit, _managed_leaks(view, run, before_exit, wanted)
-            leaks = judged or []
+            leaks = _with_turnover(view, judged or [])
             notes += [_NO_FULL_GC] * (judged is None)
         wanted &= (rows_of(view, [leak.counters for leak in leaks]) < 0) & ~by_runtime
         found += leaks + doubtful_growth(view, heap, span, wanted & ~is_stack)
@@ -87,6 +88,27 @@ def find_growth(view: View, least_live: int = 0) -> Growth:
         notes,
         run,
     )
+
+
+def _with_turnover(view: View, leaks: list[Leak]) -> list[Leak]:
+    """An attach sees new objects arrive, and not the older ones leave. The runtime's heap size has both."""
+    trace = view.profile.trace
+    if trace.properties.get("attached") != "1":
+        return leaks
+    sizes = trace.gauge_series("heap.objects")[: view.at.number + 1]
+    if not sizes.any():
+        return leaks
+    # Only a full GC frees what is old, so the last size is compared with the least of the earlier ones.
+    known = np.flatnonzero(sizes)
+    earlier = known[sizes[known] != sizes[-1]]
+    if not earlier.size:
+        return leaks
+    rise = sizes[-1] - sizes[earlier].min()
+    seconds = (view.at.time - trace.moments[known[0]].time) / 1e6
+    return [
+        leak._replace(doubt=Doubt.TURNOVER) if rise < leak.rate * seconds * _LEAST_HEAP_RISE else leak
+        for leak in leaks
+    ]
 
 
 def _many_threads(leaks: list[Leak]) -> list[Leak]:

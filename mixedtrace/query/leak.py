@@ -25,6 +25,10 @@ class Doubt(Enum):
         "and were dead at the exit: garbage, or what shutdown released",
         "To tell which, take a snapshot before the program ends.",
     )
+    TURNOVER = (
+        "while the heap as a whole did not, as when a full cache replaces entries from before the attach",
+        "To tell, compare two snapshots with mixedtrace diff.",
+    )
 
     def __init__(self, reason: str, advice: str) -> None:
         self.reason, self.advice = reason, advice

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from mixedtrace.arrays import Ints
+from mixedtrace.arrays import Ints, largest
 from mixedtrace.reports.findings.case import Case
 
 if TYPE_CHECKING:
     from mixedtrace.retention.holders import HolderDocument
 
 _LEAST_BYTES = 4096  # Less is what a method has in use at any one time.
+
+_MOST_STACKS = 10_000  # Naming every frame of a million stacks takes hundreds of megabytes.
 
 
 class _Habit(NamedTuple):
@@ -60,6 +62,7 @@ def usual_cure(case: Case, counters: Ints, values: Ints, holder: "HolderDocument
             _LEAST_BYTES,
         )
     own = own[values[own] > 0]
+    own = own[largest(values[own], _MOST_STACKS)]
     path = (
         [name for step in holder["path"]["steps"] for name in (step["type"], step["field"])] if holder else []
     )
