@@ -48,13 +48,26 @@ MXT_INLINE bool follow(ThreadState* state, const Block& block) {
     return put != BlockTable::Put::refused;
 }
 
-// A signal handler has interrupted this thread's own counting, which may hold a lock. Or the counting has
-// called the runtime, whose blocks are then the tracer's.
-MXT_INLINE bool is_reentered() {
-    if (MXT_LIKELY(!this_thread.counting)) return false;
-    if (!this_thread.untracked) count_loss(Loss::calls_in_signal_handlers);
+// Whether a signal handler has interrupted this thread's own counting, which may hold a lock. While the
+// counting calls the runtime, it is untracked and holds no lock of the blocks. The runtime may then free a
+// block that it got from the program, and that free must count.
+MXT_INLINE bool is_interrupted() {
+    if (MXT_LIKELY(!this_thread.counting) || this_thread.untracked) return false;
+    count_loss(Loss::calls_in_signal_handlers);
     return true;
 }
+
+// Held while a free is counted. It lowers `untracked`, so that is_interrupted() holds for a signal handler.
+class FreeGuard {
+public:
+    // A thread's state must not be refreshed under the counting that is using it.
+    MXT_INLINE ThreadState* state() const { return is_nested_ ? this_thread.state : current_thread_state(); }
+
+private:
+    bool is_nested_ = this_thread.counting;
+    ReentryGuard counting_;
+    ScopedFlag<&ThreadFlags::untracked, false> tracked_;
+};
 
 // The gap has run out. Starts the next one, and returns the interval that this block was sampled at, or 0.
 MXT_NOINLINE uint32_t take_sample(ThreadState& state, int64_t size) {
@@ -75,7 +88,7 @@ MXT_NOINLINE uint32_t take_sample(ThreadState& state, int64_t size) {
 
 void count_allocation(const void* address, size_t size, uintptr_t caller, const Registers& from) {
     this_thread.bytes_to_sample = 0;
-    if (MXT_UNLIKELY(!switches.active.load(relaxed) || this_thread.untracked || is_reentered())) {
+    if (MXT_UNLIKELY(!switches.active.load(relaxed) || this_thread.untracked || is_interrupted())) {
         // This block has used up the gap, so the next one must not pass for a sample.
         if (this_thread.state) this_thread.state->gap_interval = 0;
         return;
@@ -111,7 +124,7 @@ void count_allocation(const void* address, size_t size, uintptr_t caller, const 
 
 void count_failure(size_t size, const Registers& from) {
     if (errno != ENOMEM || !size || !is_plausible_request(size) || !switches.active.load(relaxed) ||
-        this_thread.untracked || is_reentered()) {
+        this_thread.untracked || is_interrupted()) {
         return;
     }
     KeepErrno keep;
@@ -124,13 +137,13 @@ void count_failure(size_t size, const Registers& from) {
 }
 
 void count_free(const void* address) {
-    if (MXT_UNLIKELY(!switches.active.load(relaxed) || is_reentered())) return;
+    if (MXT_UNLIKELY(!switches.active.load(relaxed) || is_interrupted())) return;
     // If another thread has had the block, its line and ours then come across together.
     blocks.prefetch(number_of(address));
     __builtin_prefetch(address, for_writing);
-    ReentryGuard guard;
+    FreeGuard guard;
     Block block;
-    if (blocks.take(number_of(address), block)) release_block(current_thread_state(), block);
+    if (blocks.take(number_of(address), block)) release_block(guard.state(), block);
 }
 
 NativeHeap::NativeHeap(const Options& options) {
@@ -143,14 +156,14 @@ NativeHeap::NativeHeap(const Options& options) {
 NativeHeap::~NativeHeap() { empty_table(); }
 
 bool begin_free(const void* address, Block& block) {
-    if (!may_be_followed(address) || !switches.active.load(relaxed) || is_reentered()) return false;
-    ReentryGuard guard;
+    if (!may_be_followed(address) || !switches.active.load(relaxed) || is_interrupted()) return false;
+    FreeGuard guard;
     return blocks.take(number_of(address), block);
 }
 
 void end_free(const Block& block, bool was_freed) {
-    ReentryGuard guard;
-    ThreadState* state = current_thread_state();
+    FreeGuard guard;
+    ThreadState* state = guard.state();
     if (was_freed || !follow(state, block)) release_block(state, block);
 }
 

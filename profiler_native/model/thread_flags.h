@@ -17,14 +17,14 @@ struct ThreadFlags {
 
 extern MXT_THREAD_LOCAL ThreadFlags this_thread;
 
-template <bool ThreadFlags::* flag>
-class RaisedFlag {
+template <bool ThreadFlags::* flag, bool value = true>
+class ScopedFlag {
 public:
-    MXT_INLINE RaisedFlag() : before_(this_thread.*flag) {
-        this_thread.*flag = true;
+    MXT_INLINE ScopedFlag() : before_(this_thread.*flag) {
+        this_thread.*flag = value;
         std::atomic_signal_fence(std::memory_order_seq_cst);
     }
-    MXT_INLINE ~RaisedFlag() {
+    MXT_INLINE ~ScopedFlag() {
         std::atomic_signal_fence(std::memory_order_seq_cst);
         this_thread.*flag = before_;
     }
@@ -34,10 +34,10 @@ private:
 };
 
 // Held around the tracer's calls into libc and the runtime, so that the program is not charged for them.
-using Untracked = RaisedFlag<&ThreadFlags::untracked>;
+using Untracked = ScopedFlag<&ThreadFlags::untracked>;
 
 // Held while a thread changes the recorder's tables, so that a signal handler that allocates stays out of
 // them.
-using ReentryGuard = RaisedFlag<&ThreadFlags::counting>;
+using ReentryGuard = ScopedFlag<&ThreadFlags::counting>;
 
 }  // namespace mxt

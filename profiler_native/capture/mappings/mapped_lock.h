@@ -15,7 +15,7 @@ inline std::atomic<bool> is_holder_waiting{false};
 template <class Change>
 void update(Change change) {
     if (this_thread.mapping) return count_loss(Loss::calls_in_signal_handlers);
-    RaisedFlag<&ThreadFlags::mapping> inside;
+    ScopedFlag<&ThreadFlags::mapping> inside;
     Locked locked(lock);
     change();
 }

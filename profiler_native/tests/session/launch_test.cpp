@@ -1,6 +1,7 @@
 // Records a busy program exactly, from its start to its exit.
 #include <signal.h>
 
+#include "profiler_native/capture/native_blocks.h"
 #include "profiler_native/model/losses.h"
 #include "profiler_native/session/signals.h"
 #include "profiler_native/tests/session/program.h"
@@ -29,6 +30,22 @@ TEST(commands_work_while_the_program_is_busy) {
     CHECK(dotnet.forced_gcs >= 5);
     CHECK_EQ(send_command("start"), EBUSY);
     CHECK_EQ(send_command("nonsense"), ENOSYS);
+}
+
+TEST(a_free_counts_while_the_recorder_calls_the_runtime) {
+    alignas(16) static char block[64];
+    Registers from = caller_registers();
+    count_allocation(block, sizeof block, from.pc, from);
+    Block followed;
+    CHECK(begin_free(block, followed));
+    end_free(followed, false);
+    {
+        ReentryGuard guard;
+        Untracked untracked;
+        count_free(block);
+    }
+    CHECK(!begin_free(block, followed));
+    CHECK_EQ(losses[static_cast<int>(Loss::calls_in_signal_handlers)].load(), 0);
 }
 
 TEST(a_request_to_stop_does_not_wait_for_a_snapshot_that_never_ends) {
