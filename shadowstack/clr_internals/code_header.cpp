@@ -24,12 +24,20 @@ struct Layout {
 
 bool could_be_pointer(uint64_t value) { return value % word == 0 && value >= 0x10000 && value >> 48 == 0; }
 
-// Instructions hold pointers too, but none whose target passes for a header of this very code.
+// The runtime puts a method's unwind records after its code and constants, in the same block.
+bool describes_code(const RuntimeFunction& first, uintptr_t code_start, FunctionEnd* function_end) {
+    uint32_t start = first.start();
+    if (start > code_start || first.unwind_info - start > 2 * largest_method) return false;
+    uint32_t end = function_end(code_start - start, first);
+    return start < end && end <= first.unwind_info;
+}
+
+// Instructions hold pointers too, and with 32 bits many that hold none look like one. So the target must pass
+// for a header of this very code.
 template <class Header>
 bool accept(const Header& header, uintptr_t pointer, FunctionEnd* function_end, CodeHeader& found) {
-    uint32_t start = header.first.start();
     if (!could_be_pointer(header.method) || !header.gc_info[0] || header.function_count - 1 >= 0xFFFF ||
-        start > found.code_start || function_end(found.code_start - start, header.first) <= start) {
+        !describes_code(header.first, found.code_start, function_end)) {
         return false;
     }
     bool has_clauses = header.function_count > 1 && header.clause_list;

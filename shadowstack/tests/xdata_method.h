@@ -34,6 +34,12 @@ public:
                 start + index * 32,
                 static_cast<uint32_t>(offsetof(Layout, records) + (index ? sizeof(Record) : 0))};
         }
+        // Two instructions that look like the address of a header, and like that header's unwind record.
+        const uintptr_t lookalikes[] = {base + offsetof(Layout, other_data),
+                                        with_handler | four_words | 1000};
+        memcpy(layout.code, lookalikes, sizeof lookalikes);
+        layout.other_data[2] = layout.other_data[3] = base;
+        layout.other_data[4] = 1;
         auto* bytes = reinterpret_cast<const uint8_t*>(&layout);
         place_.replace({bytes, bytes + sizeof layout});
     }
@@ -65,6 +71,7 @@ private:
         uintptr_t header[4];
         uint32_t function_count;
         RuntimeFunction functions[3];
+        uintptr_t other_data[8];
     };
 
     static constexpr Layout empty_{};
