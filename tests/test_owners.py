@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pytest
 
 import mixedtrace
+from devtools.paths import CHECKOUT
 from mixedtrace.query.resident import split_resident
 from tests import harness, puppets, recordings
 
@@ -38,7 +39,8 @@ class Outcome(NamedTuple):
 @contextlib.contextmanager
 def running(folder, mode, *arguments, runtime=None, env=None, **options):
     """The program, recorded in that mode to trace.mxt. Launched ones end with the snapshot `done`."""
-    app, path = harness.program("Owned.cs"), folder / "trace.mxt"
+    app = harness.program("Owned.cs", CHECKOUT / "samples/control/Mixedtrace.cs")
+    path = folder / "trace.mxt"
     env = {"DOTNET_GCgen0size": "800000", **(env or {})}
     if mode in ("exact", "sample"):
         env = recordings.variables(folder, app, env, sample=mode == "sample", **options)

@@ -1,14 +1,14 @@
 // The recorder's functions, for C#. Copy this file into a project; without the recorder the calls do nothing.
 using System;
 using System.Runtime.InteropServices;
+using System.Runtime.Loader;
 using System.Threading;
 
 public static class Mixedtrace
 {
     const string Library = "libmixedtrace.so";
 
-    // A preloaded library is found by its plain name.
-    static readonly bool loaded = NativeLibrary.TryLoad(Library, out _);
+    static readonly bool loaded = NativeLibrary.TryLoad(Library, out _) || LoadByPath();
 
     // The recorder labels threads. This moves the label along with the work, across every await.
     static readonly AsyncLocal<string> label = new(change => mixedtrace_set_label(change.CurrentValue));
@@ -26,6 +26,17 @@ public static class Mixedtrace
     public static void SetLabel(string text)
     {
         if (loaded) label.Value = text;
+    }
+
+    // glibc finds a preloaded library by its plain name, but musl (Alpine) needs its path.
+    static bool LoadByPath()
+    {
+        string[] preloaded = (Environment.GetEnvironmentVariable("LD_PRELOAD") ?? "").Split(':', ' ');
+        string path = Array.Find(preloaded, entry => entry.EndsWith("/" + Library, StringComparison.Ordinal));
+        if (path == null || !NativeLibrary.TryLoad(path, out IntPtr handle)) return false;
+        AssemblyLoadContext.GetLoadContext(typeof(Mixedtrace).Assembly).ResolvingUnmanagedDll +=
+            (_, name) => name == Library ? handle : IntPtr.Zero;
+        return true;
     }
 
     [DllImport(Library)] static extern int mixedtrace_snapshot(string name);

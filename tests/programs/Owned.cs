@@ -46,8 +46,6 @@ static class Owned
     static bool cured;
     static event Action Changed;
 
-    [DllImport("mixedtrace")] static extern int mixedtrace_snapshot(string name);
-
     public static byte[] Filled(int size)
     {
         var bytes = new byte[size];
@@ -171,7 +169,7 @@ static class Owned
             case "memory":
                 var info = GC.GetGCMemoryInfo();
                 return $"{info.FragmentedBytes} {info.TotalCommittedBytes} {info.PinnedObjectsCount}";
-            default: return mixedtrace_snapshot(situation);
+            default: return Mixedtrace.Snapshot(situation);
         }
         return "done";
     }
