@@ -1,5 +1,7 @@
 import contextlib
+import errno
 import os
+import select
 import signal
 import tempfile
 from pathlib import Path
@@ -9,7 +11,7 @@ import pytest
 import mixedtrace
 from mixedtrace.control import attachment
 from mixedtrace.control.attachment import load_recorder
-from mixedtrace.control.channel import Gone
+from mixedtrace.control.channel import Gone, Refused
 from mixedtrace.control.ending import Ending
 from mixedtrace.control.process import Process
 from mixedtrace.launch.environment import library_path
@@ -146,12 +148,15 @@ def test_coming_and_going_while_code_is_loaded_unloaded_and_forked(tmp_path, pro
         wait_until(lambda: process.mapped_file("libstress.so"))
         load_recorder(process)
         recordings = 0
-        with contextlib.suppress(Gone):  # No other refusal is right.
+        with pytest.raises((Gone, Refused)) as end:
             while True:
                 path = tmp_path / f"{recordings}.mxt"
                 with attachment.attached(process, path, {"native": True}, force=False) as channel:
                     channel.ask("snapshot")
                 recordings += 1
+        # The only right refusal is that the runtime has shut down, and Main has then printed its line.
+        assert end.type is Gone or end.value.number == errno.ESRCH
+        assert select.select([stress.stdout], [], [], 0)[0]
         assert (*stress.communicate(), stress.returncode) == ("1080\n", "", 0)
     assert recordings > 1
     for number in range(recordings - 1):  # The program may have ended in the last.

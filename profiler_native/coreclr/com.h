@@ -12,6 +12,7 @@ using Token = uint32_t;
 
 inline constexpr Result ok = 0;
 inline constexpr Result no_interface = static_cast<Result>(0x80004002);
+inline constexpr Result failed = static_cast<Result>(0x80004005);
 inline constexpr Result cancel_activation = static_cast<Result>(0x80131375);
 
 struct Guid {
@@ -300,11 +301,9 @@ struct Runtime : ComObject {
     Result function_at(uintptr_t address, RuntimeId* function, RuntimeId* version) {
         return call(88, address, function, version);
     }
-    // Unlike `function_at`, this works outside a callback. It gives 0 for a dynamic method.
-    RuntimeId declared_function_at(uintptr_t address) {
-        RuntimeId function;
-        return call(7, address, &function) == ok ? function : 0;
-    }
+    // Unlike `function_at`, this works outside a callback, though only through an AddressLookupGate. It gives
+    // `failed` for a dynamic method or a stub, and another error if the runtime is busy.
+    Result declared_function_at(uintptr_t address, RuntimeId* function) { return call(7, address, function); }
     Result dynamic_function_name(RuntimeId function, Metadata::Name& name) {
         RuntimeId module;
         const void* signature;

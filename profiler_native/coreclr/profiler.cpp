@@ -10,6 +10,7 @@
 #include "profiler_native/coreclr/runtime_walk.h"
 #include "profiler_native/model/facts.h"
 #include "profiler_native/model/losses.h"
+#include "shadowstack/clr_internals/address_lookup_gate.h"
 #include "shadowstack/clr_internals/unreported_objects.h"
 
 namespace mxt {
@@ -41,6 +42,7 @@ bool Profiler::start() {
         events &= ~uint64_t{basic_gc};
         basic_gc_gate_.close();
     }
+    address_lookups.reset();
     if (!change_events(events)) return false;
     // Precompiled code has had its methods inlined already.
     if (options_.no_inline) change_events(disable_precompiled_code);
@@ -55,11 +57,14 @@ bool Profiler::start() {
         runtime->for_each_thread([this](RuntimeId thread) { sampler_->note_thread(thread, true); });
     if (options_.hooks_all_methods && !hook_all_methods()) return false;
     if (options_.hooks && !options_.hooks_all_methods) hook_chosen_methods();
-    return options_.attached ? events_.start_after_attach(objects_.events())
-                             : events_.start_at_launch(objects_.events());
+    bool has_events = options_.attached ? events_.start_after_attach(objects_.events())
+                                        : events_.start_at_launch(objects_.events());
+    if (has_events) address_lookups.open();
+    return has_events;
 }
 
 void Profiler::stop() {
+    address_lookups.close();
     handles_.stop();
     basic_gc_gate_.forget();
     // A GC that is announced after the events have ended would pass for one whose events were lost.
@@ -101,6 +106,7 @@ void Profiler::on_thread_ended(RuntimeId thread) {
 }
 
 void Profiler::on_suspending(int32_t reason) {
+    address_lookups.on_suspending();
     basic_gc_gate_.on_suspending(reason);
     events_.on_suspending();
     forced_gc_.on_suspending();
@@ -123,6 +129,7 @@ void Profiler::on_resuming() {
     if (basic_gc_gate_.close_unless_gc_started()) change_events(0, basic_gc);
     forced_gc_.on_resuming();
     events_.on_resuming();
+    address_lookups.on_resuming();
 }
 
 void Profiler::on_gc_judged() {

@@ -139,7 +139,7 @@ void on_gc_started(int32_t generations, const int32_t* is_collected, int32_t rea
 }
 
 // A failure ends the runtime's own heap walk, and spares the older form of each list of survivors.
-Result decline() { return static_cast<Result>(0x80004005); }
+Result decline() { return failed; }
 
 void on_thread_started(RuntimeId thread, pid_t system_id) {
     ToProfiler<&Profiler::on_thread_started>::call(thread);

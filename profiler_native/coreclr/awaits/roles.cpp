@@ -1,6 +1,9 @@
 #include "profiler_native/coreclr/awaits/roles.h"
 
+#include <optional>
+
 #include "profiler_native/model/thread_flags.h"
+#include "shadowstack/clr_internals/address_lookup_gate.h"
 #include "shadowstack/clr_internals/async_names.h"
 #include "shadowstack/clr_internals/runtime_async.h"
 #include "shadowstack/unwind/managed_code.h"
@@ -58,12 +61,17 @@ Role find_role_of_method(FrameFacts& facts, RuntimeId function, const RuntimeAcc
     return settle(facts, role, identity_of(module, token));
 }
 
-// Asking the runtime about an address can wait for a GC. Code from the JIT names its method in its header.
+// Where the runtime cannot be asked, code from the JIT still names its method in its header.
 FrameId find_method(FrameFacts& facts, uintptr_t address, RuntimeAccess::Level level) {
-    if (level >= RuntimeAccess::pinvoke) {
-        RuntimeId function = runtime->declared_function_at(address);
-        if (!function) settle(facts, Role::unmanaged);
-        return function ? method_frame(function) : FrameId{};
+    RuntimeId function = 0;
+    std::optional<Result> result;
+    auto ask = [&] { result = runtime->declared_function_at(address, &function); };
+    if (level == RuntimeAccess::callback) ask();
+    if (level == RuntimeAccess::pinvoke) address_lookups.pass(ask);
+    if (result == ok && function) return method_frame(function);
+    if (result == ok || result == failed) {
+        settle(facts, Role::unmanaged);
+        return {};
     }
     ManagedCode code;
     if (facts.is_precompiled.load(relaxed)) return {};
