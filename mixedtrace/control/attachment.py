@@ -104,14 +104,24 @@ def _copy(source: BinaryIO, copy: BinaryIO, most: int) -> None:
         most -= copy.write(piece)
 
 
+def _ask_to_start(channel: Channel, settings: list[str]) -> None:
+    try:
+        channel.ask("start", *settings)
+    except Refused as refusal:
+        # A runtime that is shutting down refuses the profiler's requests.
+        deadline = time.monotonic() + _GRACE * (refusal.number == errno.EPERM)
+        channel.wait(lambda: time.monotonic() >= deadline)
+        raise
+
+
 def _start(
     channel: Channel, output: Path, options: Mapping[str, OptionValue], cleanup: contextlib.ExitStack
 ) -> None:
     if channel.process.is_our_peer():
-        channel.ask("start", *settings_for(options, output))
+        _ask_to_start(channel, settings_for(options, output))
         return
     folder = cleanup.enter_context(handover(channel.process))
-    channel.ask("start", *settings_for(options, f"{folder.path}/{_TRACE_NAME}"))
+    _ask_to_start(channel, settings_for(options, f"{folder.path}/{_TRACE_NAME}"))
     source = cleanup.enter_context(folder.take(_TRACE_NAME))
     copy = cleanup.enter_context(open(output, "xb", opener=partial(os.open, mode=0o600)))  # noqa: SIM115
     max_file = TABLE["max_file"]

@@ -1,5 +1,6 @@
 #include "shadowstack/clr_internals/loaded_classes.h"
 
+#include "shadowstack/base/futex.h"
 #include "shadowstack/clr_internals/method_table.h"
 
 namespace mxt {
@@ -57,6 +58,11 @@ void LoadedClasses::for_each_entry(uintptr_t module, size_t slot, Visit visit) c
 
 LoadedClasses::LoadedClasses(unsigned runtime_version, uintptr_t core_library, uint32_t object_row)
     : has_bucket_header_(runtime_version >= 7) {
+    // A hash table looks empty for an instant, while another thread moves its entries to more buckets.
+    poll_until([&] { return find_layout(core_library, object_row); }, one_second / 4);
+}
+
+bool LoadedClasses::find_layout(uintptr_t core_library, uint32_t object_row) {
     // An empty map, a few words earlier, can point at whatever was allocated next. So the later match wins.
     constexpr size_t nearby = 16;
     for (size_t slot = 1; slot < (instantiations_slot_ ? instantiations_slot_ + nearby : module_slots);
@@ -75,6 +81,7 @@ LoadedClasses::LoadedClasses(unsigned runtime_version, uintptr_t core_library, u
             return instantiations_slot_ != slot && --tries;
         });
     }
+    return is_layout_known();
 }
 
 // Interfaces have static fields too, but no base class. So the tables that were found get the looser check.

@@ -21,6 +21,8 @@ public:
     void add_instantiations(uintptr_t module, Vector<uintptr_t>& classes) const;
 
 private:
+    bool find_layout(uintptr_t core_library, uint32_t object_row);
+
     template <class Visit>
     void for_each_entry(uintptr_t module, size_t slot, Visit visit) const;
 
