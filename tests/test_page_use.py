@@ -169,8 +169,12 @@ def test_a_finger_on_a_small_screen(show):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     start, *moves = timeline_points(page, 0.26, 0.35, 0.5, 0.74)
     device = page.context.new_cdp_session(page)
-    for kind, points in (("touchStart", [start]), *(("touchMove", [to]) for to in moves), ("touchEnd", [])):
-        device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    for kind, point in (("touchStart", start), *(("touchMove", to) for to in moves)):
+        device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+    page.wait_for_timeout(
+        300
+    )  # A finger that lifts while moving starts a fling, which swallows the next tap.
+    device.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
     says(page, "-500 kB live, from 1.00 s to 3.00 s")
     frame(page, "Image.Load").tap()
     expect(page.locator("#frame")).to_contain_text("-2.50 MB, from 3.00 MB to 500 kB")
