@@ -82,7 +82,14 @@ void* resize_pages(void* pages, size_t old_bytes, size_t new_bytes, Use use) {
     if (!pages) return map_pages(new_bytes, use);
     if (new_bytes > old_bytes && !fits(new_bytes - old_bytes, use)) return nullptr;
     KeepErrno keep;
-    void* moved = reinterpret_cast<void*>(syscall(SYS_mremap, pages, old_bytes, new_bytes, MREMAP_MAYMOVE));
+    long flags = MREMAP_MAYMOVE;
+    void* target = nullptr;
+#ifdef MXT_SANITIZED
+    // Sanitizers do not see mremap, and would take the new pages for those that another thread had there.
+    target = mmap(nullptr, new_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    flags |= MREMAP_FIXED;
+#endif
+    void* moved = reinterpret_cast<void*>(syscall(SYS_mremap, pages, old_bytes, new_bytes, flags, target));
     if (moved == MAP_FAILED) return nullptr;
     account(new_bytes - old_bytes, use);
     return moved;
