@@ -83,10 +83,20 @@ def first_finding(path):
 @pytest.mark.parametrize("case", ["hoard", "kill"])
 def test_run_tells_a_kill_for_lack_of_memory_from_another(group, tmp_path, case):
     group.leave_room(300 * MIB)
-    command = harness.traced_command(tmp_path / "a.mxt", harness.program("container.c"), case)
+    command = harness.traced_command(tmp_path / "a.mxt", harness.program("container.c"), case, 400)
     harness.run([*group.launcher, *command], status=-signal.SIGKILL)
     told = "The kernel killed it for lack of memory, under its cgroup's limit of 315 MB"
     assert first_finding(tmp_path / "a.mxt")["evidence"].startswith(told) == (case == "hoard")
+
+
+@pytest.mark.parametrize(
+    ("held", "room", "is_near"), [(250, 300, True), (100, 300, False), (400, 800, False)]
+)
+def test_using_less_or_raising_the_limit_helps(group, tmp_path, held, room, is_near):
+    group.leave_room(room * MIB)
+    app = harness.program("container.c")
+    harness.run([*group.launcher, *harness.traced_command(tmp_path / "a.mxt", app, "hoard", held)])
+    assert first_finding(tmp_path / "a.mxt")["kind"] == ("limit" if is_near else "live")
 
 
 def test_attach_tells_of_one_too(group, tmp_path):

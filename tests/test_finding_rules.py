@@ -122,6 +122,16 @@ def test_many_findings_fit_a_screen_and_agree_with_the_table(command):
     assert [(one["site"]["name"], one["bytes"]) for one in report["findings"]] == rows
 
 
+@pytest.mark.parametrize(("holder", "first"), [("Cache.items", "growth"), ("Log.lines", "unseen")])
+def test_the_line_that_adds_to_a_holder_comes_before_its_older_objects(tmp_path, holder, first):
+    def rule(_):
+        yield Finding("growth", MB, "", "", "", site={"name": "App.Add"}, holder=holder)
+        yield Finding("unseen", 20 * MB, "", "", "", holder="Cache.items")
+
+    case = Case(mixedtrace.load(Process().level().save(tmp_path)).select())
+    assert apply_rules(case, [rule])[0]["kind"] == first
+
+
 def test_what_is_urgent_leads_and_pauses_rank_by_their_share(tmp_path):
     def rule(_):
         yield Finding("tenth of RSS", 3 * MB, "", "", "")

@@ -5,6 +5,8 @@ import resource
 import pytest
 
 import mixedtrace
+from tests import harness
+from tests.snapshots import grown
 from tests.trace_builder import TraceBuilder
 
 MIB = 1 << 20
@@ -73,6 +75,36 @@ def test_the_cures_help_and_a_mere_exception_is_no_failure(starved, word, limit,
     traced, found = starved(word, env={"DOTNET_GCHeapHardLimit": f"{limit * MIB:x}"}, options=["--sample"])
     assert traced.stdout.strip() == output
     assert "out-of-memory" not in [finding["kind"] for finding in found]
+
+
+@pytest.mark.parametrize(("room", "output"), [(130, "failed"), (1000, "done")])
+def test_a_cgroup_sets_the_gcs_limit_and_raising_it_helps(group, program, tmp_path, room, output):
+    group.leave_room(room * MIB)
+    command = harness.traced_command(tmp_path / "a.mxt", program("Starved.cs"), "catch", options=["--sample"])
+    assert harness.run([*group.launcher, *command]).stdout.strip() == output
+    cures = [one["cure"] for one in findings_in(tmp_path / "a.mxt") if one["kind"] == "out-of-memory"]
+    assert [cure.endswith("raise the cgroup's limit.") for cure in cures] == [True] * (output == "failed")
+
+
+@pytest.mark.parametrize(
+    ("word", "limit", "is_near"), [("hold", 80, True), ("hold", 160, False), ("churn", 80, False)]
+)
+def test_live_objects_near_the_hard_limit_lead_the_report(starved, runtime, word, limit, is_near):
+    env = {"DOTNET_GCHeapHardLimit": f"{limit * MIB:x}"}
+    traced, found = starved(word, env=env, runtime=runtime, options=["--sample"])
+    assert traced.stdout == "done\n"
+    near = [one for one in found if one["kind"] == "limit"]
+    assert near == found[:is_near]
+    assert [one["bytes"] for one in near] == pytest.approx([8000 * 8024] * is_near, rel=0.01)
+    assert all("of a GC hard limit of 83.9 MB" in one["evidence"] for one in near)
+
+
+@pytest.mark.parametrize(("links", "is_near"), [(2_600_000, True), (1_000_000, False)])
+def test_a_snapshot_knows_the_hard_limit_too(cli, tmp_path, runtime, links, is_near):
+    with grown(runtime=runtime, env=LIMIT) as app:
+        app(f"links {links}")
+        cli("snapshot", app.pid, "-o", tmp_path / "a.mxt")
+    assert [one["kind"] for one in findings_in(tmp_path / "a.mxt")] == ["limit"] * is_near + ["live"]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@
 #include "profiler_native/model/failures.h"
 #include "profiler_native/model/switches.h"
 #include "shadowstack/clr_internals/gc_failure.h"
+#include "shadowstack/clr_internals/internal_calls.h"
 
 namespace mxt {
 namespace {
@@ -47,7 +48,7 @@ void on_exception_thrown(RuntimeId exception) {
     uint64_t size = 0;
     if (searches.fetch_add(1, relaxed) < most_searches) {
         size = size_of_failed_allocation(gc, last_gc.load(relaxed));
-        heap_limit.store(gc_hard_limit(), relaxed);
+        heap_limit.store(GcHardLimit().bytes(), relaxed);
     }
     CounterId counter = counter_of_current_stack();
     ReentryGuard guard;

@@ -87,6 +87,7 @@ void GcRecorder::start(Payload payload) {
     gc.kind.generation = static_cast<uint8_t>(payload.read<uint32_t>());
     gc.kind.reason = static_cast<uint8_t>(payload.read<uint32_t>());
     note_gc_for_failures(static_cast<uint32_t>(gc.number), gc.kind.reason);
+    hard_limit_.store(runtime_limit_.bytes(), relaxed);
     Locked locked(lock_);
     log_background_gc(false);
     gc.kind.caller = trigger_.caller;
@@ -168,6 +169,7 @@ void GcRecorder::forget(OpenGc* gc) {
 void GcRecorder::report(Changes& changes) {
     log_.report(changes);
     changes.gauge("heap.loh_threshold", loh_threshold_.load(relaxed));
+    changes.gauge("heap.limit", hard_limit_.load(relaxed));
     FinalizerQueue queue;
     int64_t pinned;
     {

@@ -54,6 +54,8 @@ private:
     const HeapHistory& history_;
     GcLog log_;
     std::atomic<uint32_t> loh_threshold_{0};
+    const GcHardLimit runtime_limit_;
+    std::atomic<int64_t> hard_limit_{0};  // As of the latest GC, since a program can change it.
 
     SpinLock lock_;  // A background GC ends on its own thread, at any time.
     PauseClock clock_;

@@ -15,6 +15,7 @@
 #include "profiler_native/session/definitions.h"
 #include "profiler_native/session/properties.h"
 #include "profiler_native/session/recording.h"
+#include "shadowstack/clr_internals/internal_calls.h"
 
 namespace mxt {
 namespace {
@@ -100,6 +101,7 @@ private:
     bool send_moment() {
         moment_.commits = true;
         moment_.gauge("time.confirmed", elapsed());
+        moment_.gauge("heap.limit", hard_limit_.bytes());
         ResidentMemory resident(output_, false);
         // As at a recording's closing: for a snapshot it would also take that recording's native blocks.
         resident.report(moment_, MomentKind::closing);
@@ -114,6 +116,7 @@ private:
         return definitions_.add_new_strings() && take(output_.definitions) && take(output_.changes);
     }
 
+    const GcHardLimit hard_limit_;
     Pipe pipe_;
     Output output_;
     Definitions definitions_{output_, switches.first_epoch.load()};

@@ -1,9 +1,6 @@
 #include "shadowstack/clr_internals/gc_failure.h"
 
-#include <unistd.h>
-
 #include "shadowstack/base/elf_image.h"
-#include "shadowstack/clr_internals/internal_calls.h"
 #include "shadowstack/clr_internals/method_table.h"
 #include "shadowstack/clr_internals/runtime_library.h"
 
@@ -76,16 +73,6 @@ uint64_t size_of_failed_allocation(uint32_t first_gc, uint32_t last_gc) {
                search.is_in_heaps_at(*word);
     });
     return search.size;
-}
-
-int64_t gc_hard_limit() {
-    const uintptr_t* slot = find_internal_call("GetMemoryInfo");
-    if (!slot) return 0;
-    // It only fills the fields of a GCMemoryInfoData, which has about 40 such words.
-    int64_t object[128] = {};
-    reinterpret_cast<void (*)(void*, int32_t)>(*slot)(object, 0);
-    int64_t available = object[2];
-    return available > 0 && available < int64_t{sysconf(_SC_PHYS_PAGES)} * getpagesize() ? available : 0;
 }
 
 }  // namespace mxt

@@ -3,7 +3,7 @@
 // It keeps an `oom_history` for debuggers: in the runtime's own data or, with server GC, in each heap. No
 // address is assumed. The record is found by its shape and by the number of the GC that preceded the failure.
 //
-// Tested on .NET 6 and 8 to 11. Both functions give 0 if they find nothing, and take the loader's lock.
+// Tested on .NET 6 and 8 to 11. The function gives 0 if it finds nothing, and takes the loader's lock.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +12,5 @@ namespace mxt {
 
 // The failure must have followed one of these GCs.
 uint64_t size_of_failed_allocation(uint32_t first_gc, uint32_t last_gc);
-
-// GCMemoryInfo.TotalAvailableMemoryBytes, unless that is all of the machine's memory.
-int64_t gc_hard_limit();
 
 }  // namespace mxt

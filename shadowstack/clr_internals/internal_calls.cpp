@@ -1,5 +1,7 @@
 #include "shadowstack/clr_internals/internal_calls.h"
 
+#include <unistd.h>
+
 #include <cstring>
 
 #include "shadowstack/base/elf_image.h"
@@ -24,6 +26,20 @@ GcLatencyMode::GcLatencyMode() {
 GcPauseTotal::GcPauseTotal() {
     if (const uintptr_t* slot = find_internal_call("_GetTotalPauseDuration"))
         get_ = reinterpret_cast<int64_t (*)()>(*slot);
+}
+
+GcHardLimit::GcHardLimit() : physical_memory_(int64_t{sysconf(_SC_PHYS_PAGES)} * getpagesize()) {
+    if (const uintptr_t* slot = find_internal_call("GetMemoryInfo"))
+        fill_ = reinterpret_cast<void (*)(void*, int32_t)>(*slot);
+}
+
+int64_t GcHardLimit::bytes() const {
+    if (!fill_) return 0;
+    // It only fills the fields of a GCMemoryInfoData, which has about 40 such words.
+    int64_t object[128] = {};
+    fill_(object, 0);
+    int64_t available = object[2];
+    return available > 0 && available < physical_memory_ ? available : 0;
 }
 
 }  // namespace mxt

@@ -39,4 +39,17 @@ private:
     int64_t (*get_)() = nullptr;
 };
 
+// GCMemoryInfo.TotalAvailableMemoryBytes. The same holds for it.
+class GcHardLimit {
+public:
+    GcHardLimit();
+
+    // 0 if it is unknown, or is all of the machine's memory.
+    int64_t bytes() const;
+
+private:
+    void (*fill_)(void*, int32_t) = nullptr;
+    int64_t physical_memory_;
+};
+
 }  // namespace mxt

@@ -17,6 +17,8 @@ class Starved
             if (words[0] == "catch") Receive(new MemoryStream());
             if (words[0] == "stream") Receive(Stream.Null);
             if (words[0] == "small") Hoard();
+            if (words[0] == "hold") Hoard(8000);
+            if (words[0] == "churn") for (int round = 0; round < 20; round++) Hoard(2000);
             if (words[0] == "native") Reserve();
             if (words[0] == "pretend") throw new OutOfMemoryException();
             Console.WriteLine("done");
@@ -35,9 +37,10 @@ class Starved
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static void Hoard()
+    static void Hoard(int links = int.MaxValue)
     {
-        while (true)
+        chain = null;
+        while (links-- > 0)
         {
             var link = new object[1000];
             link[0] = chain;

@@ -1,4 +1,4 @@
-// Fills its cgroup in the way that its first argument names. The second is a folder for files.
+// Fills its cgroup in the way that its first argument names. The second is a folder, or a number of MiB.
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,12 +11,14 @@
 int mixedtrace_snapshot(const char* name) __attribute__((weak));
 
 static char chunk[MIB];
+static void* volatile kept;
 
 int main(int count, char** words) {
     const char *wanted = words[1], *cure = words[count - 1];
     mixedtrace_snapshot("before");
     if (strcmp(wanted, "hoard") == 0) {
-        for (;;) memset(malloc(MIB), 1, MIB);
+        for (int left = atoi(words[2]); left; left--) memset(kept = malloc(MIB), 1, MIB);
+        return mixedtrace_snapshot("done") < 0;
     }
     if (strcmp(wanted, "kill") == 0) raise(SIGKILL);
     if (chdir(words[2]) != 0) return 1;

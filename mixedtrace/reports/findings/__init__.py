@@ -39,6 +39,7 @@ _MOST_OF_PROCESS = 0.5
 RULES: tuple[Rule, ...] = (
     out_of_memory.failed,
     out_of_memory.killed,
+    out_of_memory.near_heap_limit,
     cgroup.near_limit,
     finalizers.waiting,
     finalizers.undisposed,
@@ -121,9 +122,13 @@ def _ranked(found: list[Finding], case: Case) -> list[Finding]:
     seconds = max(case.view.at.time / 1e6, 1e-6)
     least_pause = min((one.pause for one in found if one.pause), default=math.inf)
     least_leak = min((one.size for one in found if one.kind == "leak"), default=math.inf)
+    unseen = {one.holder: one.size for one in found if one.kind == "unseen" and one.holder}
 
     def weight(one: Finding) -> float:
         share = max(one.size / case.scale, _PAUSE_WEIGHT * one.pause / seconds)
+        # The line that adds to a holder is the best guess at who made its older objects too.
+        if one.site and one.holder in unseen:
+            return (one.size + unseen[one.holder]) / case.scale
         # Sharing duplicates would only slow a leak down.
         if one.kind == "duplicates":
             return min(share, math.nextafter(least_leak / case.scale, 0))

@@ -1,19 +1,24 @@
-"""Rules for a process that has run out of memory."""
+"""Rules for a process that has run out of memory, or whose GC heap is about to."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from mixedtrace.arrays import largest, sum_by
+from mixedtrace.query.gcs import Flag, Gcs
+from mixedtrace.query.generations import OLDEST
+from mixedtrace.query.graphs import is_heap_snapshot
 from mixedtrace.reports import figures
 from mixedtrace.reports.findings.case import Case
 from mixedtrace.reports.findings.finding import Finding
+from mixedtrace.reports.holder_advice import holder_command
 from mixedtrace.trace import Heap
 
 KINDS = ("out-of-memory", "oom-kill")  # They lead the report.
 _FAILURES = ("OutOfMemoryException", "malloc failed", "mmap failed")  # By heap.
 _MOST_SITES = 2
 _FULL = 0.95
+_NEARLY_FULL_HEAP = 0.7  # The GC needs the rest for new objects and for compacting.
 _DEFAULT_HEAP_SHARE = 0.75  # Of a cgroup's limit.
 
 
@@ -53,19 +58,47 @@ def _limit_met(case: Case, heap_limit: int, address_limit: int) -> tuple[str, st
     """The end of the evidence, and the cure."""
     less = "Ask for less at a time, hold less"
     if heap_limit:
-        text, cgroup = f", under a GC hard limit of {figures.size(heap_limit)}", _last(case, "cgroup.limit")
-        if abs(cgroup * _DEFAULT_HEAP_SHARE - heap_limit) < heap_limit / 100:
-            return (
-                f"{text}, 75% of its cgroup's {figures.size(cgroup)}",
-                f"{less}, or raise the cgroup's limit.",
-            )
-        return text, f"{less}, or raise GCHeapHardLimit."
+        limit, setting = _heap_limit(case, heap_limit)
+        return f", under {limit}", f"{less}, or raise {setting}."
     if address_limit:
         return (
             f", under an address-space limit of {figures.size(address_limit)}",
             f"{less}, or raise ulimit -v.",
         )
     return ", which the system refused", "Ask for less at a time, or hold less."
+
+
+def _heap_limit(case: Case, size: int) -> tuple[str, str]:
+    """The limit in words, and what sets it."""
+    text, cgroup = f"a GC hard limit of {figures.size(size)}", _last(case, "cgroup.limit")
+    if abs(cgroup * _DEFAULT_HEAP_SHARE - size) < size / 100:
+        return f"{text}, 75% of its cgroup's {figures.size(cgroup)}", "the cgroup's limit"
+    return text, "GCHeapHardLimit"
+
+
+def near_heap_limit(case: Case) -> Iterator[Finding]:
+    """Only what a full GC left counts, since a healthy program fills its heap with garbage."""
+    size = case.gauges.get("heap.limit", 0)
+    if not size or case.trace.table("failures")["heap_limit"].any():
+        return
+    whole = case.view.profile.select(heap="managed", at=f"moment:{case.view.at.number}")
+    if is_heap_snapshot(case.trace):
+        live, when = whole.total, ""
+    else:
+        gcs = Gcs(whole).listed
+        survived = gcs["survived"] * ((gcs["generation"] == OLDEST) & (gcs["flags"] & Flag.BACKGROUND == 0))
+        live = int(survived.max(initial=0))
+        when = f" at {figures.duration(gcs['time'][survived.argmax()] / 1e6)}" if live else ""
+    if live >= size * _NEARLY_FULL_HEAP:
+        limit, setting = _heap_limit(case, size)
+        yield Finding(
+            "limit",
+            live,
+            f"Live objects took {figures.share(live, size)} of {limit}{when}.",
+            f"Hold less or raise {setting}, since more ends in an OutOfMemoryException.",
+            holder_command(case.view),
+            is_urgent=True,
+        )
 
 
 def killed(case: Case) -> Iterator[Finding]:

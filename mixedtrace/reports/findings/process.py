@@ -34,6 +34,8 @@ def unseen(case: Case) -> Iterator[Finding]:
             evidence = f"These {CONTENTS[heap]} {reason}."
             if holder:
                 evidence += f" {holder['name']} holds {figures.size(holder['retained'])}."
+                if part.gap == Gap.ATTACHED:  # A restart would destroy the evidence.
+                    cure = "A longer attach shows more of the lines that add to it."
             if not has_own_figure[name] or size > part.unseen:
                 evidence = f"This is free space, or {CONTENTS[heap]} that {reason}."
             command = _to_see_more(case, heap, part.gap)
