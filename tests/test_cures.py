@@ -3,7 +3,7 @@
 import pytest
 
 import mixedtrace
-from tests import harness
+from tests import harness, system
 from tests.recordings import record
 
 MB = 10**6
@@ -22,6 +22,8 @@ def memory(view, kind):
     gauges = view.profile.trace.gauges(view.at.number)
     if kind in ("gc-gaps", "pins", "duplicates"):  # The GC gives free regions back only by degrees.
         return gauges["heap.size"]
+    if kind == "handles":
+        return gauges["rss.handles"]
     if kind in ("undisposed", "peak"):
         return view.select(heap="native", metric="peak").total
     return gauges["rss"] - gauges["rss.tracer"]
@@ -44,14 +46,42 @@ def memory(view, kind):
         ("blocks", "live", 39, "free them", {}),
         ("batches", "peak", 60, "smaller batches", {}),
         ("pictures", "undisposed", 39, "Dispose", {}),
+        ("observers", "handles", 3, "Each WeakReference", {}),
+        ("tags", "handles", 6, "ConditionalWeakTable", {}),
+        ("dependents", "handles", 6, "Dispose each DependentHandle", {}),
+        ("memory", "handles", 3, "Dispose each MemoryHandle", {}),
+        ("expressions", "runtime", 8, "once, and reuse it", {}),
     ],
 )
 def test_the_cure_helps(tmp_path_factory, situation, kind, megabytes, advice, setting):
     large_budget = {"DOTNET_GCgen0size": "8000000"} if situation == "churn" else {}
     before = at_the_end(tmp_path_factory.mktemp("fault"), situation, **large_budget)
+    after = at_the_end(tmp_path_factory.mktemp("cured"), situation, "cured", **setting)
+    check_cure(before, after, kind, megabytes, advice)
+
+
+@pytest.mark.parametrize(
+    ("allocator", "variable", "value"),
+    [
+        ("jemalloc", "MALLOC_CONF", "dirty_decay_ms:0"),
+        ("tcmalloc_minimal", "TCMALLOC_AGGRESSIVE_DECOMMIT", "1"),
+        ("mimalloc", "MIMALLOC_RESET_DELAY", "0"),
+    ],
+)
+def test_another_allocators_setting_helps(tmp_path_factory, allocator, variable, value):
+    before, after = (
+        at_the_end(
+            tmp_path_factory.mktemp(allocator), "scattered", LD_PRELOAD=system.library(allocator), **more
+        )
+        for more in ({}, {variable: value})
+    )
+    check_cure(before, after, "malloc-free", 16, f"{variable}={value}")
+    assert after.profile.trace.properties[f"env.{variable}"] == value
+
+
+def check_cure(before, after, kind, megabytes, advice):
     [finding] = [one for one in mixedtrace.findings(before) if one["kind"] == kind]
     assert finding["bytes"] >= megabytes * MB
     assert advice in finding["cure"]
-    after = at_the_end(tmp_path_factory.mktemp("cured"), situation, "cured", **setting)
     assert memory(before, kind) - memory(after, kind) > finding["bytes"] / 2
     assert finding["cure"] not in [one["cure"] for one in mixedtrace.findings(after)]

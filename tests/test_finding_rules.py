@@ -293,7 +293,9 @@ def test_a_method_that_keeps_the_runtime_busy(found, method, blocks, expected):
         ({}, "MALLOC_TRIM_THRESHOLD_"),
         ({"env.MALLOC_TRIM_THRESHOLD_": 131072}, "malloc_trim"),
         ({"env.GLIBC_TUNABLES": "glibc.malloc.mmap_threshold=65536"}, "malloc_trim"),
-        ({"allocator": "/lib/libjemalloc.so"}, "allocator's settings"),
+        ({"allocator": "/lib/libjemalloc.so"}, "MALLOC_CONF=dirty_decay_ms:0"),
+        ({"allocator": "/lib/libjemalloc.so", "env.MALLOC_CONF": "narenas:2,dirty_decay_ms:0"}, "batches"),
+        ({"allocator": "/lib/ld-musl-x86_64.so.1"}, "batches"),
     ],
 )
 def test_mallocs_cure_is_not_one_in_force(findings, properties, cure):

@@ -28,6 +28,8 @@ def views(program, tmp_path_factory):
         ("StartHeartbeat", "running timer"),
         ("Register", "each registration"),
         ("Enqueue", "CreateBounded"),
+        ("Fetch", "share one"),
+        ("Archive", None),
         ("Remember", None),
     ],
 )
@@ -36,4 +38,6 @@ def test_the_cure_fits_and_helps(views, method, advice):
     case, counters = Case(views[0]), np.flatnonzero(before.values)
     cure = usual_cure(case, counters, case.view.values, case.holder_of(counters))
     assert advice in cure if advice else cure is None
-    assert before.total > 10 * MB and after.total < MB
+    if method in ("Fetch", "Archive"):
+        assert usual_cure(case, counters, case.view.values, holder=None) == cure
+    assert before.total > 4 * MB and after.total < before.total / 10

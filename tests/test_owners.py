@@ -155,6 +155,16 @@ def test_the_cures_help(recorded, runtime):
     assert cured.split.parts["runtime"] < faulty.split.parts["runtime"] - MB
 
 
+@pytest.mark.parametrize(
+    ("situation", "advice"), [("register", "Drop that reference"), ("dynamic", "`dynamic`")]
+)
+def test_other_holders_of_contexts_have_cures_that_help(recorded, situation, advice):
+    faulty, cured = (recorded("sample", None, twin, situations=(situation,)) for twin in ("faulty", "cured"))
+    assert [one.answers[situation] for one in (faulty, cured)] == ["12", "0"]
+    assert advice in faulty.findings["load-contexts"]["cure"]
+    assert not OUR_KINDS & set(cured.findings)
+
+
 def test_contexts_that_were_never_asked_to_unload(recorded):
     faulty, cured = (recorded("sample", None, twin, situations=("load",)) for twin in ("faulty", "cured"))
     assert [one.gauges["load_contexts"] for one in (faulty, cured)] == [111, 1]

@@ -1,5 +1,6 @@
 """Threads are counted, and each one's stack is charged to the call stack that started it."""
 
+import functools
 import json
 import resource
 
@@ -90,3 +91,12 @@ def test_what_the_address_space_has_no_room_for(program, trace, case, size, evid
     assert [one["bytes"] for one in failures] == [size] * bool(evidence)
     for one in failures:
         assert one["evidence"].startswith(evidence) and "address-space limit of 20.0 GB" in one["evidence"]
+
+
+@pytest.mark.parametrize("case", ["stack", "map"])
+@pytest.mark.parametrize(("limit", "fails"), [(2 * GB, True), (20 * GB, False)])
+def test_raising_the_address_space_helps(program, trace, case, limit, fails):
+    limited = functools.partial(resource.setrlimit, resource.RLIMIT_AS, (limit, limit))
+    traced = trace(program("threads.c"), case, 2 * GB, preexec_fn=limited)
+    assert traced.stdout == "failed\n" * fails
+    assert ["raise ulimit -v" in one["cure"] for one in found(traced.path)] == [True] * fails

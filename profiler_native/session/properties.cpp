@@ -25,9 +25,14 @@ constexpr const char* runtime_settings[] = {"gcServer",
                                             "GCRetainVM",
                                             "GCLOHThreshold",
                                             "GCDynamicAdaptationMode"};
-constexpr const char* allocator_variables[] = {"MALLOC_ARENA_MAX",       "MALLOC_TRIM_THRESHOLD_",
-                                               "MALLOC_MMAP_THRESHOLD_", "MALLOC_TOP_PAD_",
-                                               "GLIBC_TUNABLES",         "MALLOC_CONF"};
+constexpr const char* allocator_variables[] = {"MALLOC_ARENA_MAX",
+                                               "MALLOC_TRIM_THRESHOLD_",
+                                               "MALLOC_MMAP_THRESHOLD_",
+                                               "MALLOC_TOP_PAD_",
+                                               "GLIBC_TUNABLES",
+                                               "MALLOC_CONF",
+                                               "TCMALLOC_AGGRESSIVE_DECOMMIT",
+                                               "MIMALLOC_RESET_DELAY"};
 
 void add_variable(const char* prefix, const char* rest) {
     Text name;

@@ -3,6 +3,7 @@ using System;
 using System.Collections.Generic;
 using System.IO;
 using System.IO.MemoryMappedFiles;
+using System.Linq.Expressions;
 using System.Runtime;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
@@ -172,6 +173,63 @@ static class Cures
         }
     }
 
+    [MethodImpl(NoInlining)]
+    static void MakeHandles(string kind)
+    {
+        var (tags, buffer) = (new ConditionalWeakTable<object, object>(), new byte[8]);
+        kept.Add(tags);
+        for (int index = 0; index < 500_000; index++)
+        {
+            var target = new object();
+            switch (kind)
+            {
+                case "observers":
+                    kept.Add(new WeakReference(target));
+                    if (cured && index % 10_000 == 0)
+                        DropDeadObservers();
+                    break;
+                case "tags":
+                    kept.Add(target);
+                    tags.Add(target, buffer);
+                    if (cured)
+                        tags.Remove(target);
+                    if (index % 10_000 == 0)
+                        FinalizeGarbage();
+                    break;
+                case "dependents":
+                    var dependent = new DependentHandle(target, buffer);
+                    if (cured)
+                        dependent.Dispose();
+                    break;
+                case "memory":
+                    var pin = buffer.AsMemory().Pin();
+                    if (cured)
+                        pin.Dispose();
+                    break;
+            }
+        }
+    }
+
+    static void DropDeadObservers()
+    {
+        FinalizeGarbage();
+        kept.RemoveAll(one => one is WeakReference { IsAlive: false });
+    }
+
+    static void FinalizeGarbage()
+    {
+        GC.Collect();
+        GC.WaitForPendingFinalizers();
+    }
+
+    [MethodImpl(NoInlining)]
+    static void CompileFilters()
+    {
+        Expression<Func<int, bool>> filter = number => number > 1;
+        for (int index = 0; index < 15_000; index++)
+            kept.Add(cured && index > 0 ? kept[0] : filter.Compile());
+    }
+
     static void Main(string[] arguments)
     {
         cured = arguments[^1] == "cured";
@@ -221,9 +279,10 @@ static class Cures
             case "strings": Parse(); break;
             case "pictures":
                 Preview();
-                GC.Collect();
-                GC.WaitForPendingFinalizers();
+                FinalizeGarbage();
                 break;
+            case "observers" or "tags" or "dependents" or "memory": MakeHandles(arguments[0]); break;
+            case "expressions": CompileFilters(); break;
         }
         mixedtrace_snapshot("done");
     }

@@ -2,10 +2,16 @@
 // advises.
 using System;
 using System.Collections.Generic;
+using System.IO;
+using System.Net;
+using System.Net.Http;
+using System.Net.Sockets;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
+using System.Text;
 using System.Threading;
 using System.Threading.Channels;
+using System.Threading.Tasks;
 using static System.Runtime.CompilerServices.MethodImplOptions;
 
 sealed class Screen
@@ -19,6 +25,8 @@ static class Habits
     static event Action Changed;
     static readonly CancellationTokenSource shutdown = new();
     static readonly List<object> log = new();
+    static readonly List<HttpClient> clients = new();
+    static readonly List<HttpResponseMessage> responses = new();
     static Channel<byte[]> jobs;
     static bool cured;
 
@@ -64,6 +72,41 @@ static class Habits
             log.RemoveAt(0);
     }
 
+    static async Task Serve(TcpListener listener)
+    {
+        while (true)
+            _ = Answer(await listener.AcceptTcpClientAsync());
+    }
+
+    static async Task Answer(TcpClient connection)
+    {
+        var stream = connection.GetStream();
+        var answer = Encoding.ASCII.GetBytes($"HTTP/1.1 204 No Content\r\nNote: {new string('a', 6000)}\r\n\r\n");
+        var reader = new StreamReader(stream);
+        while (await reader.ReadLineAsync() is { } line)
+        {
+            if (line == "")
+                stream.Write(answer);
+        }
+    }
+
+    [MethodImpl(NoInlining)]
+    static void Fetch(string address)
+    {
+        if (!cured || clients.Count == 0)
+            clients.Add(new HttpClient(new SocketsHttpHandler { UseProxy = false }));
+        clients[^1].Send(new HttpRequestMessage(HttpMethod.Get, address)).Dispose();
+    }
+
+    // It shares its client, so the connections are not what takes the memory.
+    [MethodImpl(NoInlining)]
+    static void Archive(string address)
+    {
+        var response = clients[0].Send(new HttpRequestMessage(HttpMethod.Get, address));
+        if (!cured)
+            responses.Add(response);
+    }
+
     static void Main(string[] arguments)
     {
         cured = arguments.Length > 0;
@@ -75,6 +118,14 @@ static class Habits
             Register();
             Enqueue();
             Remember();
+        }
+        var listener = new TcpListener(IPAddress.Loopback, 0);
+        listener.Start();
+        _ = Serve(listener);
+        for (int request = 0; request < 400; request++)
+        {
+            Fetch($"http://{listener.LocalEndpoint}/");
+            Archive($"http://{listener.LocalEndpoint}/");
         }
         mixedtrace_snapshot("done");
     }

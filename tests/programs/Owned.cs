@@ -17,6 +17,7 @@ public sealed class Plugin
 
     public Plugin() => table = new byte[300_000];
     public void OnChanged() { }
+    public override string ToString() => "plugin";
 }
 
 sealed class Document : IDisposable
@@ -66,17 +67,31 @@ static class Owned
     }
 
     [MethodImpl(NoInlining)]
-    static void RunPlugin()
+    static void RunPlugin(Action<object> use)
     {
         var context = new AssemblyLoadContext("plugin", isCollectible: true);
         var type = context.LoadFromAssemblyPath(typeof(Plugin).Assembly.Location).GetType("Plugin");
-        var handler = type.GetMethod("OnChanged").CreateDelegate<Action>(Activator.CreateInstance(type));
-        Changed += handler;
-        if (cured)
-            Changed -= handler;
+        use(Activator.CreateInstance(type));
         context.Unload();
         contexts.Add(new WeakReference(context, trackResurrection: true));
     }
+
+    static void Listen(object plugin)
+    {
+        var handler = plugin.GetType().GetMethod("OnChanged").CreateDelegate<Action>(plugin);
+        Changed += handler;
+        if (cured)
+            Changed -= handler;
+    }
+
+    static void Register(object plugin)
+    {
+        kept.Add(plugin);
+        if (cured)
+            kept.Remove(plugin);
+    }
+
+    static void Describe(object plugin) => GC.KeepAlive(cured ? plugin.ToString() : (object)((dynamic)plugin).ToString());
 
     [MethodImpl(NoInlining)]
     static void OpenContext()
@@ -140,8 +155,8 @@ static class Owned
             case "handles":
                 Repeat(1_000_000, () => { Borrow(); Subscribe(); });
                 break;
-            case "unload":
-                Repeat(12, RunPlugin);
+            case "unload" or "register" or "dynamic":
+                Repeat(12, () => RunPlugin(situation == "unload" ? Listen : situation == "register" ? Register : Describe));
                 Repeat(4, Collect);
                 return contexts.Count(context => context.IsAlive);
             case "load":

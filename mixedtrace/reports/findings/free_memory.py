@@ -15,6 +15,12 @@ from mixedtrace.trace import Heap
 SMALL_GEN0 = "800000"  # The runtime reads it as hexadecimal: 8 MiB.
 _MMAP_SIZE_CLASS = 17  # glibc starts by giving each block of 128 KiB or more a mapping of its own.
 _MANY_ARENAS = 4
+# What makes each allocator return free pages at once. Every version of mimalloc knows this oldest name.
+_RELEASING = {
+    "libjemalloc": ("MALLOC_CONF", "dirty_decay_ms:0"),
+    "libtcmalloc": ("TCMALLOC_AGGRESSIVE_DECOMMIT", "1"),
+    "libmimalloc": ("MIMALLOC_RESET_DELAY", "0"),
+}
 
 
 def kept_by_malloc(case: Case) -> Iterator[Finding]:
@@ -36,7 +42,7 @@ def kept_by_malloc(case: Case) -> Iterator[Finding]:
 def _why_malloc_keeps(case: Case, held: int) -> tuple[str, str]:
     assert case.split
     if case.trace.properties.get("allocator") != "glibc":
-        return "the allocator keeps it", "See the allocator's settings for releasing free pages."
+        return "the allocator keeps it", _cure_for_other_allocator(case)
     counters, moment = case.trace.counters, case.split.moment
     peak = metric_at(case.trace, "peak", moment.number).bytes * (counters["heap"] == Heap.NATIVE)
     in_large_blocks = peak[counters["size_class"] > _MMAP_SIZE_CLASS].sum()
@@ -49,6 +55,14 @@ def _why_malloc_keeps(case: Case, held: int) -> tuple[str, str]:
     if is_arena.sum() >= _MANY_ARENAS and held > 2 * peak.sum() and not _is_tuned(case, "arena_max"):
         return "each thread's arena keeps its own", "Set MALLOC_ARENA_MAX=2."
     return "malloc keeps the pages between live blocks", "Call malloc_trim(0) after a burst."
+
+
+def _cure_for_other_allocator(case: Case) -> str:
+    library = case.trace.properties.get("allocator", "").rpartition("/")[2]
+    for name, (variable, value) in _RELEASING.items():
+        if library.startswith(name) and value not in (case.setting(variable) or "").split(","):
+            return f"Set {variable}={value}."
+    return "Work in smaller batches, so that it needs fewer pages at once."
 
 
 def _is_tuned(case: Case, *tunables: str) -> bool:

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from mixedtrace.retention.holders import HolderDocument
 
 _LEAST_BYTES = 4096  # Less is what a method has in use at any one time.
-
 _MOST_STACKS = 10_000  # Naming every frame of a million stacks takes hundreds of megabytes.
 
 
@@ -22,12 +21,15 @@ class _Habit(NamedTuple):
     owner: str = ""  # A type that tells only if it is on the path.
 
 
-# The first that fits is taken: a connection pool has a timer, and a timer has an event.
+# Most services have an HttpClient, with timers and tokens, so it is blamed only for its connections.
+_NEW_CLIENTS = _Habit(
+    tuple(f"System.Net.Http.HttpConnectionPool.{verb}" for verb in ("Connect", "Construct", "CreateHttp")),
+    "Each new HttpClient opens connections of its own: share one, or use IHttpClientFactory.",
+)
+_LEAST_CONNECTION_SHARE = 0.25
+
+# The first that fits is taken, since a timer has an event.
 _HABITS = (
-    _Habit(
-        ("System.Net.Http.HttpConnectionPool",),
-        "Each new HttpClient opens connections of its own: share one, or use IHttpClientFactory.",
-    ),
     _Habit(
         ("System.Threading.CancellationTokenSource.CallbackNode",),
         "A longer-lived token keeps them: dispose each linked CancellationTokenSource and each registration.",
@@ -47,31 +49,30 @@ _HABITS = (
 
 def usual_cure(case: Case, counters: Ints, values: Ints, holder: "HolderDocument | None") -> str | None:
     """By the path to the objects' holder, or by what is kept with them. `values` are live bytes."""
-    stacks, own = case.view.profile.stacks, np.flatnonzero(case.view.in_heap("managed") & case.view.mask)
+    stacks, managed = case.view.profile.stacks, np.flatnonzero(case.view.in_heap("managed") & case.view.mask)
+    own = managed[stacks.sites(managed) == stacks.sites(counters[[values[counters].argmax()]])]
+    if _marked_bytes(case, _NEW_CLIENTS, own, values) > values[own].sum() * _LEAST_CONNECTION_SHARE:
+        return _NEW_CLIENTS.cure
+    least = _LEAST_BYTES
     if holder and (holder["owner"] or holder["root"]):
         # Objects in some list can have disposed timers too, so a sole holder must itself be of the habit.
-        types = case.trace.table("types")["name"][case.trace.counters["detail"][own]]
-        own, values = (
-            own[np.isin(types, case.trace.strings.numbers(holder["type"]))],
-            case.view.column("allocated"),
-        )
+        types = case.trace.table("types")["name"][case.trace.counters["detail"][managed]]
+        own = managed[np.isin(types, case.trace.strings.numbers(holder["type"]))]
+        values = case.view.column("allocated")
         least = max(int(values[own].sum()) // 3, 1)
-    else:
-        own, least = (
-            own[stacks.sites(own) == stacks.sites(counters[[values[counters].argmax()]])],
-            _LEAST_BYTES,
-        )
-    own = own[values[own] > 0]
-    own = own[largest(values[own], _MOST_STACKS)]
-    path = (
-        [name for step in holder["path"]["steps"] for name in (step["type"], step["field"])] if holder else []
-    )
+    steps = holder["path"]["steps"] if holder else []
+    path = [name for step in steps for name in (step["type"], step["field"]) if name]
     for habit in _HABITS:
-        has_mark = partial(_has_mark, habit)
-        is_on_path = any(has_mark(name) or name == habit.owner for name in filter(None, path))
-        if is_on_path or values[own[stacks.matching(own, has_mark)]].sum() >= least:
+        is_on_path = any(_has_mark(habit, name) or name == habit.owner for name in path)
+        if is_on_path or _marked_bytes(case, habit, own, values) >= least:
             return habit.cure
     return None
+
+
+def _marked_bytes(case: Case, habit: _Habit, counters: Ints, values: Ints) -> int:
+    counters = counters[values[counters] > 0]
+    counters = counters[largest(values[counters], _MOST_STACKS)]
+    return int(values[counters[case.view.profile.stacks.matching(counters, partial(_has_mark, habit))]].sum())
 
 
 def _has_mark(habit: _Habit, name: str) -> bool:
