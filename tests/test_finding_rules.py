@@ -330,4 +330,4 @@ def test_a_cgroup_is_near_its_limit_only_if_the_process_fills_it(found, rss, usa
 
 def test_the_recorders_own_memory_is_told_and_hides_nothing(found):
     process = native(lambda second: {"Load": 40 * (second == 1)}, malloc=40, tracer=600)
-    assert found(process) == [("tracer", 600, None), ("live", 40, "Load")]
+    assert found(process) == [("live", 40, "Load"), ("tracer", 600, None)]

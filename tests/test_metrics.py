@@ -36,6 +36,10 @@ def test_a_series_is_the_views_at_its_moments(tmp_path, metric):
     views = [profile.select(metric=metric, at=f"moment:{n}") for n in range(1, len(profile.moments))]
     each = np.arange(len(views[0].values))
     assert series(views[-1], metric, each, len(each))[:, 1:].T.tolist() == [v.values.tolist() for v in views]
+    few = np.arange(1, len(views), 17)
+    assert series(views[-1], metric, each, len(each), few).T.tolist() == [
+        views[n - 1].values.tolist() for n in few
+    ]
 
 
 def test_the_timeline_confirms_what_the_views_do(cli, tmp_path):

@@ -198,6 +198,7 @@ def test_sampled_counts_and_margin(tmp_path):
 @pytest.mark.parametrize("rows_at_once", [1, 8, 1000])
 def test_the_series_of_confirmed_bytes_is_the_same_in_any_batches(tmp_path, monkeypatch, rows_at_once):
     monkeypatch.setattr("mixedtrace.query.series._ROWS_AT_ONCE", rows_at_once)
+    monkeypatch.setattr("mixedtrace.query.series._MOMENTS_AT_ONCE", 4)
     b = service(seconds=9)
     b.add("freed", 1, 50, 5_000_000)  # Objects die with no full GC.
     b.moment(10)

@@ -51,10 +51,11 @@ def series(
             trace, in_generation(SUMS.get(metric, {metric: 1}), view.generation), stored, 1, last
         )
     elif view.generation is None:
-        found = _confirmed_changes(trace, group < groups, stored, last)
+        found = _confirmed_changes(trace, group < groups, stored, moments)
     else:
         with_older, older = (
-            _confirmed_changes(trace, group < groups, stored, last, view.generation + step) for step in (0, 1)
+            _confirmed_changes(trace, group < groups, stored, moments, view.generation + step)
+            for step in (0, 1)
         )
         found = chain(with_older, (change._replace(amount=-change.amount) for change in older))
     for counter, moment, amount in found:
@@ -71,21 +72,27 @@ def _changes(trace: Trace, terms: Terms, column: str, first: int, last: int) -> 
 
 
 def _confirmed_changes(
-    trace: Trace, wanted: Mask, column: str, last: int, youngest: int = 0
+    trace: Trace, wanted: Mask, column: str, moments: Ints, youngest: int = 0
 ) -> Iterator[_Changes]:
     """`confirmed` is no sum of measures, so each counter is followed through its own changes."""
+    last = int(moments[-1])
     managed, followed = is_managed(trace), np.zeros(len(wanted), np.bool_)
     for table, _ in trace.batches("confirmed", last=last):
         followed[table["counter"]] = True  # Most counters have only garbage, and stay at 0.
     followed &= wanted & managed
     unmanaged = wanted & ~managed
-    levels = np.zeros(
-        (2, len(wanted)), np.int64
-    )  # What each counter has live, and what the last full GC left.
+    # What each counter has live, and what the last full GC left.
+    levels = np.zeros((2, len(wanted)), np.int64)
     measures = from_generation(SUMS["live"], youngest), {"confirmed": 1}
     if unmanaged.any():
         for found in _changes(trace, measures[0], column, 1, last):
             yield _Changes(*(part[unmanaged[found.counter]] for part in found))
+
+    if not followed.any():
+        return
+    if len(moments) <= _MOMENTS_AT_ONCE:
+        yield from _follow_between(trace, measures, column, moments, np.flatnonzero(followed))
+        return
 
     def rows(first: int, last: int) -> Iterator[Ints]:
         """Each has a counter, a moment, an amount and which of the two levels it changes."""
@@ -95,7 +102,7 @@ def _confirmed_changes(
                 yield np.array([*kept, np.full(len(kept[0]), level)])
 
     first, step = 1, _MOMENTS_AT_ONCE
-    while first <= last and followed.any():
+    while first <= last:
         end = min(first + step - 1, last)
         if (held := _joined(rows(first, end))) is not None:
             yield _follow_together(levels, held)
@@ -105,6 +112,21 @@ def _confirmed_changes(
         else:
             yield _follow_one_moment(levels, rows(first, end), first)
             first += 1
+
+
+def _follow_between(
+    trace: Trace, measures: tuple[Terms, Terms], column: str, moments: Ints, followed: Ints
+) -> Iterator[_Changes]:
+    """For a few moments, looking at every counter each time is quicker than sorting the changes."""
+    levels, before, first = np.zeros((2, len(trace.counters)), np.int64), zeros(len(followed)), 1
+    for moment in moments.tolist():
+        for level, terms in zip(levels, measures, strict=True):
+            for counter, _, amount in _changes(trace, terms, column, first, moment):
+                np.add.at(level, counter, amount)
+        after = confirmed_part(levels[0, followed], levels[1, followed], True)
+        changed = np.flatnonzero(after != before)
+        yield _Changes(followed[changed], np.full(len(changed), moment), after[changed] - before[changed])
+        before, first = after, moment + 1
 
 
 def _joined(pieces: Iterator[Ints]) -> Ints | None:

@@ -74,6 +74,7 @@ class Trace:
         self.moments = [Moment(0, 0, "start", "")]
         self._moment_offsets = [0]
         self._read_moments()
+        self._closers = np.array(self._moment_offsets)
 
     @property
     def ended(self) -> bool:
@@ -107,7 +108,6 @@ class Trace:
 
     def batches(self, name: str, first: int = 1, last: int | None = None) -> Iterator[Batch]:
         """Streams the rows that the moments `first` to `last` close, holding few at a time."""
-        closers = np.array(self._moment_offsets)
         offsets = self._index(name).offsets
         start = bisect_left(offsets, self._moment_offsets[max(first, 1) - 1])
         stop = bisect_left(offsets, self._moment_offsets[-1 if last is None else last] + 1)
@@ -116,7 +116,7 @@ class Trace:
             for column, target in REFERENCES.get(name, {}).items():
                 if target == "nodes" and self._inlining:
                     table.columns[column] = self._inlining.innermost_node[table[column]]
-            yield Batch(table, np.repeat(np.searchsorted(closers, block_offsets), rows))
+            yield Batch(table, np.repeat(np.searchsorted(self._closers, block_offsets), rows))
 
     def latest(self, name: str, moment: int) -> tuple[Table, int]:
         """For a table that each moment replaces: its rows as of `moment`, and the moment that wrote them."""

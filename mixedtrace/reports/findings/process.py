@@ -69,7 +69,9 @@ def tracer(case: Case) -> Iterator[Finding]:
     size = case.split.parts["tracer"] if case.split else 0
     if size >= case.least(100 * MB, 0.5) and case.trace.properties.get("sample") == "0":
         evidence = "This much of RSS is mixedtrace's own, for counting every allocation."
-        yield Finding("tracer", size, evidence, "Record with --sample.", case.process_command("rss"))
+        yield Finding(
+            "tracer", size, evidence, "Record with --sample.", case.process_command("rss"), is_benign=True
+        )
 
 
 def growth_of(case: Case, part: str) -> str:
