@@ -18,6 +18,10 @@ def found(path):
     return mixedtrace.findings(mixedtrace.load(path).select())
 
 
+def address_space_of(size):
+    return functools.partial(resource.setrlimit, resource.RLIMIT_AS, (size, size))
+
+
 def threads_in(path):
     return json.loads(in_process.cli("rss", path, "--json").stdout)["threads"]
 
@@ -82,10 +86,9 @@ def test_after_an_attach_new_threads_have_starters_and_all_have_names(program, t
     ],
 )
 def test_what_the_address_space_has_no_room_for(program, trace, case, size, evidence):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (20 * GB, 20 * GB))
-
-    traced = trace(program("threads.c"), case, size, preexec_fn=limit, options=["--native"])
+    traced = trace(
+        program("threads.c"), case, size, preexec_fn=address_space_of(20 * GB), options=["--native"]
+    )
     assert traced.stdout == "failed\n" * (size > 20 * GB)
     failures = [one for one in found(traced.path) if one["kind"] == "out-of-memory"]
     assert [one["bytes"] for one in failures] == [size] * bool(evidence)
@@ -96,7 +99,11 @@ def test_what_the_address_space_has_no_room_for(program, trace, case, size, evid
 @pytest.mark.parametrize("case", ["stack", "map"])
 @pytest.mark.parametrize(("limit", "fails"), [(2 * GB, True), (20 * GB, False)])
 def test_raising_the_address_space_helps(program, trace, case, limit, fails):
-    limited = functools.partial(resource.setrlimit, resource.RLIMIT_AS, (limit, limit))
-    traced = trace(program("threads.c"), case, 2 * GB, preexec_fn=limited)
+    traced = trace(program("threads.c"), case, 2 * GB, preexec_fn=address_space_of(limit))
     assert traced.stdout == "failed\n" * fails
     assert ["raise ulimit -v" in one["cure"] for one in found(traced.path)] == [True] * fails
+
+
+def test_a_failure_is_written_though_the_program_crashes_at_once(program, trace):
+    traced = trace(program("threads.c"), "crash", 2 * GB, preexec_fn=address_space_of(2 * GB), status=-6)
+    assert [(one["kind"], one["bytes"]) for one in found(traced.path)] == [("out-of-memory", 2 * GB)]

@@ -49,12 +49,13 @@ void add_failure(CounterId counter, uint64_t size, int64_t heap_limit) {
         pending[pending_count++] = failure;
         number = ++added;
     }
-    if (number <= most_waits && has_writer.load())
-        poll_until([=] { return written.load() >= number; }, one_second);
+    if (number <= most_waits)
+        poll_until([=] { return written.load() >= number || !has_writer.load(); }, one_second);
 }
 
+void note_failures_can_be_written(bool can) { has_writer.store(can); }
+
 void report_failures(Changes& changes) {
-    has_writer.store(true);
     Locked locked(lock);
     for (size_t index = 0; index < pending_count; index++) changes.failure(pending[index]);
     if (changes.commits) pending_count = 0;

@@ -12,6 +12,9 @@ inline bool is_plausible_request(uint64_t size) { return size <= SIZE_MAX >> (si
 // briefly for the next moment to be written. `heap_limit` is the GC's hard limit, or 0.
 void add_failure(CounterId counter, uint64_t size, int64_t heap_limit = 0);
 
+// For the writer, when it starts and ends. A failure waits only if there is one.
+void note_failures_can_be_written(bool can);
+
 // For the writer, before and after it writes a moment.
 void report_failures(Changes& changes);
 void note_failures_written();

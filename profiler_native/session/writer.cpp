@@ -100,8 +100,10 @@ void Writer::serve_requests() {
 void Writer::run() {
     use_private_descriptors();
     error_.store(file_.create(wanted_path_, existing_));
+    note_failures_can_be_written(!error_.load());
     served_.advance();
     if (!error_.load()) serve_requests();
+    note_failures_can_be_written(false);
     file_.close();
     stopped_.advance();
     is_running_.store(false);

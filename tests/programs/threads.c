@@ -78,6 +78,7 @@ int main(int count, char** words) {
     if (strcmp(wanted, "stack") == 0) start(stay, PTHREAD_CREATE_DETACHED, size);
     if (strcmp(wanted, "map") == 0) map_pages(size, PROT_READ);
     if (strcmp(wanted, "reserve") == 0) map_pages(size, PROT_NONE);
+    if (strcmp(wanted, "crash") == 0) map_pages(size, PROT_READ), abort();
     if (size) return 0;
 
     int running = thread_count();
