@@ -110,6 +110,7 @@ def test_counts_do_not_depend_on_when_methods_are_optimised(program, trace, runt
         assert objects.total(*frames, f"[{name}]") == rounds, name
     # Only the time before it was optimised tells which method this virtual call reaches.
     assert objects.total("Inlined.Restock", "Bakery.Supply", "Bakery.Bake", "[Loaf]") == rounds
+    assert objects.total("Inlined.Greet", "System.String.Concat") == rounds
 
 
 def test_multicore_jit_works_while_sampling(program, trace, runtime, tmp_path):

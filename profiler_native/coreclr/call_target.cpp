@@ -121,6 +121,8 @@ bool CallTarget::names(const CallTarget& seen) const {
     // A string's constructors stand for methods named Ctor.
     if (kind == Kind::constructor && (seen.kind == Kind::object || seen.method == hash_of(u"Ctor")))
         return type == seen.type;
+    // The core library makes most strings with this, and it has no frame.
+    if (seen.kind == Kind::object && method == hash_of(u"FastAllocateString")) return type == seen.type;
     if (is_allocation()) {
         return kind == seen.kind ? !type || type == seen.type
                                  : kind == Kind::object && seen.kind == Kind::box_helper;

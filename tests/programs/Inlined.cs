@@ -61,6 +61,12 @@ static class Inlined {
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Restock(ISupplier supplier) { Small.Sink = supplier.Supply(); }
 
+    static string greeting = "Hello, ";
+
+    // One statement makes two strings, and the JIT inlines the makers of both.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Greet(int number) { Small.Sink = greeting + $"number {number}"; }
+
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Round(int number) {
         Small.Sink = Small.Returned();  // @calls Returned
@@ -90,6 +96,7 @@ static class Inlined {
         for (int number = 0; number < int.Parse(arguments[0]); number++) {
             Round(number);
             Restock(supplier);
+            Greet(number);
         }
         Console.WriteLine(Environment.GetEnvironmentVariable("DOTNET_RichDebugInfo") ?? "not set");
     }
