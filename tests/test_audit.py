@@ -90,6 +90,12 @@ def test_many_threads_on_a_small_budget_get_no_warning(app, tmp_path):
     assert mixedtrace.load(record(tmp_path, app, "idle", env=env).path).warnings() == []
 
 
+def test_uninitialized_buffers_get_no_warning(app, tmp_path):
+    profile = mixedtrace.load(record(tmp_path, app, "buffers", env={"DOTNET_GCgen0size": "1000000"}).path)
+    allocated = audit(profile).allocated
+    assert allocated.missed > allocated.tolerance and profile.warnings() == []
+
+
 def test_objects_past_the_memory_cap_are_a_part_of_their_own(app, tmp_path, cli):
     traced = record(tmp_path, app, "keep", "keep", "keep", env=SMALL_BUDGET, max_memory="8M")
     document = traced.json("rss")

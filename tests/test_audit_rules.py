@@ -30,7 +30,8 @@ def opened(folder, gauges, **properties):
             True,
             "100 MB of live objects, but 99.4 MB were recorded: 600 kB are",
         ),
-        ({"audit.live": 150}, {}, 0, True, "50.0 MB too many"),
+        ({"audit.live": 102, "heap.survivors": 102}, {}, 0, False, None),
+        ({"audit.live": 150, "heap.survivors": 102}, {}, 0, True, "50.0 MB too many"),
         (
             {"audit.live": 100, "heap.allocated": 900, "audit.allocated": 800},
             {},

@@ -127,6 +127,7 @@ def audit_at(trace: Trace, moment: Moment) -> Audit | None:
     # On 32-bit ARM, the runtime can count the filler before an aligned survivor twice among its gaps.
     gaps = gauges.get("heap.size", 0) - gauges["heap.objects"]
     undercount = gaps // 2 if trace.properties.get("cpu") == "arm" else 0
+    undercount = max(undercount, gauges.get("heap.survivors", 0) - gauges["heap.objects"])
     return Audit(
         live=Comparison(
             gauges["heap.objects"], gauges.get("audit.live", 0), live_excused, is_sampled, undercount

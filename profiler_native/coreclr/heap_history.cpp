@@ -112,6 +112,7 @@ void HeapHistory::add_heap(Payload payload) {
     figures_.are_known = !is_beside_background_gc_ && !is_reading_background_;
     background_gcs_ += is_reading_background_;
     if (!outcome.is_full) return;
+    figures_.survivors = outcome.sizes.survived;
     outcome.escalation = escalation_of(outcome);
     last_full_ = outcome;
 }

@@ -18,12 +18,13 @@ inline constexpr int64_t smallest_allocation_context = 1024;
 inline int64_t filler_of_ended_threads(int64_t threads) { return threads * largest_allocation_context; }
 
 // The smallest object is put between two contexts of one thread. With the largest contexts that is 0.3%,
-// which the audit's tolerance covers, and this is the most that smaller ones add.
+// which the audit's tolerance covers, and this is what smaller ones add. It allows for twice as many, since
+// an uninitialized array that does not fit gets a context of its own.
 inline int64_t filler_of_small_contexts(int64_t gen0_bytes, int64_t gen0_budget, int64_t threads) {
     constexpr int64_t smallest_object = 3 * sizeof(void*);
     int64_t context = std::clamp(gen0_budget / (2 * std::max<int64_t>(threads, 1)),
                                  smallest_allocation_context, largest_allocation_context);
-    return (gen0_bytes / context - gen0_bytes / largest_allocation_context) * smallest_object;
+    return (2 * gen0_bytes / context - gen0_bytes / largest_allocation_context) * smallest_object;
 }
 
 }  // namespace mxt

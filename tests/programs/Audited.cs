@@ -80,6 +80,16 @@ static class Audited
         }
     }
 
+    // ArrayPool makes its arrays in this way, and each gets an allocation context of its own.
+    static void Buffers()
+    {
+        for (int i = 0; i < 5000; i++)
+        {
+            dropped = GC.AllocateUninitializedArray<byte>(8192);
+            dropped = new byte[200];
+        }
+    }
+
     static void Pins()
     {
         for (int i = 0; i < 100_000; i++)
@@ -127,6 +137,7 @@ static class Audited
                 case "idle": IdleThreads(); break;
                 case "brief": BriefThreads(); break;
                 case "large": LargeObjects(); break;
+                case "buffers": Buffers(); break;
                 case "pins": Pins(); break;
                 case "background": BackgroundGCs(); break;
                 case "busy": KeepBusy(); break;

@@ -14,6 +14,7 @@ struct HeapFigures {
     int64_t objects_before = 0;
     int64_t filler_before = 0;  // The most of `objects_before` that can be filler between objects.
     int64_t objects_after = 0;
+    int64_t survivors = 0;   // What a full GC marked. After a sweep, `objects_after` can fall short of it.
     int64_t size_after = 0;  // With the gaps between the objects.
     int64_t large_gaps = 0;  // Those of them that are on the LOH and the POH.
     int64_t budget = 0;      // What may be allocated in gen0 before the next GC.
@@ -46,6 +47,7 @@ public:
     void report(Changes& changes, int64_t skipped_by_now) const {
         changes.gauge("heap.size", runtime_.size_after);
         changes.gauge("heap.objects", runtime_.objects_after);
+        changes.gauge("heap.survivors", runtime_.survivors);
         changes.gauge("heap.large_gaps", runtime_.large_gaps);
         changes.gauge("heap.budget", runtime_.budget);
         changes.gauge("heap.allocated", allocated_by_runtime_);
