@@ -200,6 +200,24 @@ def test_a_site_that_grew_between_few_gcs_is_listed(listed, grows, expected):
     assert listed(process) == ([], expected, [])
 
 
+@pytest.mark.parametrize(("survivors", "expected"), [(20, ["Trace"]), (2, [])])
+def test_what_the_only_gc_spared_and_grew_on_is_listed(listed, survivors, expected):
+    """Main's end releases it, as it does a chain of activities in an AsyncLocal."""
+    process = Process()
+    for second in process.seconds():
+        process.allocate("Trace", 1, type="A")
+        if second == 20:
+            process.allocate("Trace", 20 - survivors, "temporary", type="A", count=20 - survivors)
+            process.survive("Trace", survivors)
+            process.collect(second)
+    process.read(41, "closing")
+    process.allocate("Trace", 20 + survivors, "freed", type="A", count=20 + survivors)
+    process.survive("Trace", -survivors)
+    process.collect(42, full=True)
+    process.read(42, "exit")
+    assert listed(process) == ([], expected, [])
+
+
 @pytest.mark.parametrize(("until", "expected"), [(SECONDS, ["Fill"]), (24, [])])
 @pytest.mark.parametrize("exits", [True, False])
 def test_a_backlog_that_drains_is_no_leak(listed, until, expected, exits):

@@ -10,6 +10,7 @@ from mixedtrace.query.view import View
 
 _LEAST_GROWTH = 1_000_000
 _LEAST_SHARE = 0.1  # Of what a group has, for its new high to count.
+_KEPT_SHARE, _SEEN_SHARE = 0.9, 0.25
 
 
 def doubtful_growth(view: View, heap: str, span: Span, wanted: Mask) -> list[Leak]:
@@ -21,7 +22,10 @@ def doubtful_growth(view: View, heap: str, span: Span, wanted: Mask) -> list[Lea
     values = last.values
     if heap == "managed":
         survived = view.profile.trace.measure("births", span.last).blocks * mean_sizes(last)
-        values = np.maximum(np.minimum(survived.astype(np.int64), values), end.column("confirmed"))
+        # Where the GCs so far have spared nearly everything, what came after them is no garbage either.
+        is_kept = (values >= last.column("allocated") * _KEPT_SHARE) & (survived >= values * _SEEN_SHARE)
+        values = np.where(is_kept, values, np.minimum(survived.astype(np.int64), values))
+        values = np.maximum(values, end.column("confirmed"))
     counters = np.flatnonzero(wanted & (values > 0))
     if values[counters].sum() < _LEAST_GROWTH:
         return []
