@@ -114,7 +114,16 @@ def test_the_generations_add_up(caused, metric):
         assert (sum(parts) == view.select(at=at).values * ~is_frozen).all()
 
 
-@pytest.mark.parametrize(("fault", "cure"), [("large", "pooled"), ("window", "reused"), ("induce", "none")])
+@pytest.mark.parametrize(
+    ("fault", "cure"),
+    [
+        ("large", "pooled"),
+        ("rented", "pooled"),
+        ("joined", "built"),
+        ("window", "reused"),
+        ("induce", "none"),
+    ],
+)
 def test_the_advised_cure_spares_most_gen2_gcs(caused, fault, cure):
     before, after = (caused(f"{word} tokens")[1]["gen2"] - 1 for word in (fault, cure))
     assert after * 2 <= before and before >= 4

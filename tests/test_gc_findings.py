@@ -13,16 +13,32 @@ COLUMNS = {
 SMALL, INDUCED, LARGE = 0, 1, 4  # The runtime's reasons.
 
 
-def found(folder, reason, count, pause, measures="allocated", area=0, flags=0):
+def findings(folder, reason, count, pause, measures="allocated", area=0, flags=0, callees=()):
     """In a run of ten seconds, one site has 100 MB of these measures, and there are such gen2 GCs."""
     built = TraceBuilder(columns=COLUMNS, runtime_version="9.0.0")
-    counter = built.counter(["App.Main", "App.Work"], type="A", area=area)
+    counter = built.counter(["App.Main", "App.Work", *callees], type="A", area=area)
     built.add(measures, counter, 1000, 100 * MB)
     row = {"generation": 2, "reason": reason, "flags": flags, "count": count, "pause": int(pause * 1e6)}
     built.row("gc_totals", counter=counter * (reason == INDUCED), **row)
     built.moment(10, "exit")
-    findings = mixedtrace.findings(mixedtrace.load(built.save(folder)).select())
-    return [(one["kind"], one["pause"], one["site"]["name"]) for one in findings if one["pause"]]
+    return [one for one in mixedtrace.findings(mixedtrace.load(built.save(folder)).select()) if one["pause"]]
+
+
+def found(*arguments, **options):
+    return [(one["kind"], one["pause"], one["site"]["name"]) for one in findings(*arguments, **options)]
+
+
+@pytest.mark.parametrize(
+    ("callee", "advice"),
+    [
+        ("System.Buffers.SharedArrayPool<System.Byte>.Rent", "Return each"),
+        ("System.String.Concat", "StringBuilder"),
+        ("System.IO.MemoryStream.ToArray", "as with ArrayPool"),
+    ],
+)
+def test_the_cure_for_large_objects_fits_their_maker(tmp_path, callee, advice):
+    [finding] = findings(tmp_path, LARGE, 7, 0.5, "allocated temporary", area=3, callees=[callee])
+    assert advice in finding["cure"]
 
 
 @pytest.mark.parametrize(("count", "expected"), [(7, [("large-objects", 0.5, "App.Work")]), (2, [])])

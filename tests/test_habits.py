@@ -15,7 +15,9 @@ MB = 10**6
 def views(program, tmp_path_factory):
     """The leaking program and the cured one."""
     paths = (
-        record(tmp_path_factory.mktemp("habits"), program("Habits.cs"), *words, heap_graph=True).path
+        record(
+            tmp_path_factory.mktemp("habits"), program("Habits.cs", aspnet=True), *words, heap_graph=True
+        ).path
         for words in ([], ["cured"])
     )
     return [mixedtrace.load(path).select(at="done", heap="managed") for path in paths]
@@ -28,6 +30,9 @@ def views(program, tmp_path_factory):
         ("StartHeartbeat", "running timer"),
         ("Register", "each registration"),
         ("Enqueue", "CreateBounded"),
+        ("SetDeadline", "Task.Delay"),
+        ("Resolve", "short scope"),
+        ("Cache", "SizeLimit"),
         ("Fetch", "share one"),
         ("Archive", None),
         ("Remember", None),

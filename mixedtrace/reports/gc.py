@@ -1,10 +1,11 @@
 """`gc`: what GCs cost, and who causes them."""
 
+from collections.abc import Iterator
 from typing import TypedDict
 
 import numpy as np
 
-from mixedtrace.arrays import Mask, largest
+from mixedtrace.arrays import Ints, Mask, largest
 from mixedtrace.errors import MixedtraceError
 from mixedtrace.query import View, gc_causes
 from mixedtrace.query.blame import blame
@@ -81,7 +82,7 @@ def gc_report(view: View, top: int = _DEFAULT_TOP, every_gc: bool = False) -> Gc
         )
     gcs = Gcs(view)
     large, promoted, induced, allocated = (
-        culprits(view, charge(view, gcs), top)
+        [row for row, _ in culprits(view, charge(view, gcs), top)]
         for charge in (gc_causes.large_objects, gc_causes.promotion, gc_causes.induced, gc_causes.allocation)
     )
     listed = _listed(view, gcs, None if every_gc else top)
@@ -105,28 +106,25 @@ def gc_report(view: View, top: int = _DEFAULT_TOP, every_gc: bool = False) -> Gc
     }
 
 
-def culprits(view: View, charges: gc_causes.Charges, top: int) -> list[Culprit]:
-    """The sites with the largest charges."""
+def culprits(view: View, charges: gc_causes.Charges, top: int) -> Iterator[tuple[Culprit, Ints]]:
+    """The sites with the largest charges, each with its counters."""
     weights = charges.weights
     groups = view.group("site", weights)
-    rows: list[Culprit] = []
     for group in largest(groups.own(weights), top).tolist():
         members = groups.members(group)
         if weights[members].sum() < weights.sum() * _LEAST_SHARE:
             break
         found = blame(view.profile, members, weights)
         size = int(charges.bytes[members].sum())
-        rows.append(
-            {
-                **describe_blame(found),
-                "what": found.what if size else "",
-                "gcs": round(float(charges.gcs[members].sum()), 2),
-                "pause": round(float(charges.pause[members].sum())) / 1e6,
-                "bytes": size,
-                "objects": int(charges.objects[members].sum()),
-            }
-        )
-    return rows
+        row: Culprit = {
+            **describe_blame(found),
+            "what": found.what if size else "",
+            "gcs": round(float(charges.gcs[members].sum()), 2),
+            "pause": round(float(charges.pause[members].sum())) / 1e6,
+            "bytes": size,
+            "objects": int(charges.objects[members].sum()),
+        }
+        yield row, members
 
 
 def _cost(gcs: Gcs, rows: Mask) -> Cost:

@@ -3,11 +3,14 @@ using System;
 using System.Buffers;
 using System.Collections.Generic;
 using System.Runtime.CompilerServices;
+using System.Text;
 
 class GcCauses
 {
     const int Rounds = 400, WindowLength = 30_000;
     static object sink;
+    static string text = "";
+    static readonly StringBuilder builder = new();
     static readonly Queue<byte[]> window = new(WindowLength + 1);
     static readonly List<object> kept = new(1000);
 
@@ -28,6 +31,9 @@ class GcCauses
         {
             if (Has("large")) Render();
             if (Has("pooled")) RenderWithPool();
+            if (Has("rented")) sink = ArrayPool<byte>.Shared.Rent(400_000);
+            if (Has("joined")) text += new string('a', 2000);
+            if (Has("built")) builder.Append('a', 2000);
             if (Has("window")) Slide(reuses: false);
             if (Has("reused")) Slide(reuses: true);
             if (Has("induce") && round % 40 == 0) Tidy();

@@ -12,12 +12,21 @@ using System.Text;
 using System.Threading;
 using System.Threading.Channels;
 using System.Threading.Tasks;
+using Microsoft.Extensions.Caching.Memory;
+using Microsoft.Extensions.DependencyInjection;
 using static System.Runtime.CompilerServices.MethodImplOptions;
+using static System.Threading.Tasks.TaskContinuationOptions;
 
 sealed class Screen
 {
     readonly byte[] pixels = new byte[4000];
     public void Redraw() => pixels[0]++;
+}
+
+sealed class Repository : IDisposable
+{
+    readonly byte[] rows = new byte[4000];
+    public void Dispose() => rows[0]++;
 }
 
 static class Habits
@@ -27,6 +36,8 @@ static class Habits
     static readonly List<object> log = new();
     static readonly List<HttpClient> clients = new();
     static readonly List<HttpResponseMessage> responses = new();
+    static readonly IServiceProvider services = new ServiceCollection().AddTransient<Repository>().BuildServiceProvider();
+    static MemoryCache cache;
     static Channel<byte[]> jobs;
     static bool cured;
 
@@ -58,6 +69,24 @@ static class Habits
         if (cured)
             registration.Dispose();
     }
+
+    [MethodImpl(NoInlining)]
+    static void SetDeadline()
+    {
+        using var done = new CancellationTokenSource();
+        _ = Task.Delay(1_000_000, cured ? done.Token : default).ContinueWith((_, _) => { }, new byte[4000], ExecuteSynchronously);
+        done.Cancel();
+    }
+
+    [MethodImpl(NoInlining)]
+    static void Resolve()
+    {
+        using var scope = services.CreateScope();
+        (cured ? scope.ServiceProvider : services).GetRequiredService<Repository>();
+    }
+
+    [MethodImpl(NoInlining)]
+    static void Cache(int key) => cache.Set(key, new byte[4000], new MemoryCacheEntryOptions { Size = 1 });
 
     // A writer that would wait gives up here, since nothing reads.
     [MethodImpl(NoInlining)] static void Enqueue() => jobs.Writer.TryWrite(new byte[4000]);
@@ -111,6 +140,7 @@ static class Habits
     {
         cured = arguments.Length > 0;
         jobs = cured ? Channel.CreateBounded<byte[]>(10) : Channel.CreateUnbounded<byte[]>();
+        cache = new(new MemoryCacheOptions { SizeLimit = cured ? 10 : null });
         for (int round = 0; round < 2500; round++)
         {
             Subscribe();
@@ -118,6 +148,9 @@ static class Habits
             Register();
             Enqueue();
             Remember();
+            SetDeadline();
+            Resolve();
+            Cache(round);
         }
         var listener = new TcpListener(IPAddress.Loopback, 0);
         listener.Start();

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mixedtrace.arrays import Ints
 from mixedtrace.query import gc_causes
 from mixedtrace.query.gcs import Gcs
 from mixedtrace.query.generations import has_generations
 from mixedtrace.reports import figures
 from mixedtrace.reports.findings.case import MB, Case
 from mixedtrace.reports.findings.finding import Finding
+from mixedtrace.reports.findings.habits import cure_for_large_objects
 from mixedtrace.reports.gc import Culprit, culprits
 
 _MOST_SITES = 2
@@ -21,26 +23,26 @@ _LEAST_SHARE, _LEAST_SHARE_FOR_LARGE = 0.01, 0.001
 
 
 def large_objects(case: Case) -> Iterator[Finding]:
-    for row in _costly(case, gc_causes.large_objects, _LEAST_SHARE_FOR_LARGE):
+    for row, counters, sizes in _costly(case, gc_causes.large_objects, _LEAST_SHARE_FOR_LARGE):
         if row["gcs"] >= _LEAST_FULL_GCS:
             evidence = (
                 f"Its {figures.size(row['bytes'])} of large or pinned objects caused "
                 f"{figures.count(round(row['gcs']))} gen2 GCs."
             )
             yield _finding(
-                case, "large-objects", row, evidence, "Reuse the buffers, as with ArrayPool<T>.Shared."
+                case, "large-objects", row, evidence, cure_for_large_objects(case, counters, sizes)
             )
 
 
 def promotion(case: Case) -> Iterator[Finding]:
-    for row in _costly(case, gc_causes.promotion, _LEAST_SHARE):
+    for row, *_ in _costly(case, gc_causes.promotion, _LEAST_SHARE):
         if row["bytes"] >= _LEAST_PROMOTED:
             evidence = f"GCs promoted {figures.size(row['bytes'])} of its objects, which then died."
             yield _finding(case, "promotion", row, evidence, "Reuse these objects, or drop them sooner.")
 
 
 def induced(case: Case) -> Iterator[Finding]:
-    for row in _costly(case, gc_causes.induced, _LEAST_SHARE):
+    for row, *_ in _costly(case, gc_causes.induced, _LEAST_SHARE):
         if row["gcs"] >= _LEAST_FULL_GCS:
             evidence = f"It asked for {figures.count(round(row['gcs']))} GCs."
             yield _finding(
@@ -48,7 +50,8 @@ def induced(case: Case) -> Iterator[Finding]:
             )
 
 
-def _costly(case: Case, charge: gc_causes.Charger, share: float) -> list[Culprit]:
+def _costly(case: Case, charge: gc_causes.Charger, share: float) -> list[tuple[Culprit, Ints, Ints]]:
+    """Each site with its counters, and the bytes that every counter is charged for."""
     if "managed" not in case.view.selection.heaps or not has_generations(case.trace):
         return []
     gcs = Gcs(case.view)
@@ -61,7 +64,8 @@ def _costly(case: Case, charge: gc_causes.Charger, share: float) -> list[Culprit
         np.ceil(charges.pause).astype(np.int64), least * 1e6
     ).any():
         return []
-    return [row for row in culprits(case.view, charges, _MOST_SITES) if row["pause"] >= least]
+    found = culprits(case.view, charges, _MOST_SITES)
+    return [(row, counters, charges.bytes) for row, counters in found if row["pause"] >= least]
 
 
 def _finding(case: Case, kind: str, row: Culprit, evidence: str, cure: str) -> Finding:

@@ -1,4 +1,4 @@
-"""The cures for the usual ways to leak objects in .NET, which are known by the framework's own names."""
+"""The cures for the usual ways to leak or waste objects, which are known by the framework's own names."""
 
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -35,6 +35,10 @@ _HABITS = (
         "A longer-lived token keeps them: dispose each linked CancellationTokenSource and each registration.",
         "System.Threading.CancellationTokenSource",
     ),
+    _Habit(
+        ("System.Threading.Tasks.Task.DelayPromise",),
+        "Each Task.Delay keeps a timer until it is due: cancel it, or time out with WaitAsync.",
+    ),
     _Habit(("System.Threading.TimerQueueTimer",), "A running timer keeps them: dispose it with its owner."),
     _Habit(
         ("_invocationList", "Delegate.Combine"),
@@ -44,7 +48,28 @@ _HABITS = (
         ("UnboundedChannel",),
         "If the channel's reader cannot keep up, use Channel.CreateBounded, so that writers wait.",
     ),
+    _Habit(
+        ("ServiceProviderEngineScope._disposables",),
+        "The container keeps each disposable service until its scope ends: resolve it from a short scope.",
+    ),
+    _Habit(
+        (),
+        "Give the cache a SizeLimit and each entry a Size, or let entries expire.",
+        "Microsoft.Extensions.Caching.Memory.MemoryCache",
+    ),
 )
+
+_LARGE_OBJECT_HABITS = (
+    _Habit(("ArrayPool<",), "The pool has to make new arrays: Return each one that you Rent."),
+    _Habit(("System.String.Concat",), "Build long text with a StringBuilder, or write it out in pieces."),
+)
+
+
+def cure_for_large_objects(case: Case, counters: Ints, values: Ints) -> str:
+    for habit in _LARGE_OBJECT_HABITS:
+        if _marked_bytes(case, habit, counters, values) * 2 > values[counters].sum():
+            return habit.cure
+    return "Reuse the buffers, as with ArrayPool<T>.Shared."
 
 
 def usual_cure(case: Case, counters: Ints, values: Ints, holder: "HolderDocument | None") -> str | None:
@@ -62,6 +87,7 @@ def usual_cure(case: Case, counters: Ints, values: Ints, holder: "HolderDocument
         least = max(int(values[own].sum()) // 3, 1)
     steps = holder["path"]["steps"] if holder else []
     path = [name for step in steps for name in (step["type"], step["field"]) if name]
+    path += [holder["name"]] if holder else []
     for habit in _HABITS:
         is_on_path = any(_has_mark(habit, name) or name == habit.owner for name in path)
         if is_on_path or _marked_bytes(case, habit, own, values) >= least:

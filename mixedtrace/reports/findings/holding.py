@@ -100,7 +100,9 @@ def duplicates(case: Case) -> Iterator[Finding]:
                 "duplicates",
                 row["wasted"],
                 f"{row['name']} holds {figures.count(row['count'])} strings with only "
-                f"{figures.count(row['values'])} different values.",
+                + (
+                    f"{figures.count(row['values'])} different values." if row["values"] > 1 else "one value."
+                ),
                 "Keep one copy of each, with a HashSet<string> or string.Intern.",
                 f"{holder_command(case.view)} --strings",
                 heap="managed",
