@@ -1,11 +1,12 @@
 """Each rule of the findings, and what `leaks` makes of growth, on built traces with their innocent twins."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 import mixedtrace
-from mixedtrace.reports.findings import apply_rules
+from mixedtrace.reports.findings import apply_rules, free_memory
 from mixedtrace.reports.findings.case import Case
 from mixedtrace.reports.findings.finding import Finding
 from tests import in_process
@@ -325,6 +326,16 @@ def test_mallocs_cure_is_not_one_in_force(findings, properties, cure):
         "App.Decode",
         True,
     )
+
+
+@pytest.mark.parametrize(("waiting", "advice"), [(2000, "Dispose"), (3, "malloc_trim")])
+def test_a_snapshots_own_gc_can_be_what_freed_the_blocks(tmp_path, waiting, advice):
+    process = Process(snapshot=1)
+    process.gauge("malloc.in_use", MB)
+    case = Case(mixedtrace.load(process.level(malloc=60).save(tmp_path)).select())
+    case.graph_place = SimpleNamespace(waiting_for_finalizer=waiting)
+    [finding] = apply_rules(case, [free_memory.kept_by_malloc])
+    assert advice in finding["cure"]
 
 
 @pytest.mark.parametrize(

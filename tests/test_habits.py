@@ -5,7 +5,8 @@ import pytest
 
 import mixedtrace
 from mixedtrace.reports.findings.case import Case
-from mixedtrace.reports.findings.habits import usual_cure
+from mixedtrace.reports.findings.habits import cure_for_holder, usual_cure
+from tests import harness
 from tests.recordings import record
 
 MB = 10**6
@@ -46,3 +47,13 @@ def test_the_cure_fits_and_helps(views, method, advice):
     if method in ("Fetch", "Archive"):
         assert usual_cure(case, counters, case.view.values, holder=None) == cure
     assert before.total > 4 * MB and after.total < before.total / 10
+
+
+def test_a_snapshot_knows_them_by_their_holders(program, cli, tmp_path):
+    with harness.started(program("Habits.cs", aspnet=True), "wait") as process:
+        process.stdout.readline()
+        cli("snapshot", process.pid, "-o", tmp_path / "a.mxt")
+    holders = Case(mixedtrace.load(tmp_path / "a.mxt").select(), most_holders=12).holders
+    cures = {holder["name"].rpartition(".")[2]: cure_for_holder(holder) for holder in holders}
+    assert "short scope" in cures["_disposables"] and "SizeLimit" in cures["_coherentState"]
+    assert "each registration" in cures["shutdown"] and cures["log"] is None

@@ -47,3 +47,9 @@ def test_three_leaks_are_three_rows_with_their_lines(dotnet, run, trace, tmp_pat
     tree = mixedtrace.load(traced.path).select(heap="native", metric="live").tree()
     callers = {tree[row].name for row in range(len(tree))}
     assert "<runtime>" in callers and "<malloc in Depot>" not in callers
+
+    with harness.started([tmp_path / "out" / "Depot", "wait"]) as process:
+        process.stdout.readline()
+        snapshot = mixedtrace.snapshot(process.pid, tmp_path / "grown.mxt")
+    found = mixedtrace.findings(mixedtrace.load(snapshot).select())
+    assert {one["holder"]: one["bytes"] for one in found}["static field Depot.top"] == LEAKS["Stack"]

@@ -138,7 +138,7 @@ static class Habits
 
     static void Main(string[] arguments)
     {
-        cured = arguments.Length > 0;
+        cured = arguments is ["cured"];
         jobs = cured ? Channel.CreateBounded<byte[]>(10) : Channel.CreateUnbounded<byte[]>();
         cache = new(new MemoryCacheOptions { SizeLimit = cured ? 10 : null });
         for (int round = 0; round < 2500; round++)
@@ -160,6 +160,12 @@ static class Habits
             Fetch($"http://{listener.LocalEndpoint}/");
             Archive($"http://{listener.LocalEndpoint}/");
         }
-        mixedtrace_snapshot("done");
+        if (arguments is not ["wait"])
+        {
+            mixedtrace_snapshot("done");
+            return;
+        }
+        Console.WriteLine("done");
+        Console.ReadLine();
     }
 }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mixedtrace.query.graphs import is_heap_snapshot
 from mixedtrace.query.metrics import metric_at
 from mixedtrace.query.resident import mappings_at
 from mixedtrace.reports import figures
@@ -15,6 +16,7 @@ from mixedtrace.trace import Heap
 SMALL_GEN0 = "800000"  # The runtime reads it as hexadecimal: 8 MiB.
 _MMAP_SIZE_CLASS = 17  # glibc starts by giving each block of 128 KiB or more a mapping of its own.
 _MANY_ARENAS = 4
+_MANY_WAITING = 1000
 # What makes each allocator return free pages at once. Every version of mimalloc knows this oldest name.
 _RELEASING = {
     "libjemalloc": ("MALLOC_CONF", "dirty_decay_ms:0"),
@@ -28,10 +30,18 @@ def kept_by_malloc(case: Case) -> Iterator[Finding]:
     if heap and heap.is_held_free and heap.held >= case.least(16 * MB, 0.15):
         released = largest_release(case, "native", heap.held // 2)
         evidence, cure = _why_malloc_keeps(case, heap.held)
+        evidence = f"This is no leak: it was freed, but {evidence}."
+        waiting = case.graph_place.waiting_for_finalizer if case.graph_place else 0
+        # A snapshot reads malloc's figures after its GC, by when the finalizers may have run.
+        if is_heap_snapshot(case.trace) and waiting >= _MANY_WAITING:
+            evidence = (
+                f"This was freed, perhaps just now by the finalizers of {figures.count(waiting)} objects."
+            )
+            cure = "Dispose those objects. An attach shows the line that makes them."
         yield Finding(
             "malloc-free",
             heap.held,
-            f"This is no leak: it was freed, but {evidence}.",
+            evidence,
             cure,
             case.process_command("rss", "--by=mapping"),
             heap="native",

@@ -85,14 +85,24 @@ def usual_cure(case: Case, counters: Ints, values: Ints, holder: "HolderDocument
         own = managed[np.isin(types, case.trace.strings.numbers(holder["type"]))]
         values = case.view.column("allocated")
         least = max(int(values[own].sum()) // 3, 1)
-    steps = holder["path"]["steps"] if holder else []
-    path = [name for step in steps for name in (step["type"], step["field"]) if name]
-    path += [holder["name"]] if holder else []
     for habit in _HABITS:
-        is_on_path = any(_has_mark(habit, name) or name == habit.owner for name in path)
-        if is_on_path or _marked_bytes(case, habit, own, values) >= least:
+        if (holder and _is_on_path(habit, holder)) or _marked_bytes(case, habit, own, values) >= least:
             return habit.cure
     return None
+
+
+def cure_for_holder(holder: "HolderDocument") -> str | None:
+    """For a snapshot, which has no stacks. Under several roots, the types that are kept tell too."""
+    kept = [] if holder["owner"] or holder["root"] else [row["name"] for row in holder["contents"]]
+    for habit in _HABITS:
+        if _is_on_path(habit, holder) or any(_has_mark(habit, name) for name in kept):
+            return habit.cure
+    return None
+
+
+def _is_on_path(habit: _Habit, holder: "HolderDocument") -> bool:
+    names = [name for step in holder["path"]["steps"] for name in (step["type"], step["field"]) if name]
+    return any(_has_mark(habit, name) or name == habit.owner for name in (holder["name"], *names))
 
 
 def _marked_bytes(case: Case, habit: _Habit, counters: Ints, values: Ints) -> int:

@@ -11,7 +11,7 @@ from mixedtrace.reports import figures
 from mixedtrace.reports.common import Blamed
 from mixedtrace.reports.findings.case import MB, Case
 from mixedtrace.reports.findings.finding import Finding
-from mixedtrace.reports.findings.habits import usual_cure
+from mixedtrace.reports.findings.habits import cure_for_holder, usual_cure
 from mixedtrace.reports.holder_advice import holder_command, snapshot_command
 
 if TYPE_CHECKING:
@@ -79,11 +79,12 @@ def _largest_holders(case: Case) -> Iterator[Finding]:
     for holder in case.holders[:_MOST_HOLDERS]:
         if holder["retained"] >= case.least() and not is_finalizer_queue(holder):
             kind = holder["elements"] or holder["contents"][0]
+            cure = "To see whether that grows, take another snapshot and run mixedtrace diff."
             yield Finding(
                 "live",
                 holder["retained"],
                 f"{figures.count(kind['count'])} × {kind['name']}{held_by(holder)}.",
-                "To see whether that grows, take another snapshot and run mixedtrace diff.",
+                f"{usual} {cure}" if (usual := cure_for_holder(holder)) else cure,
                 holder_command(case.view, kind["name"]),
                 heap="managed",
                 holder=holder["name"],

@@ -7,7 +7,7 @@ from mixedtrace.query.resident import Gap
 from mixedtrace.reports import figures
 from mixedtrace.reports.findings.case import MB, Case
 from mixedtrace.reports.findings.finding import Finding
-from mixedtrace.reports.findings.holding import CONTENTS
+from mixedtrace.reports.findings.holding import CONTENTS, held_by
 from mixedtrace.reports.holder_advice import attach_command, holder_command
 
 _WHY_UNSEEN = {
@@ -33,7 +33,9 @@ def unseen(case: Case) -> Iterator[Finding]:
             holder = next(iter(case.holders), None) if heap == "managed" else None
             evidence = f"These {CONTENTS[heap]} {reason}."
             if holder:
-                evidence += f" {holder['name']} holds {figures.size(holder['retained'])}."
+                evidence += (
+                    f" The heap's largest part is {figures.size(holder['retained'])}{held_by(holder)}."
+                )
                 if part.gap == Gap.ATTACHED:  # A restart would destroy the evidence.
                     cure = "A longer attach shows more of the lines that add to it."
             if not has_own_figure[name] or size > part.unseen:

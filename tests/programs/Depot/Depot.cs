@@ -27,7 +27,7 @@ static class Depot {
         kept.Add(connection);
     }
 
-    static async Task Main() {
+    static async Task Main(string[] arguments) {
         string manifest = "[" + string.Join(",", new int[500]) + "]";
         for (int round = 0; round < 300; round++) {
             for (int crate = 0; crate < 2000; crate++) Stack();
@@ -35,5 +35,6 @@ static class Depot {
             await Connect();
         }
         Console.WriteLine(Environment.GetEnvironmentVariable("DOTNET_RichDebugInfo") ?? "done");
+        if (arguments.Length > 0) Console.ReadLine();
     }
 }
