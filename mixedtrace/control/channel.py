@@ -188,10 +188,12 @@ class Channel:
                 return bool(found) or self._read_board()[2] == ticket
 
             self.wait(is_offered)
-            if not found:
+            try:
+                descriptor = self._open_pipe(found[0], os.O_RDONLY)
+            except (IndexError, FileNotFoundError, ProcessLookupError):  # The reply or its absence says why.
                 self._reply_to(ticket)
-                raise self._foreign()
-            with os.fdopen(self._open_pipe(found[0], os.O_RDONLY), "rb", buffering=0) as pipe:
+                raise self._foreign() from None
+            with os.fdopen(descriptor, "rb", buffering=0) as pipe:
                 yield pipe
             self._reply_to(ticket)
 

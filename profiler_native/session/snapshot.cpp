@@ -49,7 +49,9 @@ public:
         return true;
     }
 
+    // The thread outlives the reply by a moment, and the next snapshot must not take it for its own.
     void close() {
+        syscall(SYS_prctl, PR_SET_NAME, "mixedtrace heap", 0L, 0L, 0L);
         if (descriptor_ >= 0) ::close(descriptor_);
     }
 
