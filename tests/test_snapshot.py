@@ -135,6 +135,15 @@ def test_snapshots_are_whole_while_the_program_collects_and_unloads(path, runtim
         wait_until(lambda: app("rounds") != rounds)
 
 
+@pytest.mark.parametrize("flavour", FLAVOURS)
+def test_a_background_gc_that_the_program_asks_for_is_not_the_snapshots(path, runtime, flavour):
+    with grown(runtime=runtime, env=FLAVOURS[flavour]) as app:
+        app(f"links {LINKS}", "nudge")
+        for _ in range(10):
+            trace = mixedtrace.load(mixedtrace.snapshot(app.pid, path, force=True)).trace
+            assert census(trace)["Link"] == LINKS
+
+
 def test_an_assembly_outlasts_the_copy_that_reads_its_types(path, monkeypatch):
     """The runtime clears an unloaded assembly's types in memory that a copy of the process shares."""
     framed, dropped = snapshot._framed, []

@@ -128,6 +128,7 @@ void on_suspended() {
 }
 
 void on_resuming() {
+    graph_callbacks::on_resuming();
     ToProfiler<&Profiler::on_resuming>::call();
     if (SnapshotGc* gc = SnapshotGc::current()) gc->on_resuming();
 }

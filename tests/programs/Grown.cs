@@ -145,6 +145,9 @@ static class Grown {
     static object Answer(string[] words) {
         switch (words[0]) {
             case "pid": return Environment.ProcessId;
+            case "nudge":
+                new Thread(() => { for (;;) GC.Collect(2, GCCollectionMode.Forced, blocking: false); }) { IsBackground = true }.Start();
+                return "nudging";
             case "links":
                 for (int i = int.Parse(words[1]); i > 0; i--) head = new Link { Next = head };
                 return "linked";

@@ -61,6 +61,12 @@ void GraphPause::start() {
     monitor_gc(true);
 }
 
+void GraphPause::pass_over_background_gc() {
+    if (stage_ != Stage::started) return;
+    monitor_gc(false);
+    stage_ = Stage::waiting;
+}
+
 // Objects have their new addresses by the time of the first root.
 bool GraphPause::is_reporting() {
     if (stage_ == Stage::started) {

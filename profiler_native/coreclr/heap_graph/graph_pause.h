@@ -24,6 +24,8 @@ public:
     bool is_in_gc() const { return stage_ == Stage::started || stage_ == Stage::reporting; }
 
     void start();
+    // Call when another GC starts, or the program resumes. A blocking GC would have finished by then.
+    void pass_over_background_gc();
     void add_roots(uint32_t count, const RuntimeId* objects, const uint32_t* kinds, const uint32_t* flags,
                    const RuntimeId* functions);
     void add_dependents(uint32_t count, const RuntimeId* keys, const RuntimeId* values);

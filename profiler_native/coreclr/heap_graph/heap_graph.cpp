@@ -191,11 +191,18 @@ GraphOutcome take_heap_graph(GraphReceiver& receiver, ForcedGc& gc, GraphRequest
 
 namespace graph_callbacks {
 
-// Only a blocking GC is given this reason. The program's own GC.Collect() serves as well as the forced one.
+// The program's own GC.Collect() serves as well as the forced one. From .NET 9 on, a background GC that it
+// asks for starts in just the same way.
 void on_gc_started(int32_t generations, const int32_t* is_collected, int32_t reason) {
     constexpr int32_t gen2 = 2, induced = 1;
-    if (reason == induced && generations > gen2 && is_collected[gen2])
-        current.with_pause([](GraphPause& pause) { pause.start(); });
+    current.with_pause([&](GraphPause& pause) {
+        pause.pass_over_background_gc();
+        if (reason == induced && generations > gen2 && is_collected[gen2]) pause.start();
+    });
+}
+
+void on_resuming() {
+    current.with_pause([](GraphPause& pause) { pause.pass_over_background_gc(); });
 }
 
 void on_roots(uint32_t count, const RuntimeId* objects, const uint32_t* kinds, const uint32_t* flags,

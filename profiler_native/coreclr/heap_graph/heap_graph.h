@@ -41,13 +41,14 @@ struct GraphOutcome {
     const char* problem = nullptr;
 };
 
-// The runtime must be sending GarbageCollectionStarted and Finished. Callers take turns.
+// The runtime must be telling of its GCs and suspensions. Callers take turns.
 GraphOutcome take_heap_graph(GraphReceiver& receiver, ForcedGc& gc, GraphRequest request = {});
 
 // The profiler's callbacks. They do nothing unless a graph is being taken.
 namespace graph_callbacks {
 
 void on_gc_started(int32_t generations, const int32_t* is_collected, int32_t reason);
+void on_resuming();
 void on_roots(uint32_t count, const RuntimeId* objects, const uint32_t* kinds, const uint32_t* flags,
               const RuntimeId* functions);
 void on_dependent_handles(uint32_t count, const RuntimeId* keys, const RuntimeId* values);
