@@ -1,5 +1,7 @@
 """When a recording takes a heap graph, and what that leaves of the program's GC."""
 
+import time
+
 import pytest
 
 import mixedtrace
@@ -61,6 +63,32 @@ def test_a_launched_recording_takes_the_graphs_that_are_cheap_or_asked_for(path,
     assert not puppets.losses(path)
     if kinds:
         assert census(profile.trace)["Link"] == links
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("options", "assemblies", "seconds", "has_graph"),
+    [
+        (["--sample"], 10, 0, True),
+        (["--sample"], 70, 0, False),
+        (["--sample"], 70, 10, True),
+        (["--sample", "--heap-graph"], 70, 0, True),
+        ([], 70, 0, True),
+    ],
+)
+def test_sampling_spares_a_short_run_of_a_large_program_its_graph(
+    path, options, assemblies, seconds, has_graph
+):
+    with launched(path, *options) as app:
+        app(f"assemblies {assemblies}")
+        time.sleep(seconds)
+        app.finish()
+    profile = mixedtrace.load(path)
+    if has_graph:
+        assert graph_moments(profile.trace)
+    elif profile.trace.moments[-1].time < 10_000_000:  # Unless the machine has stalled.
+        assert not graph_moments(profile.trace)
+    assert not puppets.losses(path)
 
 
 def test_background_gc_stays_on_with_heap_graphs(path, cli, runtime):

@@ -151,6 +151,11 @@ static class Grown {
             case "links":
                 for (int i = int.Parse(words[1]); i > 0; i--) head = new Link { Next = head };
                 return "linked";
+            case "assemblies":
+                string[] framework = ((string)AppContext.GetData("TRUSTED_PLATFORM_ASSEMBLIES")).Split(':');
+                foreach (string file in framework[..int.Parse(words[1])])
+                    System.Reflection.Assembly.Load(System.IO.Path.GetFileNameWithoutExtension(file));
+                return "loaded";
             case "tangle": return Tangle(int.Parse(words[1]));
             case "plugin":
                 VisitPlugin("Chain");

@@ -1,8 +1,10 @@
 #include "profiler_native/coreclr/heap_graph/recorded_graphs.h"
 
+#include "profiler_native/coreclr/runtime.h"
 #include "profiler_native/model/cgroup.h"
 #include "profiler_native/model/facts.h"
 #include "profiler_native/model/losses.h"
+#include "profiler_native/model/measures.h"
 
 namespace mxt {
 namespace {
@@ -10,6 +12,18 @@ namespace {
 void explain_loss(const char* problem) {
     add_notice("no-heap-graph",
                Text().add("No heap graph was taken, because ").add(problem).add(".").c_str());
+}
+
+// A graph reads every loaded class, which takes a tenth of a second in a program the size of MSBuild. In a
+// short run, that is more than all the rest of sampling costs.
+bool is_short_run_of_large_program() {
+    constexpr int most_small_assemblies = 50;
+    IdList* modules;
+    if (elapsed() >= int64_t{10 * one_second} || runtime->list_modules(&modules) != ok) return false;
+    int count = 0;
+    for (RuntimeId module; modules->next(module);) count++;
+    modules->release();
+    return count > most_small_assemblies;
 }
 
 }  // namespace
@@ -22,6 +36,7 @@ ForcedGc::Outcome RecordedGraphs::collect(GcOccasion occasion, ForcedGc& gc, Obj
     }
     // An attached recording knows nothing else of what was there before it.
     bool is_expected = options_.heap_graph || occasion == GcOccasion::detach;
+    if (!is_expected && options_.sample && is_short_run_of_large_program()) return gc.run();
     GraphOutcome outcome = take_heap_graph(*this, gc, {&objects, !is_expected});
     if (!outcome.has_asked_for_gc) outcome.gc = gc.run();
     // The caller explains a missing GC.
