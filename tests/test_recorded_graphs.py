@@ -91,6 +91,20 @@ def test_sampling_spares_a_short_run_of_a_large_program_its_graph(
     assert not puppets.losses(path)
 
 
+@pytest.mark.parametrize("options", [[], ["--sample"]])
+def test_a_gen0_full_of_garbage_takes_one_gc(path, cli, runtime, options):
+    command = harness.traced_command(path, [], options=[*options, "--heap-graph"])
+    with grown(command, runtime=runtime, env={"DOTNET_GCgen0size": "8000000"}) as app:
+        before = int(app("links 1000", "garbage 1500000", "collections"))
+        cli("ctl", app.pid, "snapshot")
+        assert int(app("collections")) == before + 1
+        app("garbage 1500000")
+        app.finish()
+    trace = mixedtrace.load(path).trace
+    assert [place.moment.kind for place in graph_moments(trace)] == ["snapshot", "exit"]
+    assert census(trace)["Link"] == 1000
+
+
 def test_background_gc_stays_on_with_heap_graphs(path, cli, runtime):
     with launched(path, "--heap-graph", runtime=runtime) as app:
         app("links 300000")

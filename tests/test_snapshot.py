@@ -68,6 +68,20 @@ def test_every_object_and_root_twice_and_background_gc_stays_on(path, runtime, f
         app.finish()
 
 
+# Roots are then asked for in the course of the GC, and one with few survivors can be over first.
+@pytest.mark.parametrize("links", [0, 2_000_000])
+@pytest.mark.parametrize("flavour", FLAVOURS)
+def test_a_gen0_full_of_garbage(path, runtime, flavour, links):
+    with grown(runtime=runtime, env=FLAVOURS[flavour] | {"DOTNET_GCgen0size": "8000000"}) as app:
+        app(f"links {links}")
+        for _ in range(3):
+            app("garbage 1500000")
+            trace = mixedtrace.load(mixedtrace.snapshot(app.pid, path, force=True)).trace
+            assert census(trace)["Link"] == links
+            assert {name: roots_of(trace, name) for name in ROOTS} == {n: [root] for n, root in ROOTS.items()}
+        app.finish()
+
+
 def test_the_report_names_the_holder(taken):
     path, printed = taken
     assert "Grown.head" in printed.stdout

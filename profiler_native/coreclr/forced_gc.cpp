@@ -41,12 +41,12 @@ bool ForcedGc::wait_for(Condition holds, uint64_t deadline) {
     for (uint32_t ends = ends_.get(); !holds(); ends = ends_.get()) {
         uint64_t since = suspending_since_.load(), now = clock_microseconds();
         if (now > deadline || (since && now > since + longest_suspension)) return false;
-        ends_.wait_for(ends + 1, one_second / 100);
+        ends_.wait_for(ends + 1, one_second / 1000);
     }
     return true;
 }
 
-ForcedGc::Outcome ForcedGc::run() {
+ForcedGc::Outcome ForcedGc::run(void (*each_millisecond)()) {
     if (!latency_mode_.is_known()) return Outcome::region_unknown;
     uint64_t deadline = clock_microseconds() + longest_gc;
     auto gave_up = [this] { return suspending_since_.load() ? Outcome::not_suspended : Outcome::failed; };
@@ -58,7 +58,11 @@ ForcedGc::Outcome ForcedGc::run() {
     asking_thread_ = current_thread_id();
     uint32_t ends = ends_.get();
     if (thread_.start() != 0) return threads_in_turn_.store(0), Outcome::failed;
-    Outcome outcome = wait_for([&] { return ends_.get() != ends; }, deadline) ? outcome_ : gave_up();
+    auto has_ended = [&] {
+        each_millisecond();
+        return ends_.get() != ends;
+    };
+    Outcome outcome = wait_for(has_ended, deadline) ? outcome_ : gave_up();
     threads_in_turn_.fetch_sub(1);
     return outcome;
 }

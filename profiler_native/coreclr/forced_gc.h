@@ -13,7 +13,8 @@ public:
 
     // Calls ForceGC on a new thread, since it needs one that has never run managed code and is in no
     // callback. It gives up if the runtime cannot suspend the program, but that thread then goes on waiting.
-    Outcome run();
+    // Meanwhile the thread that asks calls `each_millisecond`.
+    Outcome run(void (*each_millisecond)() = [] {});
     bool is_idle() const { return threads_in_turn_.load() == 0; }
 
     bool is_outside_no_gc_region() const {

@@ -141,6 +141,7 @@ void Profiler::on_gc_judged() {
 void Profiler::on_gc_started() {
     // The pause was passed over, so this GC comes without its generation bounds.
     if (basic_gc_gate_.could_open()) count_loss(Loss::collections_not_followed);
+    graph_callbacks::on_gc_under_way();
 }
 
 }  // namespace mxt

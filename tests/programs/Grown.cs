@@ -49,7 +49,7 @@ static class Grown {
     static InStatic plain;
     static Holder<InStruct> holder;
     static Item[] items;
-    static Link head;
+    static Link head, litter;
     static Link[] tangle;
     static byte[] pinned;
     static object visited;
@@ -151,6 +151,10 @@ static class Grown {
             case "links":
                 for (int i = int.Parse(words[1]); i > 0; i--) head = new Link { Next = head };
                 return "linked";
+            case "garbage":
+                for (int i = int.Parse(words[1]); i > 0; i--) Volatile.Write(ref litter, new Link());
+                litter = null;
+                return "littered";
             case "assemblies":
                 string[] framework = ((string)AppContext.GetData("TRUSTED_PLATFORM_ASSEMBLIES")).Split(':');
                 foreach (string file in framework[..int.Parse(words[1])])

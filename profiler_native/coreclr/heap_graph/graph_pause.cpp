@@ -1,6 +1,7 @@
 #include "profiler_native/coreclr/heap_graph/graph_pause.h"
 
 #include <iterator>
+#include <utility>
 
 #include "profiler_native/coreclr/runtime.h"
 
@@ -32,6 +33,15 @@ bool add_generation_ranges(Vector<GenerationBounds>& ranges) {
            ranges.append(found.begin(), found.size());
 }
 
+bool is_gen0_large() {
+    constexpr uint64_t large = 16 << 20;
+    OwnedVector<GenerationBounds> ranges;
+    add_generation_ranges(ranges);
+    uint64_t bytes = 0;
+    for (const GenerationBounds& range : ranges) bytes += range.generation == 0 ? range.length : 0;
+    return bytes >= large;
+}
+
 }  // namespace
 
 const char* GraphPause::prepare() {
@@ -56,20 +66,25 @@ void GraphPause::monitor_gc(bool is_on) {
 
 void GraphPause::start() {
     if (stage_ != Stage::waiting || masks_.is_gc_monitored()) return;
-    stage_ = Stage::started;
     started_at = elapsed();
+    stage_ = std::exchange(may_ask_late_, false) && is_gen0_large() ? Stage::unasked : Stage::asked;
+    if (has_asked()) monitor_gc(true);
+}
+
+void GraphPause::ask_late() {
+    if (!is_unasked() || masks_.is_gc_monitored()) return;
+    stage_ = Stage::asked_late;
     monitor_gc(true);
 }
 
-void GraphPause::pass_over_background_gc() {
-    if (stage_ != Stage::started) return;
-    monitor_gc(false);
-    stage_ = Stage::waiting;
+void GraphPause::pass_over_gc() {
+    if (has_asked()) monitor_gc(false);
+    if (has_asked() || is_unasked()) stage_ = Stage::waiting;
 }
 
 // Objects have their new addresses by the time of the first root.
 bool GraphPause::is_reporting() {
-    if (stage_ == Stage::started) {
+    if (has_asked()) {
         stage_ = Stage::reporting;
         statics.locate(threads.settle());
     }

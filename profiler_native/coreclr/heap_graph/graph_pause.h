@@ -21,11 +21,19 @@ public:
     void stop_listening();
 
     bool is_waiting() const { return stage_ == Stage::waiting; }
-    bool is_in_gc() const { return stage_ == Stage::started || stage_ == Stage::reporting; }
+    bool is_in_gc() const { return has_asked() || stage_ == Stage::reporting; }
 
+    // A runtime that is asked for roots from the start of a GC first counts gen0's objects, dead ones too, on
+    // one thread. For a large gen0 that takes longer than the GC, so `start` leaves the asking to
+    // `ask_late`. A GC that ends before that call was a short one, and is repeated.
     void start();
-    // Call when another GC starts, or the program resumes. A blocking GC would have finished by then.
-    void pass_over_background_gc();
+    void ask_late();
+    bool has_asked_too_late() const { return stage_ == Stage::unasked || stage_ == Stage::asked_late; }
+    bool is_unasked() const { return stage_ == Stage::unasked; }
+
+    // Gives up the GC in progress. Call it too when another GC starts, or the program resumes: that was a
+    // background GC, as a blocking one would have finished by then.
+    void pass_over_gc();
     void add_roots(uint32_t count, const RuntimeId* objects, const uint32_t* kinds, const uint32_t* flags,
                    const RuntimeId* functions);
     void add_dependents(uint32_t count, const RuntimeId* keys, const RuntimeId* values);
@@ -43,8 +51,9 @@ public:
     int64_t started_at = 0, finished_at = 0;
 
 private:
-    enum class Stage { preparing, waiting, started, reporting, finished, has_origins };
+    enum class Stage { preparing, waiting, unasked, asked, asked_late, reporting, finished, has_origins };
 
+    bool has_asked() const { return stage_ == Stage::asked || stage_ == Stage::asked_late; }
     void monitor_gc(bool is_on);
     bool is_reporting();
     void walk_heap();
@@ -54,6 +63,7 @@ private:
     GraphTables tables_{mailbox_};
     EventMasks masks_;
     bool may_copy_ = false;
+    bool may_ask_late_ = true;
     Stage stage_ = Stage::preparing;
     OwnedVector<GenerationBounds> ranges_;
 };

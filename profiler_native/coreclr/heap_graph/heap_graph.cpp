@@ -64,6 +64,7 @@ public:
 
     SpinLock turn;
     std::atomic<bool> is_reading_types{false};
+    std::atomic<bool> is_unasked{false};  // It can be read without the lock, which a GC holds for long.
 
 private:
     SpinLock lock_;
@@ -160,8 +161,10 @@ void HeapGraph::collect(ForcedGc& gc) {
     current.with_pause([](GraphPause& ready) { ready.listen(); });
     // The runtime skips a forced GC if another thread's gen2 GC has just ended, and that one is no use.
     bool is_waiting = true;
-    for (int attempts = 4; attempts-- && is_waiting && (outcome_.gc = gc.run()) == ForcedGc::Outcome::done;)
+    for (int attempts = 5; attempts-- && is_waiting;) {
+        if ((outcome_.gc = gc.run(graph_callbacks::on_gc_under_way)) != ForcedGc::Outcome::done) break;
         current.with_pause([&](GraphPause& asked) { is_waiting = asked.is_waiting(); });
+    }
     current.set(nullptr);
     mailbox_.let_copy_in();
     is_gc_over_.store(true);
@@ -196,13 +199,22 @@ namespace graph_callbacks {
 void on_gc_started(int32_t generations, const int32_t* is_collected, int32_t reason) {
     constexpr int32_t gen2 = 2, induced = 1;
     current.with_pause([&](GraphPause& pause) {
-        pause.pass_over_background_gc();
+        pause.pass_over_gc();
         if (reason == induced && generations > gen2 && is_collected[gen2]) pause.start();
+        current.is_unasked.store(pause.is_unasked());
+    });
+}
+
+void on_gc_under_way() {
+    if (!current.is_unasked.load()) return;
+    current.with_pause([](GraphPause& pause) {
+        pause.ask_late();
+        current.is_unasked.store(false);
     });
 }
 
 void on_resuming() {
-    current.with_pause([](GraphPause& pause) { pause.pass_over_background_gc(); });
+    current.with_pause([](GraphPause& pause) { pause.pass_over_gc(); });
 }
 
 void on_roots(uint32_t count, const RuntimeId* objects, const uint32_t* kinds, const uint32_t* flags,
@@ -216,6 +228,7 @@ void on_dependent_handles(uint32_t count, const RuntimeId* keys, const RuntimeId
 
 void on_gc_finished() {
     current.with_pause([](GraphPause& pause) {
+        if (pause.has_asked_too_late()) pause.pass_over_gc();
         if (!pause.is_in_gc()) return;
         current.is_reading_types.store(true);
         pause.finish();

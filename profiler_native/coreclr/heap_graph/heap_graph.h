@@ -48,6 +48,11 @@ GraphOutcome take_heap_graph(GraphReceiver& receiver, ForcedGc& gc, GraphRequest
 namespace graph_callbacks {
 
 void on_gc_started(int32_t generations, const int32_t* is_collected, int32_t reason);
+
+// A recording has the runtime's GCStart event for this. Without one, the thread that forces the GC calls it
+// each millisecond, and can be too late.
+void on_gc_under_way();
+
 void on_resuming();
 void on_roots(uint32_t count, const RuntimeId* objects, const uint32_t* kinds, const uint32_t* flags,
               const RuntimeId* functions);
