@@ -1,12 +1,13 @@
 """The throughput of the sample ASP.NET Core service under wrk, on loopback."""
 
 import contextlib
+import operator
 import re
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from mixedtrace.control.attachment import attached, load_recorder
 from mixedtrace.control.process import Process
 
 _ROWS = ("default", "floor-no-hooks", "sample", "sample-native", "attach", "detached")
+_UNTRACED = "untraced"
+_WARM_UP_SECONDS = 5  # Until the hot code has been compiled again.
 _SAMPLE = CHECKOUT / "samples/service"
 
 
@@ -48,48 +51,53 @@ def requests_per_second(output: str) -> float:
     return float(rate[1])
 
 
-class _Run(NamedTuple):
+class _Service(NamedTuple):
     start_up: float  # Seconds until it listens.
-    requests_per_second: float
+    address: str
 
 
-def _run(row: str | None, seconds: int) -> _Run:
-    trace = fresh_trace(row or "untraced", "service")
+def _load(address: str, seconds: int) -> float:
+    return requests_per_second(subprocess.check_output(load_command(address, seconds), text=True))
+
+
+@contextlib.contextmanager
+def _warm_service(row: str) -> Iterator[_Service]:
+    trace = fresh_trace(row, "service")
     variables = TRACERS[row].variables(trace) if row in TRACERS else {}
     command, started = service().command(), time.perf_counter()
     with running(command, variables) as (pid, address), contextlib.ExitStack() as recording:
         start_up = time.perf_counter() - started
-
-        def load() -> float:
-            return requests_per_second(subprocess.check_output(load_command(address, seconds), text=True))
-
-        load()  # Until the hot code has been compiled again.
+        _load(address, _WARM_UP_SECONDS)
         if row in ("attach", "detached"):
             process = Process(pid)
             load_recorder(process)
             recording.enter_context(attached(process, trace, {}, force=False))
         if row == "detached":
             recording.close()
-        return _Run(start_up, load())
-
-
-def _medians(pairs: Sequence[tuple[_Run, _Run]], row: str) -> list[str]:
-    return [
-        f"{median(plain.requests_per_second for plain, _ in pairs):,.0f}",
-        f"{median(traced.requests_per_second / plain.requests_per_second for plain, traced in pairs):.1%}",
-        f"{median(plain.start_up for plain, _ in pairs) * 1000:.0f}",
-        f"{median(traced.start_up - plain.start_up for plain, traced in pairs) * 1000:+.0f}"
-        * (row in TRACERS),
-    ]
+        yield _Service(start_up, address)
 
 
 def print_service_table(rows: Sequence[str] | None, runs: int, seconds: int) -> None:
-    wanted = [row for row in _ROWS if not rows or row in rows]
+    wanted = [_UNTRACED, *(row for row in _ROWS if not rows or row in rows)]
+    rates: dict[str, list[float]] = {row: [] for row in wanted}
+    start_ups: dict[str, list[float]] = {row: [] for row in wanted}
     try:
-        rounds = [{row: _run(row, seconds) for row in (None, *wanted)} for _ in range(runs)]
+        for _ in range(runs):
+            with contextlib.ExitStack() as stack:
+                services = {row: stack.enter_context(_warm_service(row)) for row in wanted}
+                for row, one in services.items():
+                    start_ups[row].append(one.start_up)
+                # They take turns of a second, so that a change in the machine's speed hits them all.
+                for row in wanted * seconds:
+                    rates[row].append(_load(services[row].address, 1))
     except NotInstalled as package:
         print(f"service: left out; install {package}", file=sys.stderr)
         return
-    results = {row: _medians([(one[None], one[row]) for one in rounds], row) for row in wanted}
-    columns = ["untraced requests/s", "throughput kept", "untraced start-up, ms", "added start-up, ms"]
-    print_table("ASP.NET Core service", columns, results)
+
+    def cells(row: str) -> list[str]:
+        kept = median(map(operator.truediv, rates[row], rates[_UNTRACED]))
+        start_up = "" if row in ("attach", "detached") else f"{median(start_ups[row]) * 1000:.0f}"
+        return [f"{median(rates[row]):,.0f}", f"{kept:.0%}", start_up]
+
+    columns = ["requests/s", "throughput kept", "start-up, ms"]
+    print_table("ASP.NET Core service", columns, {row: cells(row) for row in wanted})
