@@ -244,6 +244,11 @@ def test_types_with_generations_and_sizes(path, document):
     assert document("types", path, "--thread", "cache")["generations"] is None
 
 
+def test_the_generations_of_survivors_are_not_given_for_what_was_allocated(path, text):
+    assert "mostly" in text("types", path)
+    assert "mostly" not in text("types", path, "--metric=allocated")
+
+
 def test_leaks_with_their_rates(path, document):
     assert column(document("leaks", path)["leaks"], "rate") == {
         "Shop.Images.Create": 100_000,

@@ -151,8 +151,11 @@ def _show_types(document: Types, screen: Screen) -> None:
     headers = [metric, "", "", "count", "unconfirmed", "allocated", "allocations", *spread, "mostly"]
     cells = []
     has_history = bool(document["sizes"])  # A snapshot has neither sizes nor what was allocated.
+    # Generations are those of the survivors. Beside another metric they would read as its parts.
+    is_about_survivors = bytes_metric(metric) in ("live", "confirmed")
     for row in document["rows"]:
-        parts = {name: part["bytes"] for name, part in (row["generations"] or {}).items() if part["bytes"]}
+        census = (row["generations"] or {}) if is_about_survivors else {}
+        parts = {name: part["bytes"] for name, part in census.items() if part["bytes"]}
         cells.append(
             [
                 figures.amount(row["value"], unit),
