@@ -51,6 +51,7 @@ def memory(view, kind):
         ("dependents", "handles", 6, "Dispose each DependentHandle", {}),
         ("memory", "handles", 3, "Dispose each MemoryHandle", {}),
         ("expressions", "runtime", 8, "once, and reuse it", {}),
+        ("keys", "runtime", 8, "string.Intern keeps", {}),
     ],
 )
 def test_the_cure_helps(tmp_path_factory, situation, kind, megabytes, advice, setting):
@@ -77,6 +78,14 @@ def test_another_allocators_setting_helps(tmp_path_factory, allocator, variable,
     )
     check_cure(before, after, "malloc-free", 16, f"{variable}={value}")
     assert after.profile.trace.properties[f"env.{variable}"] == value
+
+
+@pytest.mark.parametrize("heap_graph", [False, True])
+def test_interned_strings_are_not_said_to_have_a_holder_that_can_let_go(tmp_path, heap_graph):
+    path = record(tmp_path, harness.program("Cures.cs"), "keys", env=USUAL, heap_graph=heap_graph).path
+    first = mixedtrace.findings(mixedtrace.load(path).select(at="done"))[0]
+    assert first["heap"] == "managed" and first["bytes"] > 45 * MB
+    assert "string.Intern keeps" in first["cure"]
 
 
 def check_cure(before, after, kind, megabytes, advice):

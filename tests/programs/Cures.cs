@@ -230,6 +230,20 @@ static class Cures
             kept.Add(cured && index > 0 ? kept[0] : filter.Compile());
     }
 
+    [MethodImpl(NoInlining)]
+    static void ShareKeys()
+    {
+        var known = new HashSet<string>();
+        for (int index = 0; index < 200_000; index++)
+        {
+            var key = $"customer-{index,100}";
+            if (!cured)
+                string.Intern(key);
+            else if (known.Add(key) && known.Count > 1000)
+                known.Clear();
+        }
+    }
+
     static void Main(string[] arguments)
     {
         cured = arguments[^1] == "cured";
@@ -282,6 +296,7 @@ static class Cures
                 FinalizeGarbage();
                 break;
             case "observers" or "tags" or "dependents" or "memory": MakeHandles(arguments[0]); break;
+            case "keys": ShareKeys(); break;
             case "expressions": CompileFilters(); break;
         }
         mixedtrace_snapshot("done");

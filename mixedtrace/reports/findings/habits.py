@@ -19,6 +19,7 @@ class _Habit(NamedTuple):
     marks: tuple[str, ...]  # Parts of the names of types, fields or methods.
     cure: str
     owner: str = ""  # A type that tells only if it is on the path.
+    method: str | None = None  # A method's whole name, for one that is also the start of other names.
 
 
 # Most services have an HttpClient, with timers and tokens, so it is blamed only for its connections.
@@ -27,6 +28,11 @@ _NEW_CLIENTS = _Habit(
     "Each new HttpClient opens connections of its own: share one, or use IHttpClientFactory.",
 )
 _LEAST_CONNECTION_SHARE = 0.25
+_INTERNING = _Habit(
+    (),
+    "string.Intern keeps each string until the process ends: use a HashSet<string> that you can clear.",
+    method="System.String.Intern",
+)
 
 # The first that fits is taken, since a timer has an event.
 _HABITS = (
@@ -57,6 +63,7 @@ _HABITS = (
         "Give the cache a SizeLimit and each entry a Size, or let entries expire.",
         "Microsoft.Extensions.Caching.Memory.MemoryCache",
     ),
+    _INTERNING,
 )
 
 _LARGE_OBJECT_HABITS = (
@@ -67,9 +74,13 @@ _LARGE_OBJECT_HABITS = (
 
 def cure_for_large_objects(case: Case, counters: Ints, values: Ints) -> str:
     for habit in _LARGE_OBJECT_HABITS:
-        if _marked_bytes(case, habit, counters, values) * 2 > values[counters].sum():
+        if _explains_most(case, habit, counters, values):
             return habit.cure
     return "Reuse the buffers, as with ArrayPool<T>.Shared."
+
+
+def cure_for_interning(case: Case, counters: Ints, values: Ints) -> str | None:
+    return _INTERNING.cure if _explains_most(case, _INTERNING, counters, values) else None
 
 
 def usual_cure(case: Case, counters: Ints, values: Ints, holder: "HolderDocument | None") -> str | None:
@@ -105,6 +116,10 @@ def _is_on_path(habit: _Habit, holder: "HolderDocument") -> bool:
     return any(_has_mark(habit, name) or name == habit.owner for name in (holder["name"], *names))
 
 
+def _explains_most(case: Case, habit: _Habit, counters: Ints, values: Ints) -> bool:
+    return _marked_bytes(case, habit, counters, values) * 2 > int(values[counters].sum())
+
+
 def _marked_bytes(case: Case, habit: _Habit, counters: Ints, values: Ints) -> int:
     counters = counters[values[counters] > 0]
     counters = counters[largest(values[counters], _MOST_STACKS)]
@@ -112,4 +127,4 @@ def _marked_bytes(case: Case, habit: _Habit, counters: Ints, values: Ints) -> in
 
 
 def _has_mark(habit: _Habit, name: str) -> bool:
-    return any(mark in name for mark in habit.marks)
+    return any(mark in name for mark in habit.marks) or name == habit.method

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mixedtrace.reports.findings.case import MB, Case
 from mixedtrace.reports.findings.finding import Finding
+from mixedtrace.reports.findings.habits import cure_for_interning
 from mixedtrace.reports.findings.process import growth_of
 
 _LEAST_BLOCKS = 3000  # More than compiling a method takes, which may leave a few large blocks cached.
@@ -27,7 +28,9 @@ def code_and_types(case: Case) -> Iterator[Finding]:
         if symbols.is_users(symbol) and counts[counters].sum() >= _LEAST_BLOCKS:
             site, explained = case.blame(counters, caused), explained + size
             evidence = "It made the runtime compile or load this much code and types."
-            yield Finding("runtime", size, evidence, _CURE, case.tree_command(site, "all"), site=site)
+            if cure := cure_for_interning(case, counters, caused):
+                evidence = "The runtime's table of interned strings takes this much."
+            yield Finding("runtime", size, evidence, cure or _CURE, case.tree_command(site, "all"), site=site)
     rest = case.split.parts["runtime"] + int(blocks.sum()) - explained if case.split else 0
     if rest >= case.least() and is_more_than_start_up(rest):
         evidence = f"The runtime has this much for code and types{growth_of(case, 'runtime')}."
