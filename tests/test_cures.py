@@ -9,6 +9,10 @@ from tests.recordings import record
 MB = 10**6
 # glibc allows eight arenas for each processor, and the GC's budget follows the processor's cache.
 USUAL = {"MALLOC_ARENA_MAX": None, "DOTNET_GCgen0size": "800000"}
+FAULTY_SETTINGS = {
+    "churn": {"DOTNET_GCgen0size": "8000000"},
+    "pages": {"DOTNET_gcConcurrent": "0"},  # With background GCs, the garbage varies from run to run.
+}
 
 
 def at_the_end(folder, situation, *arguments, **variables):
@@ -26,6 +30,11 @@ def memory(view, kind):
         return gauges["rss.handles"]
     if kind in ("undisposed", "peak"):
         return view.select(heap="native", metric="peak").total
+    return resident(view)
+
+
+def resident(view):
+    gauges = view.profile.trace.gauges(view.at.number)
     return gauges["rss"] - gauges["rss.tracer"]
 
 
@@ -36,12 +45,14 @@ def memory(view, kind):
         ("arenas", "malloc-free", 55, "MALLOC_ARENA_MAX=2", {"MALLOC_ARENA_MAX": 2}),
         ("buffers", "malloc-free", 35, "MALLOC_TRIM_THRESHOLD_=131072", {"MALLOC_TRIM_THRESHOLD_": 131072}),
         ("churn", "gc-budget", 100, "lower it to 800000", {"DOTNET_GCgen0size": "800000"}),
+        ("pages", "gc-budget", 60, "Allocate less", {}),
         ("pins", "pins", 60, "pinned: true", {}),
         ("large", "gc-gaps", 80, "CompactOnce", {}),
         ("strings", "duplicates", 16, "HashSet<string>", {}),
         ("threads", "threads", 30, "End threads", {}),
         ("blocked", "stacks", 4, "Use await", {}),
         ("serializers", "assemblies", 8, "once, and reuse it", {}),
+        ("plugins", "assemblies", 16, "Load each assembly once", {}),
         ("views", "live", 40, "dispose its view", {}),
         ("blocks", "live", 39, "free them", {}),
         ("batches", "peak", 60, "smaller batches", {}),
@@ -55,8 +66,7 @@ def memory(view, kind):
     ],
 )
 def test_the_cure_helps(tmp_path_factory, situation, kind, megabytes, advice, setting):
-    large_budget = {"DOTNET_GCgen0size": "8000000"} if situation == "churn" else {}
-    before = at_the_end(tmp_path_factory.mktemp("fault"), situation, **large_budget)
+    before = at_the_end(tmp_path_factory.mktemp("fault"), situation, **FAULTY_SETTINGS.get(situation, {}))
     after = at_the_end(tmp_path_factory.mktemp("cured"), situation, "cured", **setting)
     check_cure(before, after, kind, megabytes, advice)
 
@@ -78,6 +88,25 @@ def test_another_allocators_setting_helps(tmp_path_factory, allocator, variable,
     )
     check_cure(before, after, "malloc-free", 16, f"{variable}={value}")
     assert after.profile.trace.properties[f"env.{variable}"] == value
+
+
+def test_smaller_batches_help_an_allocator_that_has_its_setting(tmp_path_factory):
+    env = {"LD_PRELOAD": system.library("jemalloc"), "MALLOC_CONF": "dirty_decay_ms:0"}
+    before, after = (
+        at_the_end(tmp_path_factory.mktemp("sifted"), "sifted", *words, **env) for words in ([], ["cured"])
+    )
+    check_cure(before, after, "malloc-free", 45, "smaller batches")
+
+
+def test_compacting_gives_the_gaps_back_at_once(tmp_path_factory):
+    app = harness.program("Cures.cs")
+    before, after = (
+        record(tmp_path_factory.mktemp("sparse"), app, "sparse", *words, env=USUAL, no_gc=True).path
+        for words in ([], ["cured"])
+    )
+    before, after = (mixedtrace.load(path).select() for path in (before, after))
+    check_cure(before, after, "gc-gaps", 90, "GCCollectionMode.Aggressive")
+    assert resident(after) < resident(before) - 90 * MB
 
 
 @pytest.mark.parametrize("heap_graph", [False, True])

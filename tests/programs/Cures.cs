@@ -7,6 +7,7 @@ using System.Linq.Expressions;
 using System.Runtime;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
+using System.Runtime.Loader;
 using System.Threading;
 using System.Threading.Tasks;
 using System.Xml.Serialization;
@@ -100,6 +101,57 @@ static class Cures
             batch.Add(Filled(2_000_000));
             kept.Add(Filled(90_000));
         }
+    }
+
+    [MethodImpl(NoInlining)]
+    static void KeepAmongOldGarbage()
+    {
+        var batch = new List<object>();
+        for (int index = 0; index < 12_000; index++)
+            (index % 20 == 0 ? kept : batch).Add(Filled(10_000));
+        GC.Collect();
+        GC.Collect();
+        GC.KeepAlive(batch);
+    }
+
+    // A background GC only sweeps, so it leaves the gaps. The next blocking one measures them.
+    static void Sweep()
+    {
+        long before = GC.GetGCMemoryInfo(GCKind.Background).Index;
+        GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+        while (GC.GetGCMemoryInfo(GCKind.Background).Index == before)
+            Thread.Sleep(10);
+        GC.Collect(0);
+    }
+
+    // The more large objects are live, the more garbage the GC lets gather beside them.
+    static void RenderPages()
+    {
+        for (int index = 0; index < 10; index++)
+            kept.Add(Filled(10_000_000));
+        for (int page = 0; page < 30; page++)
+            dropped = cured && page > 0 ? dropped : Filled(10_000_000);
+    }
+
+    // A few blocks stay, and each holds its page.
+    static void Sift(int count)
+    {
+        var blocks = new IntPtr[count];
+        for (int index = 0; index < count; index++)
+            blocks[index] = Block(256);
+        for (int index = 0; index < count; index++)
+        {
+            if (index % 16 != 0)
+                Marshal.FreeHGlobal(blocks[index]);
+        }
+    }
+
+    [MethodImpl(NoInlining)]
+    static void LoadPlugins()
+    {
+        var image = File.ReadAllBytes(typeof(Cures).Assembly.Location);
+        for (int index = 0; index < (cured ? 1 : 600); index++)
+            new AssemblyLoadContext("plugin").LoadFromStream(new MemoryStream(image)).GetTypes();
     }
 
     static void Parse()
@@ -270,6 +322,18 @@ static class Cures
                     GCSettings.LargeObjectHeapCompactionMode = GCLargeObjectHeapCompactionMode.CompactOnce;
                 GC.Collect();
                 break;
+            case "sparse":
+                KeepAmongOldGarbage();
+                Sweep();
+                if (cured)
+                    GC.Collect(2, Enum.Parse<GCCollectionMode>("Aggressive"), blocking: true, compacting: true);
+                return; // The GC of a snapshot would close the gaps.
+            case "pages": RenderPages(); break;
+            case "sifted":
+                for (int batch = 0; batch < (cured ? 20 : 1); batch++)
+                    Sift(cured ? 12_000 : 240_000);
+                break;
+            case "plugins": LoadPlugins(); break;
             case "threads":
                 for (int index = 0; index < 40; index++)
                     OnThreads(1, FillStack, stay: !cured);

@@ -13,6 +13,10 @@ _QUICK_GRAPH = 5_000_000  # Objects. Only their addresses and sizes are read.
 _PIN_CURE = (
     "Allocate buffers that stay pinned with GC.AllocateArray(size, pinned: true), or unpin them sooner."
 )
+# Any other mode closes the gaps too, but returns their pages only by degrees.
+_COMPACTING_CURE = (
+    "After a burst, call GC.Collect with compacting: true, and from .NET 7 with GCCollectionMode.Aggressive."
+)
 
 
 def between_objects(case: Case) -> Iterator[Finding]:
@@ -33,7 +37,7 @@ def between_objects(case: Case) -> Iterator[Finding]:
         evidence = (
             "The last GC left this much free between live objects: it did not compact, or some are pinned."
         )
-        cure = "After a burst, call GC.Collect with compacting: true."
+        cure = _COMPACTING_CURE
     yield Finding("gc-gaps", gaps, evidence, cure, case.process_command("types"), heap="managed")
 
 
