@@ -68,6 +68,20 @@ def test_a_native_block_past_the_address_space(starved):
     assert "address-space limit of 20.0 GB" in only["evidence"]
 
 
+@pytest.mark.parametrize(("words", "status"), [([], 0), (["crash"], -6)])
+def test_the_trace_goes_on_when_no_page_can_be_mapped(program, trace, words, status):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9, 4 * 10**9))
+
+    app = program("full_address_space.c")
+    traced = trace(app, *words, preexec_fn=limit, options=["--native"], status=status)
+    live = traced.folded(heap="native", metric="live")
+    assert not [text for text in mixedtrace.load(traced.path).warnings() if "Writing the file" in text]
+    assert (live.total("keep_before"), live.total("keep_after")) == (7001, 0 if words else 7002)
+    failed = [one["bytes"] for one in findings_in(traced.path) if one["kind"] == "out-of-memory"]
+    assert failed == [1_000_000] * len(words)
+
+
 @pytest.mark.parametrize(
     ("word", "limit", "output"), [("stream", 80, "done"), ("catch", 600, "done"), ("pretend", 80, "failed")]
 )

@@ -24,7 +24,8 @@ public:
     explicit Trace(Writer& writer) : writer_(writer) {}
 
     void write_tick() {
-        if (writer_.error_.load() || graph_.is_open()) return;
+        // In a full address space, the last spare pages are kept for the exit.
+        if (writer_.error_.load() || graph_.is_open() || !spare_pages_.refill()) return;
         const TraceFile& file = writer_.file_;
         write(MomentKind::tick, "",
               holds_committed_changes_ ||
@@ -62,6 +63,7 @@ private:
         holds_committed_changes_ = false;
     }
 
+    SparePages spare_pages_;
     Writer& writer_;
     const Options& options_ = writer_.options_;
     const uint32_t first_epoch_ = switches.first_epoch.load();

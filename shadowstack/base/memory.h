@@ -37,4 +37,22 @@ void populate_pages(void* pages, size_t bytes);
 // Moves the contents to a mapping of another size. On failure returns null and keeps the old one.
 void* resize_pages(void* pages, size_t old_bytes, size_t new_bytes, Use use);
 
+// Address space that the calling thread sets aside. When the process has no more, that thread's `essential`
+// and `counts` pages come from here. Until then it takes no RSS.
+class SparePages {
+public:
+    SparePages();
+    SparePages(const SparePages&) = delete;
+    ~SparePages();
+
+    // Replaces what was taken, if the process has room again. Returns whether at least half is there.
+    bool refill();
+
+    void* take(size_t bytes);
+
+private:
+    char* start_ = nullptr;
+    size_t size_ = 0;
+};
+
 }  // namespace mxt

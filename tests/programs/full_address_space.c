@@ -1,7 +1,9 @@
 // Takes the whole address space, goes on allocating from what malloc already has, and gives the space back.
+// With an argument, it runs out of memory and crashes instead.
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { blocks = 400 };
 
@@ -20,7 +22,11 @@ int keep_while_full(void) {
     return count;
 }
 
-int main(void) {
+void ask_for_more(void) {
+    if (!(kept = malloc(1000000))) abort();
+}
+
+int main(int argc, char** argv) {
     free(kept = malloc(50000));
     keep_before();
     int pieces = 0;
@@ -33,6 +39,8 @@ int main(void) {
         }
     }
     int count = keep_while_full();
+    if (argc > 1) ask_for_more();
+    usleep(600000);  // The recorder writes a moment or two meanwhile.
     while (pieces--) munmap(taken[pieces].start, taken[pieces].size);
     keep_after();
     printf("%d\n", count);
