@@ -64,11 +64,13 @@ void ManagedHeap::drain_logs(Collection* collection) {
     for (uint32_t index = 1; index <= logs_cut_; index++) {
         ObjectLog& log = logs_[index];
         log.drain([&](const Block* begin, const Block* end) { judge<true>(begin, end, collection); });
+        auto release_judged = [&] { log.drain([](const Block*, const Block*) {}); };
         log.count_new([&](Block* begin, Block* end) {
+            release_judged();  // The table reuses these chunks, so survivors are never held twice.
             prepare_counts(begin, end);
             judge<false>(begin, end, collection);
         });
-        log.drain([](const Block*, const Block*) {});
+        release_judged();
         log.pass_cut();
     }
     table_.settle();

@@ -19,7 +19,7 @@ public:
     }
 
     // Calls `count(begin, end)` for the objects that it has not been given yet, up to the cut if there is
-    // one.
+    // one. `count` may call `drain`, which then takes those before `begin`.
     template <class Count>
     void count_new(Count count) {
         if (is_cut_ && !cut_.chunk) return;
