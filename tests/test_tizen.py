@@ -140,8 +140,9 @@ def test_a_precompiled_app_on_the_32_bit_runtime(tmp_path, native):
 
 def test_ctrl_c_ends_the_round_trip_and_the_trace_reads_without_the_device(device, cli, tmp_path):
     output = tmp_path / "gallery.mxt"
-    device.set(running="")
+    device.set(running="", ctrl_c_as_sdb_starts="")
     report = stopped_by_ctrl_c(device, AWKWARD_APP, "--native", "-o", output)
+    assert not (device.state / "ctrl_c_as_sdb_starts").exists()
     assert "(x86_64, .NET 6.0.36)" in report
     assert "Gallery.Open" in report
     assert device.is_as_it_was()

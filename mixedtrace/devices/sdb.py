@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 from collections.abc import Iterator
 from functools import cached_property
@@ -17,6 +18,7 @@ from mixedtrace.errors import MixedtraceError
 _COMMAND_SECONDS = 120
 _TRANSFER_SECONDS = 3600
 _STATUS_MARK = "mixedtrace-status:"
+_MOST_STARTS = 5
 
 
 class Listed(NamedTuple):
@@ -30,9 +32,18 @@ def _sdb(*arguments: str, seconds: int = _COMMAND_SECONDS) -> tuple[int, str]:
     executable = shutil.which("sdb") or shutil.which("sdb", path=studio)
     if not executable:
         raise MixedtraceError("sdb was not found; install Tizen Studio, and add its tools folder to PATH")
+    for _ in range(_MOST_STARTS):
+        result = _run_apart([executable, *arguments], seconds)
+        # The terminal's signals reach it only in the instant before it has its own session, and has not run.
+        if -result.returncode not in (signal.SIGINT, signal.SIGHUP):
+            break
+    return result.returncode, result.stdout
+
+
+def _run_apart(command: list[str], seconds: int) -> subprocess.CompletedProcess[str]:
     try:
-        result = subprocess.run(
-            [executable, *arguments],
+        return subprocess.run(
+            command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -43,7 +54,6 @@ def _sdb(*arguments: str, seconds: int = _COMMAND_SECONDS) -> tuple[int, str]:
         )
     except subprocess.TimeoutExpired:
         raise MixedtraceError(f"sdb gave no answer in {seconds} seconds; check the connection") from None
-    return result.returncode, result.stdout
 
 
 def list_devices() -> list[Listed]:

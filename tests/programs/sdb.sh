@@ -4,6 +4,7 @@
 # A program for another CPU lies in NAME.emulated, and NAME runs it. To a pull, NAME is that program.
 cd "$DEVICE" || exit
 [ "$1" != -s ] || { echo "$2" >state/serial; shift 2; }
+if [ "$1" = push ] && rm state/ctrl_c_as_sdb_starts 2>/dev/null; then kill -s INT $$; fi
 case $1 in
     devices) printf '* Server has started successfully *\nList of devices attached \n'; cat state/devices ;;
     capability) cat state/capability ;;
