@@ -79,9 +79,15 @@ void EventSession::on_session_stopping() {
     provider_name_.restore();
     if (table_.is_shutdown_approaching(sessions_)) {
         if (is_out_of_table_.exchange(true)) return;
-        poll_until([this] { return !is_suspended_.load(); }, longest_pause);
-        table_.take_out();
+        auto take_out_between_gcs = [this] {
+            Locked locked(slot_lock_);
+            if (is_suspended_.load()) return false;
+            table_.take_out();
+            return true;
+        };
+        if (!poll_until(take_out_between_gcs, longest_pause)) table_.take_out();
     } else if (is_out_of_table_.load()) {
+        Locked locked(slot_lock_);
         table_.put_back(sessions_);
         is_out_of_table_.store(false);
     }
@@ -92,7 +98,21 @@ void EventSession::on_suspending() {
     is_suspended_.store(true);
     if (!is_out_of_table_.load()) return;
     is_suspended_.store(false);
-    poll_until([this] { return !is_out_of_table_.load(); }, one_second);
+    if (poll_until([this] { return !is_out_of_table_.load(); }, one_second / 5)) return;
+    // Under Environment.Exit the runtime can park the exiting thread until this GC is over. It cannot reach
+    // our slot meanwhile, so the session returns for that long.
+    Locked locked(slot_lock_);
+    is_suspended_.store(true);
+    is_back_for_one_gc_.store(true);
+    if (is_out_of_table_.load()) table_.put_back(sessions_);
+}
+
+void EventSession::on_resuming() {
+    if (is_back_for_one_gc_.exchange(false)) {
+        Locked locked(slot_lock_);
+        if (is_out_of_table_.load()) table_.take_out();
+    }
+    is_suspended_.store(false);
 }
 
 // The only event of EventPipe's own provider announces that some session is about to stop.

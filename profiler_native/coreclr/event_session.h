@@ -34,7 +34,7 @@ public:
     // RuntimeSuspendStarted and RuntimeResumeStarted. A GC must not fall into the instant at exit in which
     // its events would be lost, so the first can wait for that.
     void on_suspending();
-    void on_resuming() { is_suspended_.store(false); }
+    void on_resuming();
 
     // These two tell when the class library's event sources have registered.
     void note_provider_created(uintptr_t provider);
@@ -67,6 +67,8 @@ private:
     SessionTable table_;
     std::atomic<bool> is_open_{false};
     std::atomic<bool> is_out_of_table_{false};
+    SpinLock slot_lock_;  // It keeps a session that has stopped from returning to the table.
+    std::atomic<bool> is_back_for_one_gc_{false};
     std::atomic<bool> is_suspended_{false};
     std::atomic<bool> is_changing_{false};
     std::atomic<int> modules_loaded_{0};

@@ -16,7 +16,7 @@
 
 namespace mxt {
 
-// Only for the thread that announces a stop, which holds EventPipe's lock.
+// Only the thread that announces a stop may search it, since that holds EventPipe's lock.
 class SessionTable {
 public:
     // In the order in which they must be started.
