@@ -21,7 +21,7 @@ constexpr uint64_t patience = 10 * one_second;
 // What the thread has written so far, and what it is about to write.
 class Writer::Trace {
 public:
-    explicit Trace(Writer& writer) : writer_(writer) {}
+    Trace(Writer& writer, SparePages& spare_pages) : spare_pages_(spare_pages), writer_(writer) {}
 
     void write_tick() {
         // In a full address space, the last spare pages are kept for the exit.
@@ -63,7 +63,7 @@ private:
         holds_committed_changes_ = false;
     }
 
-    SparePages spare_pages_;
+    SparePages& spare_pages_;
     Writer& writer_;
     const Options& options_ = writer_.options_;
     const uint32_t first_epoch_ = switches.first_epoch.load();
@@ -76,8 +76,8 @@ private:
     bool holds_committed_changes_ = false;
 };
 
-void Writer::serve_requests() {
-    Trace trace(*this);
+void Writer::serve_requests(SparePages& spare_pages) {
+    Trace trace(*this, spare_pages);
     // The first tick comes early, so that even a brief run that is killed leaves something.
     for (uint64_t next_tick = clock_microseconds() + tick / 5;;) {
         uint32_t waking = wakings_.get();
@@ -101,10 +101,13 @@ void Writer::serve_requests() {
 // The file is created here, so that this thread's private descriptor is the only one.
 void Writer::run() {
     use_private_descriptors();
-    error_.store(file_.create(wanted_path_, existing_));
-    note_failures_can_be_written(!error_.load());
-    served_.advance();
-    if (!error_.load()) serve_requests();
+    {
+        SparePages spare_pages;  // Before the program goes on, since it may take the address space at once.
+        error_.store(file_.create(wanted_path_, existing_));
+        note_failures_can_be_written(!error_.load());
+        served_.advance();
+        if (!error_.load()) serve_requests(spare_pages);
+    }
     note_failures_can_be_written(false);
     file_.close();
     stopped_.advance();

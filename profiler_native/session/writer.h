@@ -51,7 +51,7 @@ private:
     };
 
     void run();
-    void serve_requests();
+    void serve_requests(SparePages& spare_pages);
     int ask(const Request& request);
     int wait_until_served();
 
